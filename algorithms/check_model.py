@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsProcessingOutputNumber
 
-from .base import Algorithm, tr
-from .control_points import control_point_parameters, read_control_points
-from .parameters import error_numbers, model_input, report_output, residuals_output
+from .support.base import Algorithm, tr
+from .support.control_points import control_point_parameters, read_control_points
+from .support.parameters import error_numbers, model_input, report_output, residuals_output
 
 if TYPE_CHECKING:
-    from .job import Job
+    from .support.job import Job
 
 _FIGURES = {  # output: label
     "BIAS_X": tr("Bias, east"),
@@ -51,9 +51,9 @@ class CheckModel(Algorithm):
         return [*error_numbers(), *(QgsProcessingOutputNumber(*item) for item in _FIGURES.items())]
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.check import check_model
+        from ..rbnc_plugin.assess.check import check_model
         from ..rbnc_plugin.report.check_page import write_check_report
-        from .residuals import write_residuals
+        from .support.residuals import write_residuals
 
         model = job.model()
         points = read_control_points(job, frame=model.frame)

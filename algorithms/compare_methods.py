@@ -14,12 +14,12 @@ from qgis.core import (
 
 from ..rbnc_plugin.engine.errors import RbncError
 from ..rbnc_plugin.engine.settings import GEOMETRIES, METHODS
-from .base import Algorithm, tr
-from .control_points import control_point_parameters, read_control_points
-from .parameters import TABLE, advanced, hinted, report_output, whole_number
+from .support.base import Algorithm, tr
+from .support.control_points import control_point_parameters, read_control_points
+from .support.parameters import TABLE, advanced, hinted, report_output, whole_number
 
 if TYPE_CHECKING:
-    from .job import Job
+    from .support.job import Job
 
 # Saved modeler chains hold positions in this list, so add new entries at the end.
 _CHOICES = (
@@ -62,10 +62,10 @@ class CompareMethods(Algorithm):
         ]
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.compare import compare_methods
+        from ..rbnc_plugin.assess.compare import compare_methods
         from ..rbnc_plugin.engine.accuracy import rounded
         from ..rbnc_plugin.report.compare_page import full_name, write_comparison_report
-        from .layers import present, write_layer
+        from .support.layers import present, write_layer
 
         points = read_control_points(job)
         scores = compare_methods(

@@ -6,12 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsProcessingParameterFeatureSource, QgsProcessingParameterFileDestination
 
-from .base import Algorithm, tr
-from .control_points import gcp_crs_parameter, layer_parameters, read_source, source_parameter
-from .parameters import LINES, POINTS
+from .support.base import Algorithm, tr
+from .support.control_points import (
+    gcp_crs_parameter,
+    layer_parameters,
+    read_source,
+    source_parameter,
+)
+from .support.parameters import LINES, POINTS
 
 if TYPE_CHECKING:
-    from .job import Job
+    from .support.job import Job
 
 
 class ExportGcps(Algorithm):
@@ -40,7 +45,7 @@ class ExportGcps(Algorithm):
 
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.gcps.write import write_gcps
-        from .gcp_layer import read_gcp_layer
+        from .support.gcp_layer import read_gcp_layer
 
         points = read_gcp_layer(job, "INPUT", read_source(job), disable_blunders=True)
         write_gcps(points, output := job.output_file("OUTPUT") or "")

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsProcessingOutputString, QgsProcessingParameterFileDestination
 
-from .base import Algorithm, tr
-from .parameters import advanced, model_input, positive_number, whole_number
+from .support.base import Algorithm, tr
+from .support.parameters import advanced, model_input, positive_number, whole_number
 
 if TYPE_CHECKING:
-    from .job import Job
+    from .support.job import Job
 
 
 class ExportModel(Algorithm):

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .base import Algorithm, tr
-from .control_points import control_point_parameters, read_control_points
-from .fit_settings import keep_drop_parameters, read_ids, read_settings, settings_parameters
-from .parameters import error_numbers, model_output, report_output, residuals_output
+from .support.base import Algorithm, tr
+from .support.control_points import control_point_parameters, read_control_points
+from .support.fit_settings import keep_drop_parameters, read_ids, read_settings, settings_parameters
+from .support.parameters import error_numbers, model_output, report_output, residuals_output
 
 if TYPE_CHECKING:
     from ..rbnc_plugin.engine.feedback import Feedback
-    from ..rbnc_plugin.model import Model
-    from .job import Job
+    from ..rbnc_plugin.model.model import Model
+    from .support.job import Job
 
 
 class FitModel(Algorithm):
@@ -49,7 +49,7 @@ class FitModel(Algorithm):
 
 def fit_model(job: Job, source: str, feedback: Feedback) -> Model:
     """Fit the control points that were picked on the layer in the parameter `source`."""
-    from ..rbnc_plugin.fitting import fit
+    from ..rbnc_plugin.model.fitting import fit
 
     return fit(
         read_control_points(job, source),
@@ -61,8 +61,8 @@ def fit_model(job: Job, source: str, feedback: Feedback) -> Model:
 
 
 def write_fit_outputs(job: Job, model: Model, feedback: Feedback) -> dict[str, Any]:
-    from ..rbnc_plugin.check import log_check_points
-    from .residuals import write_residuals
+    from ..rbnc_plugin.assess.check import log_check_points
+    from .support.residuals import write_residuals
 
     log_check_points(model, feedback)
     if path := job.output_file("MODEL"):

@@ -14,15 +14,15 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-from .base import Algorithm, tr
-from .control_points import gcp_crs_parameter
-from .fit_settings import read_settings, settings_parameters
-from .parameters import TABLE
+from .support.base import Algorithm, tr
+from .support.control_points import gcp_crs_parameter
+from .support.fit_settings import read_settings, settings_parameters
+from .support.parameters import TABLE
 from .warp_raster import read_warp_options, warp_parameters
 
 if TYPE_CHECKING:
-    from ..rbnc_plugin.archive import SheetResult
-    from .job import Job
+    from ..rbnc_plugin.batch.folder import SheetResult
+    from .support.job import Job
 
 _NUMBERS = {"points": "i", "blunders": "i", "mean_error": "f", "rmse": "f"}
 
@@ -53,7 +53,7 @@ class GeoreferenceFolder(Algorithm):
         ]
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.archive import georeference_folder
+        from ..rbnc_plugin.batch.folder import georeference_folder
 
         output, options = job.output_file("OUTPUT") or "", read_warp_options(job)
         table = job.destination("SUMMARY") or ""
@@ -74,7 +74,7 @@ class GeoreferenceFolder(Algorithm):
 
 
 def _write_summary(job: Job, results: list[SheetResult]) -> str:
-    from .layers import new_field, open_sink, present
+    from .support.layers import new_field, open_sink, present
 
     columns = QgsFields()
     for field in fields(results[0]):

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .base import Algorithm, tr
-from .control_points import control_point_parameters
 from .fit_model import fit_model, write_fit_outputs
-from .fit_settings import keep_drop_parameters, settings_parameters
-from .parameters import error_numbers, model_output, report_output, residuals_output
+from .support.base import Algorithm, tr
+from .support.control_points import control_point_parameters
+from .support.fit_settings import keep_drop_parameters, settings_parameters
+from .support.parameters import error_numbers, model_output, report_output, residuals_output
 from .warp_raster import image_input, image_output, warp_input, warp_parameters
 
 if TYPE_CHECKING:
-    from .job import Job
+    from .support.job import Job
 
 
 class GeoreferenceRaster(Algorithm):

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsProcessingParameterFeatureSink, QgsProcessingParameterFile
 
-from .base import Algorithm, tr
-from .control_points import (
+from .support.base import Algorithm, tr
+from .support.control_points import (
     file_parameters,
     gcp_crs_parameter,
     read_gcp_file,
     read_source,
     source_parameter,
 )
-from .parameters import POINTS
+from .support.parameters import POINTS
 
 if TYPE_CHECKING:
-    from .job import Job
+    from .support.job import Job
 
 
 class ImportGcps(Algorithm):
@@ -45,9 +45,9 @@ class ImportGcps(Algorithm):
         ]
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from .gcp_layer import write_gcp_layer
-        from .layers import present
-        from .residuals import style_control_points
+        from .support.gcp_layer import write_gcp_layer
+        from .support.layers import present
+        from .support.residuals import style_control_points
 
         points = read_gcp_file(job, job.file("INPUT") or "", read_source(job))
         job.feedback.info(tr("Read {:,} control points.").format(len(points)))

@@ -14,13 +14,13 @@ from qgis.core import (
 )
 
 from ..rbnc_plugin.matching import DEFAULT_COUNT, MAX_COUNT, MIN_COUNT
-from .base import Algorithm, tr
-from .control_points import control_point_parameters, read_control_points
-from .parameters import POINTS, advanced, hinted, whole_number
+from .support.base import Algorithm, tr
+from .support.control_points import control_point_parameters, read_control_points
+from .support.parameters import POINTS, advanced, hinted, whole_number
 from .warp_raster import image_input
 
 if TYPE_CHECKING:
-    from .job import Job
+    from .support.job import Job
 
 _CLASSES = (  # of quality: from, to, legend, colour
     (0.7, 1.0, tr("Strong match, quality above 0.7"), "#0072b2"),
@@ -66,8 +66,8 @@ class MatchPoints(Algorithm):
 
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.matching.match import match_points
-        from .gcp_layer import write_gcp_layer
-        from .layers import present
+        from .support.gcp_layer import write_gcp_layer
+        from .support.layers import present
 
         points = match_points(
             job.raster("INPUT"),

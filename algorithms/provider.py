@@ -5,7 +5,6 @@ from __future__ import annotations
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
-from .base import RESOURCES, plugin_icon
 from .check_model import CheckModel
 from .compare_methods import CompareMethods
 from .export_gcps import ExportGcps
@@ -17,6 +16,7 @@ from .import_gcps import ImportGcps
 from .match_points import MatchPoints
 from .quality_map import QualityMap
 from .suggest_points import SuggestPoints
+from .support.base import RESOURCES, plugin_icon
 from .transform_vector import TransformVector
 from .warp_raster import WarpRaster
 

@@ -20,12 +20,12 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from .base import Algorithm, tr
-from .parameters import LINES, advanced, hinted, model_input, positive_number, whole_number
+from .support.base import Algorithm, tr
+from .support.parameters import LINES, advanced, hinted, model_input, positive_number, whole_number
 
 if TYPE_CHECKING:
-    from ..rbnc_plugin.model import Model
-    from .job import Job
+    from ..rbnc_plugin.model.model import Model
+    from .support.job import Job
 
 
 class QualityMap(Algorithm):
@@ -60,9 +60,9 @@ class QualityMap(Algorithm):
         ]
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.raster.distortion_grid import distortion_grid
-        from ..rbnc_plugin.raster.quality import quality_map
-        from .layers import present, write_layer
+        from ..rbnc_plugin.assess.distortion_grid import distortion_grid
+        from ..rbnc_plugin.assess.quality import quality_map
+        from .support.layers import present, write_layer
 
         model, output, grid = job.model(), job.output_layer("OUTPUT"), None
         wanted = job.destination("GRID") is not None
@@ -79,8 +79,8 @@ class QualityMap(Algorithm):
 
 def _style_map(layer: Any, model: Model) -> None:
     """Classes of the error radius or, if that is unknown, of the angular distortion."""
-    from ..rbnc_plugin.raster.source import open_raster
-    from ..rbnc_plugin.round_numbers import class_limits
+    from ..rbnc_plugin.assess.round_numbers import class_limits
+    from ..rbnc_plugin.coordinates.raster_source import open_raster
 
     band, unit = (1, f" {model.unit}") if model.accuracy.known else (5, "°")
     values = open_raster(layer.source()).ReadAsArray()[band - 1]

@@ -23,11 +23,11 @@ from qgis.core import (
 )
 
 from ..rbnc_plugin.engine.errors import RbncError
-from .base import Algorithm, tr
-from .parameters import POINTS, hinted, model_input, whole_number
+from .support.base import Algorithm, tr
+from .support.parameters import POINTS, hinted, model_input, whole_number
 
 if TYPE_CHECKING:
-    from .job import Job
+    from .support.job import Job
 
 
 class SuggestPoints(Algorithm):
@@ -60,8 +60,8 @@ class SuggestPoints(Algorithm):
         ]
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.suggest import suggest_points
-        from .layers import present, write_layer
+        from ..rbnc_plugin.assess.suggest import suggest_points
+        from .support.layers import present, write_layer
 
         model = job.model()
         box, within = _area(job, model.crs)
@@ -86,7 +86,7 @@ class SuggestPoints(Algorithm):
 
 def _area(job: Job, crs: str | None) -> tuple[Any, Any]:
     """The box around AREA in `crs`, and a test of positions against its polygons."""
-    from .job import qgis_crs
+    from .support.job import qgis_crs
 
     layer = job.features("AREA")
     if layer is None:

@@ -27,14 +27,14 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-from ..rbnc_plugin.blas import single_threaded_blas
 from ..rbnc_plugin.engine.errors import RbncError
-from .base import Algorithm, tr
-from .parameters import advanced, hinted, model_input, positive_number
+from ..rbnc_plugin.runtime.blas import single_threaded_blas
+from .support.base import Algorithm, tr
+from .support.parameters import advanced, hinted, model_input, positive_number
 
 if TYPE_CHECKING:
     from ..rbnc_plugin.vector.mover import Batch
-    from .job import Job
+    from .support.job import Job
 
 _DIMENSIONS = {
     QgsWkbTypes.GeometryType.PointGeometry: 0,
@@ -98,8 +98,8 @@ class TransformVector(Algorithm):
         from ..rbnc_plugin.vector.mover import Options, move_features
         from ..rbnc_plugin.vector.route import output_crs
         from ..rbnc_plugin.vector.uncertainty import ELLIPSE_FIELDS
-        from .job import crs_wkt
-        from .layers import open_sink, present
+        from .support.job import crs_wkt
+        from .support.layers import open_sink, present
 
         source, model = job.features("INPUT"), job.model()
         if (kind := _geometry_type(source, job.layer("INPUT"))) == QgsWkbTypes.Type.NoGeometry:
@@ -194,7 +194,7 @@ def _geometry(wkb: bytes) -> QgsGeometry:
 
 def _with_numbers(own: Any, names: tuple[str, ...]) -> QgsFields:
     from ..rbnc_plugin.vector.mover import free_names
-    from .layers import new_field
+    from .support.layers import new_field
 
     fields = QgsFields()
     for field in own:

@@ -13,13 +13,13 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from .base import Algorithm, tr
-from .parameters import advanced, model_input, positive_number
+from .support.base import Algorithm, tr
+from .support.parameters import advanced, model_input, positive_number
 
 if TYPE_CHECKING:
     from ..rbnc_plugin.engine.feedback import Feedback
-    from ..rbnc_plugin.model import Model
-    from .job import Job
+    from ..rbnc_plugin.model.model import Model
+    from .support.job import Job
 
 RESAMPLINGS = (
     *("auto", "near", "bilinear", "cubic", "cubicspline", "lanczos"),
@@ -116,7 +116,7 @@ def read_warp_options(job: Job) -> dict[str, Any]:
 
 def warp_input(job: Job, model: Model, feedback: Feedback) -> str:
     from ..rbnc_plugin.raster.warp import warp_raster
-    from .layers import present
+    from .support.layers import present
 
     options, output = read_warp_options(job), job.output_layer("OUTPUT")
     options["driver"] = job.text("FORMAT")

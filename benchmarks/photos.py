@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import rbnc
 from osgeo import gdal
-from rbnc.rbnc_plugin.frame import SourceFrame
+from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
+from rbnc.rbnc_plugin.coordinates.raster_source import open_raster, raster_frame
 from rbnc.rbnc_plugin.raster.patches import Window
-from rbnc.rbnc_plugin.raster.source import open_raster, raster_frame
 
 from .harness import require
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import rbnc
 from osgeo import gdal
-from rbnc.rbnc_plugin.raster.source import open_raster, raster_frame
+from rbnc.rbnc_plugin.coordinates.raster_source import open_raster, raster_frame
 
 from .harness import Bench, require
 from .photos import check_warp, control_points, write_photo
@@ -119,7 +119,7 @@ def _gdalwarp(bench: Bench, model: rbnc.Model, photo: Path, like: Path, how: str
 
 
 def _check_quality(model: rbnc.Model, output: Path) -> None:
-    from rbnc.rbnc_plugin.error_radius import radius_95
+    from rbnc.rbnc_plugin.engine.uncertainty.radius import radius_95
 
     result = open_raster(output)
     columns, rows = raster_frame(result).to_pixels(model.points.target).astype(int).T

@@ -8,8 +8,8 @@ import numpy as np
 
 from .engine.arrays import Array, lengths
 from .engine.settings import Settings
-from .fitting import fit
-from .optional import require
+from .model.fitting import fit
+from .runtime.optional import require
 
 require("sklearn", "RbncRegressor")
 

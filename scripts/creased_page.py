@@ -29,7 +29,7 @@ from qgis.PyQt.QtCore import QSize
 from qgis.PyQt.QtGui import QColor
 
 from ..rbnc_plugin.engine.arrays import Array, grid_over
-from ..rbnc_plugin.gcps.points import ControlPoints
+from ..rbnc_plugin.model.points import ControlPoints
 
 CRS = "EPSG:3035"
 CENTRE, HALF_WIDTH = np.array([4.35e6, 2.75e6]), 1.7e6  # of the sheet, in metres

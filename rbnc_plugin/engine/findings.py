@@ -8,8 +8,8 @@ import numpy as np
 
 from .arrays import Array, propagate
 from .geometric import MODELS, Geometry
+from .methods.structure import StructureTest
 from .sample import Sample
-from .structure import StructureTest
 
 
 @dataclass(frozen=True)

@@ -7,23 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import Array, Mapping, lengths
-from .blunders import find_blunders
-from .choice import choose_base, choose_geometry
-from .ensemble import learn_ensemble
 from .errors import RbncError
 from .feedback import Feedback
 from .findings import Findings, describe
 from .geometric import Geometry, Lens
-from .learned import Learned, Method
+from .geometric.choice import choose_base, choose_geometry
+from .geometric.validation import source_residuals
+from .methods.ensemble import learn_ensemble
+from .methods.learned import Learned, Method
+from .methods.structure import StructureTest, moran
 from .networks.collocation import Search
 from .networks.field import learn_field
-from .repeats import merge_repeats
 from .sample import Sample, assign_folds
+from .screening.blunders import find_blunders
+from .screening.repeats import merge_repeats
 from .settings import DIRECT_METHODS, Settings
-from .structure import StructureTest, moran
 from .transform import Transform
-from .uncertainty import Uncertainty, estimate_uncertainty
-from .validation import source_residuals
+from .uncertainty.covariance import Uncertainty, estimate_uncertainty
 
 LEAST_GAIN = 0.01  # over the geometric fit, at points left out, for the default to keep networks
 

@@ -10,16 +10,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..area import SMEAR
-from ..blas import single_threaded_blas
-from ..crs import spatial_reference
+from ..coordinates.crs import spatial_reference
 from ..engine.accuracy import rounded
 from ..engine.arrays import Array, Bounds, Mapping, determinants, grid_over, lengths
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.lattice import Lattice, accelerated
-from ..model import Model
-from ..output import PathLike, staged
+from ..model.area import SMEAR
+from ..model.model import Model
+from ..runtime.blas import single_threaded_blas
+from ..runtime.output import PathLike, staged
 from ..vector.route import covered, stride_of
 from .mesh import triangulate
 

@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..crs import to_wkt
+from ..coordinates.crs import to_wkt
+from ..coordinates.frame import SourceFrame
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..frame import SourceFrame
-from .points import MAX_POINTS
+from ..model.points import MAX_POINTS
 
 MAX_FILE_BYTES = 100_000_000
 

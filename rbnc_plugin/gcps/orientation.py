@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..coordinates.frame import SourceFrame
 from ..engine.arrays import Array, determinants
 from ..engine.errors import RbncError
-from ..frame import SourceFrame
+from ..model.points import ControlPoints
 from .columns import ASK_FOR_COLUMNS
 from .file import GcpFile
-from .points import ControlPoints
 from .tie import PIXELS, lie_on_image, negate_y
 
 ASK_FOR_SCALE = (

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from ..coordinates.frame import SourceFrame
+from ..coordinates.source_view import layer_view
 from ..engine.arrays import as_points
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..frame import SourceFrame
-from ..source_view import layer_view
+from ..model.points import ControlPoints
 from .cells import cell_text
-from .points import ControlPoints
 
 
 def pair_by_id(

@@ -9,11 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..crs import crs_name, same_crs, to_wkt
+from ..coordinates.crs import crs_name, same_crs, to_wkt
+from ..coordinates.frame import SourceFrame
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..frame import SourceFrame
-from ..output import PathLike
+from ..model.points import ControlPoints
+from ..runtime.output import PathLike
 from .file import GcpFile
 from .formats import (
     aux_xml,
@@ -28,7 +29,6 @@ from .formats import (
     raster,
     spreadsheet,
 )
-from .points import ControlPoints
 from .tie import source_frame, tie_to_source
 
 # The first that recognises a file reads it.

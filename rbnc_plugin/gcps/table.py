@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ..crs import to_wkt
+from ..coordinates.crs import to_wkt
+from ..coordinates.frame import SourceFrame
 from ..engine.arrays import Array
 from ..engine.errors import RbncError
-from ..frame import SourceFrame
+from ..model.points import ControlPoints
 from .cells import Column, cell_text, decimal_mark, guarded, is_number
 from .columns import ASK_FOR_COLUMNS, COORDINATES, Layout, named_layout, unnamed_layout
 from .file import GcpFile, check_count
 from .orientation import as_pixels, from_sheet_units, refuse_swapped, settle_y
-from .points import ControlPoints
 from .tie import PIXELS, layer_frame
 
 Row = tuple[int, Sequence[str]]  # its number in the file, and its cells

@@ -9,16 +9,16 @@ from dataclasses import replace
 import numpy as np
 from osgeo import gdal
 
-from ..crs import to_wkt
+from ..coordinates.crs import to_wkt
+from ..coordinates.frame import SourceFrame
+from ..coordinates.raster_source import open_raster, raster_frame
+from ..coordinates.source_view import defined_crs, shown_view
 from ..engine.arrays import Array, bounds_of, propagate
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..frame import SourceFrame
-from ..gdal_errors import gdal_errors
-from ..output import PathLike
-from ..raster.source import open_raster, raster_frame
-from ..source_view import defined_crs, shown_view
-from .points import ControlPoints
+from ..model.points import ControlPoints
+from ..runtime.gdal_errors import gdal_errors
+from ..runtime.output import PathLike
 
 PIXELS = SourceFrame("pixel")
 _AS_ROWS = "The source y values are positive, so they are read as rows."

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..engine.errors import RbncError
-from ..output import PathLike, staged
+from ..model.points import ControlPoints
+from ..runtime.output import PathLike, staged
 from .formats import delimited, qgis
-from .points import ControlPoints
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..model.model import Model
 
 # Excel shows ids beyond ASCII correctly only after a byte order mark.
 _WRITERS = {".points": (qgis.write, "utf-8"), ".csv": (delimited.write, "utf-8-sig")}

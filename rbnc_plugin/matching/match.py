@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..blas import single_threaded_blas
+from ..coordinates.ground import ground_jacobian
 from ..engine.accuracy import rounded
 from ..engine.arrays import Array, jacobians, propagate
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..gcps.points import ControlPoints
 from ..gcps.tie import tie_to_source
-from ..ground import ground_jacobian
-from ..optional import require
-from ..output import PathLike
+from ..model.points import ControlPoints
+from ..runtime.blas import single_threaded_blas
+from ..runtime.optional import require
+from ..runtime.output import PathLike
 from . import DEFAULT_COUNT, MAX_COUNT, MIN_COUNT
 
 if TYPE_CHECKING:
-    from .sheet import Sheet
+    from .raster import Sheet
     from .windows import Matches
 
 _LEAST_SHARE = 0.25  # of the windows with detail; two sheets of one series share frame and legend
@@ -52,8 +52,8 @@ def match_points(
     georeferencing, or features that both rasters show. Raises if the rasters do not match.
     """
     require("scipy", "Matching images")
+    from .raster import Sheet
     from .rounds import Rounds
-    from .sheet import Sheet
     from .starts import Starts
 
     if not isinstance(count, Integral) or not MIN_COUNT <= int(count) <= MAX_COUNT:

@@ -11,10 +11,10 @@ import numpy as np
 from osgeo import gdal
 from scipy import ndimage
 
+from ..coordinates.raster_source import CacheLimit, reading
 from ..engine.arrays import Array, Bounds
 from ..engine.feedback import Feedback
-from ..raster.source import CacheLimit, reading
-from .sheet import Sheet
+from .raster import Sheet
 
 HELD_PIXELS = 12_000_000  # levels up to this size stay in memory; finer ones are read by window
 _SKETCH_PIXELS = 750_000

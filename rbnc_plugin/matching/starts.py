@@ -12,12 +12,12 @@ import numpy as np
 from ..engine.arrays import Array, Bounds, Mapping, bounds_of, grid_over
 from ..engine.errors import Cancelled, RbncError
 from ..engine.feedback import Feedback
-from ..gcps.points import ControlPoints
 from ..gcps.read import read_gcps, sidecar_of
+from ..model.points import ControlPoints
 from .guide import fit_guide
 from .picture import Picture
 from .placement import feature_guides
-from .sheet import Sheet
+from .raster import Sheet
 
 _FEATURE_STARTS = 2  # later ones only repeat them
 _MARGIN = 1.0  # of the image's size: how far from a rough start the reference is read

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal
 
-from ..crs import spatial_reference
+from ..coordinates.crs import spatial_reference
 from ..engine.arrays import Array
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..gdal_errors import gdal_errors
-from ..gdal_options import gdal_options
-from ..output import PathLike, staged
+from ..runtime.gdal_errors import gdal_errors
+from ..runtime.gdal_options import gdal_options
+from ..runtime.output import PathLike, staged
 from .bands import Bands, widest_type
 from .formats import Format
 from .grid import Grid

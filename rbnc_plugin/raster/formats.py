@@ -11,7 +11,7 @@ from typing import Any
 from osgeo import gdal
 
 from ..engine.errors import RbncError
-from ..output import PathLike
+from ..runtime.output import PathLike
 
 # Endings that several drivers claim, or none.
 _USUAL = {"": "GTiff", "tif": "GTiff", "tiff": "GTiff", "img": "HFA", "nc": "netCDF", "cog": "COG"}

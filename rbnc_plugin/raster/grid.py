@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..area import SMEAR
-from ..crs import globe_of
+from ..coordinates.crs import globe_of
+from ..coordinates.frame import Geotransform
 from ..engine.arrays import Array, Bounds, bounds_of, determinants, jacobians, lengths
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
-from ..frame import Geotransform
+from ..model.area import SMEAR
 from .placement import Placement
 
 MAX_PIXELS = 50_000_000_000

@@ -10,10 +10,10 @@ from ..engine.arrays import Array, Mapping, blockwise
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
 from ..engine.lattice import Lattice, grown, leeway
-from ..model import PIXEL_TOLERANCE
+from ..model.model import PIXEL_TOLERANCE
+from .folds import fold_starts
 from .grid import Grid
 from .placement import Placement
-from .sheets import fold_starts
 
 # Three approximations in a row share the tolerance: the correction's lattice, the inverse's, and
 # GDAL's bilinear interpolation. Each peaks in few places, and hardly ever in the same.

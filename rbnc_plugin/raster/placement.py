@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..crs import globe_of, reprojection, same_crs, to_wkt
+from ..coordinates.crs import globe_of, reprojection, same_crs, to_wkt
+from ..coordinates.frame import SourceFrame
+from ..coordinates.source_view import SourceView, defined_crs, layer_view, unchanged
 from ..engine.arrays import Array, Mapping, bounds_of, determinants, grid_over, lengths
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
 from ..engine.lattice import accelerated
-from ..frame import SourceFrame
-from ..model import Model
-from ..source_view import SourceView, defined_crs, layer_view, unchanged
+from ..model.model import Model
 
 _MARGIN = 0.1  # around control points that came without an image
 _SURROUNDINGS = 0.16  # of the image's size: Newton's method goes there too

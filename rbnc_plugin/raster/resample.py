@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from osgeo import gdal
 
+from ..coordinates.raster_source import CacheLimit, reading
 from ..engine.arrays import Array
 from ..engine.feedback import Feedback
-from ..gdal_errors import gdal_errors
+from ..runtime.gdal_errors import gdal_errors
 from .bands import Bands
 from .geolocation import warp_patch
 from .locator import Locator
 from .patches import Patch, Window, patches
-from .source import CacheLimit, reading
 
 KERNEL_RADII = {"bilinear": 1, "cubic": 2, "cubicspline": 2, "lanczos": 3}
 _PATCH_BYTES = 24 << 20

@@ -14,13 +14,20 @@ from typing import Any
 import numpy as np
 from osgeo import gdal
 
-from ..blas import single_threaded_blas
+from ..coordinates.raster_source import (
+    open_raster,
+    raster_files,
+    raster_frame,
+    reading,
+    refuse_other_raster,
+)
 from ..engine.accuracy import rounded
 from ..engine.arrays import Array
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..model import Model
-from ..output import PathLike, refuse_inputs
+from ..model.model import Model
+from ..runtime.blas import single_threaded_blas
+from ..runtime.output import PathLike, refuse_inputs
 from .bands import Bands, copy_meaning, holds_classes
 from .canvas import Layout, canvas
 from .formats import Format
@@ -29,7 +36,6 @@ from .locator import LATTICE_TOLERANCE, Locator
 from .patches import Window
 from .placement import Placement
 from .resample import KERNEL_RADII, Painter, Reader
-from .source import open_raster, raster_files, raster_frame, reading, refuse_other_raster
 
 _PICKING = ("near", "mode", "max", "min", "med", "q1", "q3")  # these make no new values
 RESAMPLINGS = (*_PICKING, *KERNEL_RADII, "average", "rms", "sum")

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..assess.round_numbers import round_below
 from ..engine.accuracy import rounded
 from ..engine.arrays import Array, lengths
-from ..round_numbers import round_below
 from .canvas import BLUE, FONT, GREEN, GREY, data_address, label_axes, legend_above, new_axes
 
 if TYPE_CHECKING:
-    from ..compare import Score
+    from ..assess.compare import Score
 
 _LINES = {
     "geometric": ("Geometric fit alone", GREY, "--"),

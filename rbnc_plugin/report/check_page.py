@@ -6,11 +6,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..check import Check
+from ..assess.check import Check
 from ..engine.arrays import lengths
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..model import Model
-from ..output import PathLike
+from ..model.model import Model
+from ..runtime.output import PathLike
 from .charts import error_distribution
 from .maps import MOST_ARROWS, arrow_map, key_length
 from .page import draw, write_page

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..gcps.points import ControlPoints
-from ..output import PathLike
+from ..model.points import ControlPoints
+from ..runtime.output import PathLike
 from .charts import error_by_method, error_by_neurons
 from .page import draw, write_page
 
 if TYPE_CHECKING:
-    from ..compare import Score
+    from ..assess.compare import Score
 
 
 def write_comparison_report(

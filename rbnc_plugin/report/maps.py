@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..area import cell_counts, usable
-from ..check import rounding_error
-from ..crs import globe_of
+from ..assess.check import rounding_error
+from ..assess.round_numbers import class_limits, round_below
+from ..coordinates.crs import globe_of
 from ..engine.arrays import Array, grid_over, lengths, solve_pairs
 from ..engine.neighbours import spread_out
-from ..error_radius import radius_95
-from ..gcps.points import ControlPoints
-from ..model import Model
-from ..round_numbers import class_limits, round_below
+from ..engine.uncertainty.radius import radius_95
+from ..model.area import cell_counts, usable
+from ..model.model import Model
+from ..model.points import ControlPoints
 from .canvas import (
     BLUE,
     FONT,

@@ -7,14 +7,14 @@ from dataclasses import asdict
 
 import numpy as np
 
-from ..blas import single_threaded_blas
-from ..check import marked_check
+from ..assess.check import marked_check
 from ..engine.arrays import Array, lengths
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..engine.planes import Flat
-from ..engine.structure import level
-from ..model import Model
-from ..output import PathLike
+from ..engine.geometric.planes import Flat
+from ..engine.methods.structure import level
+from ..model.model import Model
+from ..runtime.blas import single_threaded_blas
+from ..runtime.output import PathLike
 from .charts import error_distribution
 from .maps import MOST_ARROWS, arrow_map, key_length, uncertainty_map
 from .page import draw, write_page

@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 from osgeo import gdal, osr
 
-from ..crs import crs_name
+from ..coordinates.crs import crs_name
 from ..engine.accuracy import rounded
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
 from ..engine.settings import GEOMETRIES, METHODS
-from ..optional import require
-from ..output import PathLike, staged
+from ..runtime.optional import require
+from ..runtime.output import PathLike, staged
 
 _ROOT = Path(__file__).parents[2]
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..engine.arrays import Array, lengths
-from ..gcps.points import ControlPoints
-from ..model import Model
+from ..model.model import Model
+from ..model.points import ControlPoints
 from .maps import axis_names
 from .page import decimals, fixed
 

@@ -11,8 +11,8 @@ from osgeo import gdal
 
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
-from ..gdal_errors import gdal_errors
-from ..output import PathLike, staged
+from ..runtime.gdal_errors import gdal_errors
+from ..runtime.output import PathLike, staged
 
 _DATABASES = ["GPKG", "SQLite"]
 # Beside an older shapefile these would describe the new one wrongly.

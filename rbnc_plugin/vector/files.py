@@ -10,11 +10,11 @@ from typing import Any
 
 from osgeo import gdal, ogr
 
-from ..crs import spatial_reference
+from ..coordinates.crs import spatial_reference
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
-from ..gdal_errors import gdal_errors
-from ..output import PathLike
+from ..runtime.gdal_errors import gdal_errors
+from ..runtime.output import PathLike
 from .destination import staged_layers
 from .mover import free_names
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
-from ..gdal_errors import gdal_errors
-from ..model import Model
+from ..model.model import Model
+from ..runtime.gdal_errors import gdal_errors
 from .bend import bend
 from .route import plan_route
 from .uncertainty import ERROR_FIELDS, Assessor

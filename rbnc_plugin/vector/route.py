@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..coordinates.frame import SourceFrame
+from ..coordinates.source_view import layer_view, shown_view, unchanged
 from ..engine.arrays import (
     Array,
     Bounds,
@@ -20,9 +22,7 @@ from ..engine.arrays import (
 )
 from ..engine.feedback import Feedback
 from ..engine.lattice import Lattice, accelerated
-from ..frame import SourceFrame
-from ..model import Model
-from ..source_view import layer_view, shown_view, unchanged
+from ..model.model import Model
 from .wkb import Shapes
 
 LATTICE_FROM = 20_000  # positions; fewer are cheaper to compute exactly

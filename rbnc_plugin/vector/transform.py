@@ -9,12 +9,12 @@ from pathlib import Path
 
 from osgeo import gdal, ogr
 
-from ..blas import single_threaded_blas
-from ..crs import to_wkt
+from ..coordinates.crs import to_wkt
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..model import Model
-from ..output import PathLike
+from ..model.model import Model
+from ..runtime.blas import single_threaded_blas
+from ..runtime.output import PathLike
 from .files import LayerWriter, Output, create_vector, open_vector, pick_driver, read_features
 from .mover import Options, free_names, move_features
 from .route import output_crs

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ..coordinates.ground import plane_to_ground
 from ..engine.accuracy import CHI2_95
 from ..engine.arrays import Array, Mapping, lengths
 from ..engine.feedback import Feedback
 from ..engine.lattice import Lattice
-from ..error_radius import radius_95
-from ..ground import plane_to_ground
+from ..engine.uncertainty.radius import radius_95
 from .bend import Bent
 from .patches import Patches, shared_patches
 from .route import Route, cancellable

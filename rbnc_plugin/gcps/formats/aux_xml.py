@@ -13,12 +13,12 @@ from dataclasses import replace
 import numpy as np
 from osgeo import gdal
 
+from ...coordinates.raster_source import open_raster, raster_frame
 from ...engine.errors import RbncError
-from ...raster.source import open_raster, raster_frame
+from ...model.points import ControlPoints
 from ..columns import COORDINATES
 from ..file import GcpFile, check_count
 from ..orientation import as_pixels, from_sheet_units
-from ..points import ControlPoints
 from ..table import read_fields
 from ..tie import lie_on_image
 

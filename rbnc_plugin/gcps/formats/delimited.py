@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 
-from ...crs import spatial_reference, to_wkt
+from ...coordinates.crs import spatial_reference, to_wkt
 from ...engine.errors import RbncError
+from ...model.points import MAX_POINTS, ControlPoints
 from ..cells import csv_text, is_number
 from ..file import GcpFile
-from ..points import MAX_POINTS, ControlPoints
 from ..table import CRS_LINE, PIXELS_NAME, Habits, Row, read_table, table_columns
 
 _SEPARATORS = "\t;,| "  # a tie goes to the first

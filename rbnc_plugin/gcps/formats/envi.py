@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from osgeo import osr
 
-from ...crs import to_wkt
+from ...coordinates.crs import to_wkt
 from ...engine.errors import RbncError
+from ...model.points import ControlPoints
 from ..file import GcpFile
-from ..points import ControlPoints
 from ..table import read_fields
 
 _COLUMNS = {  # by the legend above the numbers, without its spaces

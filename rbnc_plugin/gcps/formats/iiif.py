@@ -6,12 +6,12 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from ...crs import to_wkt
+from ...coordinates.crs import to_wkt
+from ...coordinates.frame import SourceFrame
 from ...engine.errors import RbncError
-from ...frame import SourceFrame
+from ...model.points import ControlPoints
 from ..cells import cell_text
 from ..file import GcpFile, check_count
-from ..points import ControlPoints
 from ..table import read_fields
 
 _KEYS = "resourceCoords", "pixelCoords"  # the second is the draft's

@@ -6,15 +6,15 @@ from typing import Any
 
 from osgeo import gdal, ogr
 
-from ...crs import to_wkt
+from ...coordinates.crs import to_wkt
+from ...coordinates.frame import SourceFrame
+from ...coordinates.source_view import defined_crs
 from ...engine.errors import RbncError
-from ...frame import SourceFrame
-from ...gdal_errors import gdal_errors
-from ...source_view import defined_crs
+from ...model.points import ControlPoints
+from ...runtime.gdal_errors import gdal_errors
 from ..columns import COORDINATES, optional_places
 from ..file import GcpFile, check_count
 from ..pairs import from_drawn
-from ..points import ControlPoints
 from ..table import points_from_table
 from . import raster
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from osgeo import osr
 
-from ...crs import to_wkt
+from ...coordinates.crs import to_wkt
 from ...engine.errors import RbncError
-from ...gdal_errors import gdal_errors
+from ...model.points import ControlPoints
+from ...runtime.gdal_errors import gdal_errors
 from ..file import GcpFile
-from ..points import ControlPoints
 from ..table import read_fields
 
 _PAIR = r"\(([^(),]*),([^(),]*)\)"

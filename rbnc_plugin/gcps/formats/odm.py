@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...engine.errors import RbncError
+from ...model.points import ControlPoints
 from ..file import GcpFile
-from ..points import ControlPoints
 from ..table import read_fields
 
 _UTM = re.compile(r"wgs84\s+utm\s+([0-9]{1,2})\s*([ns])", re.IGNORECASE)

@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 from osgeo import osr
 
-from ...crs import reprojection, to_wkt
+from ...coordinates.crs import reprojection, to_wkt
+from ...coordinates.frame import SourceFrame
 from ...engine.arrays import Array
 from ...engine.errors import RbncError
-from ...frame import SourceFrame
-from ...gdal_errors import gdal_errors
+from ...model.points import ControlPoints
+from ...runtime.gdal_errors import gdal_errors
 from ..cells import Column
 from ..file import GcpFile
-from ..points import ControlPoints
 from ..table import Row
 
 # Point01,xy,column,row,in,deg,degrees,minutes,N,degrees,minutes,E,grid,zone,easting,northing,N

@@ -11,8 +11,8 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
+from ...model.points import ControlPoints
 from ..file import GcpFile
-from ..points import ControlPoints
 from . import delimited
 
 _HEADINGS = "mapX,mapY,sourceX,sourceY,enable"

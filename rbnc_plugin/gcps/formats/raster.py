@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 from osgeo import gdal
 
-from ...crs import to_wkt
+from ...coordinates.crs import to_wkt
+from ...coordinates.frame import SourceFrame
+from ...coordinates.raster_source import open_raster
 from ...engine.errors import RbncError
-from ...frame import SourceFrame
-from ...gdal_errors import gdal_errors
-from ...raster.source import open_raster
+from ...model.points import ControlPoints
+from ...runtime.gdal_errors import gdal_errors
 from ..file import GcpFile, check_count
-from ..points import ControlPoints
 from .aux_xml import read_gcp_list
 
 

@@ -10,10 +10,10 @@ from itertools import islice
 from osgeo import gdal, ogr
 
 from ...engine.errors import RbncError
-from ...gdal_errors import gdal_errors
-from ...gdal_options import gdal_options
+from ...model.points import ControlPoints
+from ...runtime.gdal_errors import gdal_errors
+from ...runtime.gdal_options import gdal_options
 from ..file import GcpFile, check_count, check_size
-from ..points import ControlPoints
 from ..table import TITLE_ROWS, Habits, holds_numbers, read_table
 
 _DRIVERS = {".xlsx": "XLSX", ".xlsm": "XLSX", ".xls": "XLS", ".ods": "ODS"}

@@ -1,0 +1,1 @@
+"""What the algorithms share: parameter groups, and reading and writing layers."""

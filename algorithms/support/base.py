@@ -1,0 +1,108 @@
+"""What all our algorithms share: their place in the toolbox, and how a run begins and ends."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from qgis.core import QgsProcessingAlgorithm, QgsProcessingException
+from qgis.PyQt.QtCore import QCoreApplication
+from qgis.PyQt.QtGui import QIcon
+
+from ...rbnc_plugin.engine.errors import RbncError
+
+if TYPE_CHECKING:
+    from .job import Job
+
+RESOURCES = Path(__file__).parents[2] / "resources"
+
+
+def tr(text: str) -> str:
+    """The text in the user's language. Pass a literal, so that `xgettext -ktr` finds it."""
+    return str(QCoreApplication.translate("", text))
+
+
+def plugin_icon() -> QIcon:
+    return QIcon(str(RESOURCES / "icon.svg"))
+
+
+GROUPS = {
+    "georeference": tr("Georeference"),
+    "controlpoints": tr("Control points"),
+    "accuracy": tr("Accuracy"),
+    "models": tr("Fit and apply models"),
+}
+
+
+class Algorithm(QgsProcessingAlgorithm):
+    """Subclasses set the names below, and write `inputs` and `execute`."""
+
+    ID: ClassVar[str]
+    TITLE: ClassVar[str]
+    GROUP: ClassVar[str]  # a key of GROUPS
+    TAGS: ClassVar[str]  # separated by commas
+    HELP: ClassVar[str]  # a paragraph a line; the first is the toolbox's tooltip
+
+    def inputs(self) -> list[Any]:
+        """The parameters, destinations included, in the order of the dialog."""
+        raise NotImplementedError
+
+    def results(self) -> list[Any]:
+        """The outputs that have no parameter, such as numbers."""
+        return []
+
+    def execute(self, job: Job) -> dict[str, Any]:
+        """Do the work, off the main thread, and return the outputs by name."""
+        raise NotImplementedError
+
+    def initAlgorithm(self, configuration: Any = None) -> None:
+        for parameter in self.inputs():
+            self.addParameter(parameter)
+        for output in self.results():
+            self.addOutput(output)
+
+    def processAlgorithm(self, parameters: Any, context: Any, feedback: Any) -> dict[str, Any]:
+        from .job import Job
+
+        loading = context.layersToLoadOnCompletion()
+        try:
+            outputs = self.execute(Job(self, parameters, context, feedback))
+        except RbncError as error:
+            message = str(error)
+        except MemoryError:
+            message = tr("There is not enough memory. Close other programs and try again.")
+        else:
+            return {name: value for name, value in outputs.items() if value is not None}
+        context.setLayersToLoadOnCompletion(loading)  # nothing half made, and no older file
+        # Raised out here so that it chains no cause, and keeps no frames or open files alive.
+        raise QgsProcessingException(message)
+
+    def createInstance(self) -> Algorithm:
+        return type(self)()
+
+    def name(self) -> str:
+        return self.ID
+
+    def displayName(self) -> str:
+        return self.TITLE
+
+    def groupId(self) -> str:
+        return self.GROUP
+
+    def group(self) -> str:
+        return GROUPS[self.GROUP]
+
+    def tags(self) -> list[str]:
+        return [tag.strip() for tag in f"{tr('georeference,gcp')},{self.TAGS}".split(",")]
+
+    def shortDescription(self) -> str:
+        return self.HELP.partition("\n")[0]
+
+    def shortHelpString(self) -> str:
+        return self.HELP
+
+    def icon(self) -> QIcon:
+        return plugin_icon()
+
+    def svgIconPath(self) -> str:
+        return str(RESOURCES / "icon.svg")

@@ -1,0 +1,184 @@
+"""The "control points" group of parameters, and how it is read."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from qgis.core import (
+    QgsProcessing,
+    QgsProcessingParameterCrs,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterMapLayer,
+    QgsProcessingParameterString,
+)
+
+from ...rbnc_plugin.engine.errors import RbncError
+from .base import tr
+from .parameters import LINES, POINTS, advanced, choice, hinted, positive_number
+
+if TYPE_CHECKING:
+    from ...rbnc_plugin.coordinates.frame import SourceFrame
+    from ...rbnc_plugin.model.points import ControlPoints
+    from .job import Job
+
+# A field's usual name, which serves unless another is picked with the parameter NAME_FIELD.
+FIELDS = {
+    "source_x": tr("Source x field"),
+    "source_y": tr("Source y field"),
+    "id": tr("Id field"),
+    "enabled": tr("Enabled field"),
+    "check": tr("Check point field"),
+    "keep": tr("Always keep field"),
+    "sigma_x": tr("Standard deviation field, east or both axes"),
+    "sigma_y": tr("Standard deviation field, north"),
+}
+_DECIMALS = {"": tr("Automatic"), ".": tr("Point"), ",": tr("Comma")}
+
+
+def control_point_parameters(*, source: bool = True) -> list[Any]:
+    """The whole group. Pass `source=False` where INPUT is what the points were picked on."""
+    layer = QgsProcessingParameterFeatureSource(
+        "GCPS", tr("Control point layer"), [POINTS, LINES], optional=True
+    )
+    file = QgsProcessingParameterFile("GCP_FILE", tr("Control point file"), optional=True)
+    return [
+        hinted(
+            file,
+            tr(
+                "A QGIS .points file, a table or another list of control points. With no file "
+                "and no layer, the image's .points file or embedded control points serve."
+            ),
+        ),
+        hinted(layer, tr("Points with the fields source_x and source_y, or link lines.")),
+        gcp_crs_parameter(),
+        *([source_parameter()] if source else []),
+        *layer_parameters("GCPS"),
+        *file_parameters(),
+        advanced(
+            positive_number("TARGET_SIGMA", tr("Standard deviation on the map")),
+            tr("In metres, or target units without a CRS. For points that state none."),
+        ),
+        advanced(
+            positive_number("SOURCE_SIGMA", tr("Standard deviation in the source")),
+            tr("In pixels, or the source's map units. For points that state none."),
+        ),
+    ]
+
+
+def gcp_crs_parameter() -> Any:
+    label = tr("CRS of the control points, if they name none")
+    return QgsProcessingParameterCrs("GCP_CRS", label, optional=True)
+
+
+def source_parameter() -> Any:
+    kinds = QgsProcessing.SourceType.TypeRaster, QgsProcessing.SourceType.TypeVectorAnyGeometry
+    label = tr("Image or layer that the points were picked on")
+    return QgsProcessingParameterMapLayer("SOURCE", label, optional=True, types=kinds)
+
+
+def layer_parameters(layer: str) -> list[Any]:
+    """How the control point layer in the parameter `layer` is read."""
+
+    def field(name: str, label: str, parent: str) -> Any:
+        return QgsProcessingParameterField(name, label, None, parent, optional=True)
+
+    usual = tr("If not set, the control point layer's field '{}' serves.")
+    paired = tr("Layer of source points, paired by id")
+    return [
+        *(
+            advanced(field(f"{name.upper()}_FIELD", label, layer), usual.format(name))
+            for name, label in FIELDS.items()
+        ),
+        advanced(
+            QgsProcessingParameterFeatureSource("SOURCE_POINTS", paired, [POINTS], optional=True),
+            tr("Each is paired with the control point of the same id, in place of source fields."),
+        ),
+        advanced(
+            field("SOURCE_ID_FIELD", tr("Id field of the source points"), "SOURCE_POINTS"),
+            tr("If not set, it has the same name as in the control point layer."),
+        ),
+    ]
+
+
+def file_parameters() -> list[Any]:
+    """What a control point file may leave open."""
+    return [
+        advanced(
+            QgsProcessingParameterString("PICK", tr("Map, image or sheet"), optional=True),
+            tr("Its name, or its number from 1, where the file holds several."),
+        ),
+        advanced(
+            QgsProcessingParameterString("COLUMNS", tr("Column order"), optional=True),
+            tr("For a table without known titles, such as id,source_x,source_y,target_x,target_y."),
+        ),
+        advanced(choice("DECIMAL", tr("Decimal mark"), _DECIMALS.values())),
+        advanced(
+            positive_number("PIXELS_PER_UNIT", tr("Pixels per source unit")),
+            tr("For a file whose source positions are not in pixels, such as a scan's dpi."),
+        ),
+    ]
+
+
+def read_control_points(
+    job: Job, source: str = "SOURCE", *, frame: SourceFrame | None = None, optional: bool = False
+) -> Any:
+    """The group's `ControlPoints`, tied to the layer in the parameter `source`, or else to `frame`.
+
+    With `optional`, None if neither a layer nor a file is given.
+    """
+    from .gcp_layer import read_gcp_layer
+
+    picked_on = read_source(job, source) or frame
+    path, has_layer = job.file("GCP_FILE"), job.features("GCPS") is not None
+    if path and has_layer:
+        raise RbncError(tr("Choose either a control point layer or a file, not both."))
+    if has_layer:
+        return _with_sigmas(job, read_gcp_layer(job, "GCPS", picked_on))
+    if not path:
+        if optional:
+            return None
+        if not isinstance(picked_on, str):
+            raise RbncError(tr("There are no control points. Choose a layer or a file of them."))
+        path = picked_on
+    return _with_sigmas(job, read_gcp_file(job, path, picked_on))
+
+
+def read_source(job: Job, name: str = "SOURCE") -> str | SourceFrame | None:
+    """What the points were picked on: a raster's path, or a vector layer's frame."""
+    from ...rbnc_plugin.gcps.tie import layer_frame
+    from .job import crs_wkt
+
+    layer = job.layer(name)
+    if layer is None:
+        return None
+    return layer_frame(crs_wkt(layer.crs())) if hasattr(layer, "fields") else job.raster(name)
+
+
+def read_gcp_file(job: Job, path: str, source: str | SourceFrame | None) -> ControlPoints:
+    from ...rbnc_plugin.gcps.read import read_gcps, sidecar_of
+
+    if path == source and (sidecar := sidecar_of(path)):
+        job.protect(str(sidecar))
+    return read_gcps(
+        path,
+        source,
+        crs=job.crs("GCP_CRS"),
+        pick=job.text("PICK"),
+        columns=job.text("COLUMNS"),
+        decimal=job.choice("DECIMAL", _DECIMALS) or None,
+        pixels_per_unit=job.number("PIXELS_PER_UNIT"),
+        feedback=job.feedback.part(0, 0),
+    )
+
+
+def _with_sigmas(job: Job, points: ControlPoints) -> ControlPoints:
+    from ...rbnc_plugin.model.points import covariances
+
+    for field, name in ("target_covariance", "TARGET_SIGMA"), ("source_covariance", "SOURCE_SIGMA"):
+        if getattr(points, field) is None and (sigma := job.number(name)):
+            change: dict[str, Any] = {field: covariances(sigma, points.ids)}
+            points = replace(points, **change)
+    return points

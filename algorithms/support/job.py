@@ -1,0 +1,206 @@
+"""One run of an algorithm: its parameters as plain Python values, and its way to the log."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingFeedback,
+    QgsProcessingUtils,
+    QgsProviderRegistry,
+)
+from qgis.PyQt.QtCore import QVariant
+
+from ...rbnc_plugin.coordinates.crs import to_wkt
+from ...rbnc_plugin.coordinates.source_view import defined_crs
+from ...rbnc_plugin.engine.arrays import Bounds
+from ...rbnc_plugin.engine.errors import Cancelled, RbncError
+from ...rbnc_plugin.engine.feedback import Feedback
+from ...rbnc_plugin.runtime.output import refuse_inputs
+from .base import tr
+
+if TYPE_CHECKING:
+    from ...rbnc_plugin.model.model import Model
+
+_LAYER_PARAMETERS = ("source", "vector", "raster", "layer")
+
+
+def is_null(value: Any) -> bool:
+    """Whether a parameter or an attribute is empty."""
+    return value is None or (isinstance(value, QVariant) and value.isNull()) or value == ""
+
+
+def layer_file(layer: Any) -> str:
+    """The file that holds a layer, or "" if it lives elsewhere."""
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    return str(parts.get("path") or "")
+
+
+def crs_wkt(crs: Any) -> str | None:
+    """None also for the placeholders that a GeoPackage gives to a layer without a CRS."""
+    return defined_crs(to_wkt(crs)) if crs.isValid() else None
+
+
+def qgis_crs(wkt: str | None) -> Any:
+    return QgsCoordinateReferenceSystem.fromWkt(wkt or "")
+
+
+class Job:
+    """Each getter takes a parameter's name, and gives None where the user gave nothing."""
+
+    def __init__(self, algorithm: Any, parameters: dict[str, Any], context: Any, log: Any) -> None:
+        self.algorithm, self.parameters, self.context = algorithm, parameters, context
+        log = log or QgsProcessingFeedback()
+        self.feedback = Feedback(
+            lambda fraction: log.setProgress(100 * fraction),
+            log.isCanceled,
+            log.pushInfo,
+            log.pushWarning,
+        )
+        self.inputs: list[str] = []  # files that no output may replace
+        for definition in algorithm.parameterDefinitions():
+            name = definition.name()
+            if definition.type() == "file" and (path := self.file(name)):
+                self.inputs.append(path)
+            elif definition.type() in _LAYER_PARAMETERS and (layer := self.layer(name)) is not None:
+                self.inputs.append(layer_file(layer))
+        self._refuse_clashes()
+
+    def _refuse_clashes(self) -> None:
+        """Refuse before the work, and before the first output is written."""
+        taken = set()
+        for definition in self.algorithm.destinationParameterDefinitions():
+            path = self.destination(definition.name())
+            if not path or path == "TEMPORARY_OUTPUT" or path.startswith("memory:"):
+                continue
+            refuse_inputs(path, self.inputs)
+            if os.path.realpath(path) in taken:
+                raise RbncError(tr("Two outputs are both named {}. Rename one.").format(path))
+            taken.add(os.path.realpath(path))
+
+    def protect(self, path: str) -> None:
+        """Count a file as an input, though no parameter names it."""
+        self.inputs.append(path)
+        self._refuse_clashes()
+
+    def stop_if_cancelled(self) -> None:
+        if self.feedback.cancelled():
+            raise Cancelled(tr("Cancelled."))
+
+    def value(self, kind: str, name: str) -> Any:
+        """The result of QGIS's `parameterAs<kind>`."""
+        definition = self.algorithm.parameterDefinition(name)
+        if definition is None or (
+            is_null(self.parameters.get(name)) and is_null(definition.defaultValue())
+        ):
+            return None
+        return getattr(self.algorithm, f"parameterAs{kind}")(self.parameters, name, self.context)
+
+    def text(self, name: str) -> str | None:
+        return self.value("String", name) or None
+
+    def number(self, name: str) -> float | None:
+        return self.value("Double", name)
+
+    def integer(self, name: str) -> int | None:
+        return self.value("Int", name)
+
+    def flag(self, name: str) -> bool:
+        return bool(self.value("Boolean", name))
+
+    def choice(self, name: str, keys: Iterable[str]) -> str:
+        """The key at the position that was chosen."""
+        return list(keys)[self.value("Enum", name)]
+
+    def file(self, name: str) -> str | None:
+        return self.value("File", name) or None
+
+    def crs(self, name: str) -> str | None:
+        crs = self.value("Crs", name)
+        if crs is not None and not crs.isValid() and (text := self.text(name)):
+            return to_wkt(text)  # names the fault, where QGIS would drop the CRS in silence
+        return None if crs is None else crs_wkt(crs)
+
+    def extent(self, name: str, crs: str | None) -> Bounds | None:
+        """The box in `crs`, whichever CRS it was given in."""
+        if is_null(self.parameters.get(name)):
+            return None
+        box = self.algorithm.parameterAsExtent(self.parameters, name, self.context, qgis_crs(crs))
+        return box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
+
+    def layer(self, name: str) -> Any:
+        """The whole map layer, also behind a selection of its features."""
+        value = self.parameters.get(name)
+        if isinstance(value, QgsProcessingFeatureSourceDefinition):
+            source, _ = value.source.valueAsString(self.context.expressionContext())
+            return QgsProcessingUtils.mapLayerFromString(source, self.context)
+        for_type = {"raster": "RasterLayer", "source": "VectorLayer", "vector": "VectorLayer"}
+        definition = self.algorithm.parameterDefinition(name)
+        return definition and self.value(for_type.get(definition.type(), "Layer"), name)
+
+    def features(self, name: str) -> Any:
+        """A QgsProcessingFeatureSource."""
+        source = self.value("Source", name)
+        if source is None and not is_null(self.parameters.get(name)):
+            raise RbncError(self.algorithm.invalidSourceError(self.parameters, name))
+        return source
+
+    def raster(self, name: str) -> str:
+        """The name by which GDAL opens a raster layer."""
+        layer = self.layer(name)
+        if layer is None:
+            raise RbncError(self.algorithm.invalidRasterError(self.parameters, name))
+        if layer.providerType() != "gdal":
+            complaint = tr("The layer {} is not a raster file. Export it as a GeoTIFF first.")
+            raise RbncError(complaint.format(layer.name()))
+        return str(layer.source())
+
+    def model(self, name: str = "MODEL") -> Model:
+        from ...rbnc_plugin.model.model import load
+
+        return load(self.file(name) or "")
+
+    @property
+    def subject(self) -> str:
+        """The name of the main input, for the titles of outputs."""
+        for name in ("INPUT", "SOURCE", "GCPS", "GCP_FILE", "MODEL"):
+            definition = self.algorithm.parameterDefinition(name)
+            kind = definition.type() if definition else ""
+            if kind == "file" and (path := self.file(name)):
+                return Path(path).name.partition(".")[0]
+            if kind in _LAYER_PARAMETERS and (layer := self.layer(name)) is not None:
+                return str(layer.name())
+        return ""
+
+    def destination(self, name: str) -> str | None:
+        """An output's place as the user gave it: a path, a provider's address or a placeholder."""
+        value: Any = self.parameters.get(name)
+        value = getattr(value, "sink", value)
+        if hasattr(value, "valueAsString"):
+            value, _ = value.valueAsString(self.context.expressionContext())
+        return None if is_null(value) else str(value)
+
+    def output_file(self, name: str) -> str | None:
+        """The path for a file or folder output; None if it is skipped."""
+        return self.algorithm.parameterAsFileOutput(self.parameters, name, self.context) or None
+
+    def output_path(self, name: str) -> str:
+        """The path for a layer's file, with the usual ending if the user typed none."""
+        path = self.output_file(name) or ""
+        ending = self.algorithm.parameterDefinition(name).defaultFileExtension()
+        return path if Path(path).suffix else f"{path}.{ending}"
+
+    def output_layer(self, name: str, address: str | None = None) -> str:
+        """`address`, or else `output_path`, which QGIS loads afterwards if the user asked."""
+        address = address or self.output_path(name)
+        given: Any = self.parameters.get(name)
+        if project := getattr(given, "destinationProject", None):
+            title = given.destinationName or self.algorithm.parameterDefinition(name).description()
+            details = self.context.LayerDetails(title, project, name)
+            self.context.addLayerToLoadOnCompletion(address, details)
+        return address

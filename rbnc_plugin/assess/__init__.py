@@ -1,0 +1,1 @@
+"""Judging a model: check points, comparisons, quality maps and suggested points."""

@@ -1,0 +1,112 @@
+"""Scoring several methods on the same folds."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..engine.accuracy import Accuracy
+from ..engine.arrays import Array
+from ..engine.errors import Cancelled, RbncError
+from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..engine.sample import Sample, assign_folds
+from ..engine.screening.repeats import places_of
+from ..engine.settings import GEOMETRIES, METHODS, NETWORK_METHODS, Settings
+from ..model.fitting import fit
+from ..model.points import ControlPoints
+
+DEFAULT_METHODS = (
+    "auto",
+    "similarity",
+    "affine",
+    "projective",
+    "polynomial2",
+    "polynomial3",
+    "tps",
+)
+FEWEST = 4
+
+
+@dataclass(frozen=True)
+class Score:
+    method: str
+    label: str
+    neurons: int | None
+    accuracy: Accuracy  # at all points, each while it was held out
+    seconds: float  # of one fit
+    problem: str = ""  # why the method could not be scored
+
+
+def compare_methods(
+    points: ControlPoints,
+    methods: Iterable[str] = DEFAULT_METHODS,
+    neurons: Iterable[int] = (5, 10, 20),
+    folds: int = 5,
+    *,
+    settings: Settings | None = None,
+    feedback: Feedback = DEFAULT_FEEDBACK,
+) -> list[Score]:
+    """Fit each method without each fold, and test it on that fold.
+
+    Methods are keys of `METHODS` or of `GEOMETRIES`; networks are tried with each neuron count.
+    Everything, the search for blunders too, is redone in each fold, and all points are scored.
+    """
+    points = points.take(points.enabled & ~points.check)
+    settings = replace(settings or Settings(), validate=False)
+    sizes: list[int | None] = [*neurons] or [None]
+    entries = [
+        _entry(method, size, settings)
+        for method in ([methods] if isinstance(methods, str) else methods)
+        for size in (sizes if method in NETWORK_METHODS else [None])
+    ]
+    places = places_of(Sample(points.source, points.target))
+    firsts = np.unique(places, return_index=True)[1]
+    if len(firsts) < FEWEST or folds < 2:
+        raise RbncError(
+            f"A comparison needs at least {FEWEST} control points and 2 folds; there are "
+            f"{len(firsts)} points and {folds} folds."
+        )
+    rng = np.random.default_rng(settings.seed)
+    fold_of = assign_folds(points.source[firsts], rng, min(folds, len(firsts)))[places]
+    return [
+        _score(points, fold_of, *entry, feedback.part(i / len(entries), (i + 1) / len(entries)))
+        for i, entry in enumerate(entries)
+    ]
+
+
+def _entry(method: str, neurons: int | None, settings: Settings) -> tuple[str, str, Settings]:
+    if method in METHODS:
+        return method, METHODS[method], replace(settings, method=method, neurons=neurons)
+    if method in GEOMETRIES:
+        plain = replace(settings, method="geometric", geometry=method, neurons=None)
+        return method, GEOMETRIES[method], plain
+    raise RbncError(f"'{method}' is none of the methods: {', '.join({**METHODS, **GEOMETRIES})}.")
+
+
+def _score(
+    points: ControlPoints,
+    fold_of: Array,
+    method: str,
+    label: str,
+    settings: Settings,
+    feedback: Feedback,
+) -> Score:
+    residuals, folds, seconds = np.empty(points.source.shape), fold_of.max() + 1, []
+    for fold in range(folds):
+        unseen, started = fold_of == fold, time.perf_counter()
+        part = feedback.part(fold / folds, (fold + 1) / folds).muted()
+        try:
+            model = fit(points.take(~unseen), settings=settings, feedback=part)
+        except Cancelled:
+            raise
+        except RbncError as error:
+            return Score(method, label, settings.neurons, Accuracy(), np.nan, str(error))
+        seconds.append(time.perf_counter() - started)
+        residuals[unseen] = model.residuals_at(points.source[unseen], points.target[unseen])
+    if lost := int(np.isnan(residuals[:, 0]).sum()):
+        problem = f"{lost} of the points held out lay beyond its horizon."
+        return Score(method, label, settings.neurons, Accuracy(), np.nan, problem)
+    return Score(method, label, settings.neurons, Accuracy.of(residuals), float(np.median(seconds)))

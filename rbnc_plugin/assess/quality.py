@@ -1,0 +1,162 @@
+"""`quality_map`: where a model can be trusted, and how it distorts the source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+from osgeo import gdal
+
+from ..coordinates.crs import globe_of
+from ..engine.arrays import Array, Mapping, bounds_of, determinants, lengths
+from ..engine.errors import RbncError
+from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..engine.lattice import Lattice, grown
+from ..engine.uncertainty.radius import radius_95
+from ..model.model import Model
+from ..raster.bands import Bands
+from ..raster.canvas import Layout, canvas
+from ..raster.formats import Format
+from ..raster.grid import Grid, footprint
+from ..raster.locator import LATTICE_TOLERANCE, Locator
+from ..raster.patches import Window
+from ..raster.placement import Placement
+from ..runtime.blas import single_threaded_blas
+from ..runtime.output import PathLike
+
+BANDS = (
+    "95 % error radius",
+    "Size of the correction",
+    "Local scale",
+    "Rotation",
+    "Angular distortion",
+    "Folds",
+)
+MAX_SIZE = 4000
+_RADIUS_TOLERANCE = 0.03  # of the radius; its own calibration is no finer
+
+
+@single_threaded_blas()
+def quality_map(
+    model: Model,
+    output: PathLike,
+    *,
+    size: int = 400,
+    inputs: Iterable[PathLike | None] = (),
+    feedback: Feedback = DEFAULT_FEEDBACK,
+) -> None:
+    """Write a raster of `BANDS` in the model's CRS, `size` pixels along its longer side."""
+    if not isinstance(size, (int, np.integer)) or not 16 <= size <= MAX_SIZE:
+        raise RbncError(f"The quality map's size must be 16 to {MAX_SIZE:,} pixels, not {size!r}.")
+    file_format, placement = Format.of(output), Placement.around(model, size)
+    extent, pixel, _trimmed = footprint(placement)
+    grid = Grid.over(extent, pixel * (np.subtract(extent[2:], extent[:2]) / pixel).max() / size)
+    bands = Bands(tuple(range(1, len(BANDS) + 1)), gdal.GDT_Float32)
+    layout = Layout(grid, model.crs, bands, file_format, partial(_name_bands, model=model))
+    with canvas(output, layout, inputs, feedback.part(0.95, 1)) as opened:
+        planes = _planes(placement, grid, feedback.part(0, 0.95))
+        opened.write(Window(0, 0, grid.columns, grid.rows), planes)
+    if not model.accuracy.known:
+        feedback.warn("The model's accuracy is unknown, so the band of error radii is empty.")
+    if (planes[-1] == 1).any():
+        feedback.warn("The model folds over itself. The band 'Folds' is 1 where it does.")
+
+
+def band_units(model: Model) -> tuple[str, ...]:
+    per = "pixel" if model.frame.kind == "pixel" else "source unit"
+    return model.unit, model.unit, f"{model.unit} per {per}", "degrees", "degrees", ""
+
+
+def _name_bands(dataset: gdal.Dataset, model: Model) -> None:
+    for number, (name, unit) in enumerate(zip(BANDS, band_units(model)), 1):
+        dataset.GetRasterBand(number).SetDescription(name)
+        dataset.GetRasterBand(number).SetUnitType(unit)
+
+
+def _planes(exact: Placement, grid: Grid, feedback: Feedback) -> Array:
+    """(bands, rows, columns), NaN outside the source."""
+    placement = exact.hastened(_tolerance(exact), feedback.part(0, 0))
+    locator = Locator.of(placement, grid, feedback.part(0.2, 0.2))
+    window = Window(0, 0, grid.columns, grid.rows)
+    pixels = locator.over(*window.centres())
+    shown = locator.depth(pixels) >= 0
+    source = placement.source(pixels[shown])
+    radii = _radii(exact.model, source, feedback.part(0.4, 0.4))
+    to_ground = _ground_jacobian(exact.model, grid)
+    parts = np.array_split(source, len(source) // 30_000 + 1)
+    values = []
+    for done, part in enumerate(parts):
+        feedback.step(0.7 + 0.3 * done / len(parts))
+        values.append(np.vstack([radii(part), *_distortion(placement.model, part, to_ground)]))
+    planes = np.full((len(BANDS), grid.rows, grid.columns), np.nan, dtype=np.float32)
+    planes[:-1, shown], planes[-1, shown] = np.hstack(values), 0
+    planes[-1, _folded(placement, grid)] = 1
+    return planes
+
+
+def _tolerance(placement: Placement) -> float:
+    """In the map's pixels. A datum shift's whole correction is far below one of them."""
+    transform, anchors = placement.model.transform, placement.model.transform.anchors
+    if transform.correction is None:
+        return LATTICE_TOLERANCE
+    stretch = np.sqrt(np.abs(determinants(transform.jacobian(anchors))))
+    usual = np.nanmean(lengths(transform(anchors) - transform.geometry(anchors)) / stretch)
+    return min(LATTICE_TOLERANCE, 0.01 * float(usual) / (placement.frame.pixel_size or 1))
+
+
+def _radii(model: Model, source: Array, feedback: Feedback) -> Mapping:
+    """The 95 % radius around `source`, from a lattice, since a covariance is costly."""
+
+    def logarithms(xy: Array) -> Array:
+        return np.log(np.maximum(radius_95(model.covariance(xy)), 1e-300))[:, None]
+
+    lattice = Lattice.fit(
+        logarithms, bounds_of(source), _RADIUS_TOLERANCE, uses=len(source), feedback=feedback
+    )
+    return lambda xy: np.exp(lattice(xy)[:, 0])
+
+
+def _ground_jacobian(model: Model, grid: Grid) -> Mapping:
+    """`model.ground_jacobian` from a lattice, since PROJ takes microseconds a position."""
+
+    def entries(target: Array) -> Array:
+        return model.ground_jacobian(target).reshape(-1, 4)
+
+    corners = grid.to_map(np.array([[0, 0], [grid.columns, grid.rows]]))
+    usual = np.abs(entries(corners.mean(axis=0, keepdims=True))).max()
+    lattice = Lattice.fit(entries, bounds_of(corners), 1e-6 * usual, uses=grid.columns * grid.rows)
+    return lambda target: lattice(target).reshape(-1, 2, 2)
+
+
+def _distortion(model: Model, source: Array, ground_jacobian: Mapping) -> tuple[Array, ...]:
+    """The correction's size, the scale, the rotation and the angular distortion."""
+    target, slopes = model.forward(source), model.jacobian(source)
+    to_ground = ground_jacobian(target)
+    correction = lengths(np.einsum("nij,nj->ni", to_ground, target - model.geometric(source)))
+    slopes = slopes * (1, -1 if model.mirrored else 1)
+    ground = to_ground @ slopes
+    turn, shear = _conformal_parts(ground)
+    if model.crs and not globe_of(model.crs):  # from the grid's north, as the map shows it
+        rotation = np.angle(_conformal_parts(slopes)[0], deg=True)
+    else:
+        rotation = np.angle(turn, deg=True)
+    # Tissot's axes are a = |turn| + |shear| and b = |turn| - |shear|; sin(ω/2) = (a - b) / (a + b).
+    angular = 2 * np.degrees(np.arcsin(np.minimum(np.abs(shear / turn), 1)))
+    return correction, np.sqrt(np.abs(determinants(ground))), rotation, angular
+
+
+def _conformal_parts(matrices: Array) -> tuple[Array, Array]:
+    """Complex p and q such that each 2 x 2 matrix takes z to p z + q conj(z)."""
+    (a, b), (c, d) = matrices.transpose(1, 2, 0)
+    return (a + d + 1j * (c - b)) / 2, (a - d + 1j * (c + b)) / 2
+
+
+def _folded(placement: Placement, grid: Grid) -> Array:
+    """(rows, columns) bool: where the back of a fold lands."""
+    mesh = placement.mesh(200).reshape(-1, 2)
+    landed = grid.to_pixels(placement.forward(mesh[placement.turned_over(mesh)]))
+    columns, rows = landed[((landed >= 0) & (landed < (grid.columns, grid.rows))).all(axis=1)].T
+    marks = np.zeros((grid.rows, grid.columns), dtype=bool)
+    marks[rows.astype(int), columns.astype(int)] = True
+    return grown(marks, -(-max(marks.shape) // 200))

@@ -1,0 +1,145 @@
+"""Where further control points would cut a model's uncertainty most."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+import numpy as np
+
+from ..engine.arrays import (
+    Array,
+    Bounds,
+    Mapping,
+    bounds_of,
+    grid_over,
+    jacobians,
+    lengths,
+    propagate,
+)
+from ..engine.errors import RbncError
+from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..engine.neighbours import spread_out
+from ..engine.uncertainty.covariance import Uncertainty
+from ..engine.uncertainty.radius import radius_95
+from ..model.area import cell_counts, usable
+from ..model.model import Model
+from ..runtime.blas import single_threaded_blas
+
+MAX_SUGGESTIONS = 100
+_CANDIDATES = 600
+_RIM = 0.03  # of an image's shorter side: a feature at the very edge cannot be picked
+
+
+@dataclass(frozen=True, eq=False)
+class Suggestions:
+    """Places for new control points, the most useful first."""
+
+    source: Array  # (n, 2)
+    target: Array  # (n, 2): where the model puts them now
+    radius: Array  # (n,): the 95 % error radius there now, in error units; NaN if unknown
+    gain: Array  # (n,): the share of the model's own error that this and the earlier points remove
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+
+@single_threaded_blas()
+def suggest_points(
+    model: Model,
+    count: int = 10,
+    *,
+    extent: Bounds | None = None,
+    within: Mapping | None = None,
+    feedback: Feedback = DEFAULT_FEEDBACK,
+) -> Suggestions:
+    """Pick `count` places in the model's bounds.
+
+    `extent` is a box in the target that confines them, and `within` a function that tells which of
+    (n, 2) target positions are allowed.
+
+    One at a time, each is the candidate whose measurement would take most from the variance
+    summed over all candidates. With P the model's joint covariance and N a new point's noise,
+    measuring at c turns P into P - P[:, c] (P[c, c] + N)⁻¹ P[c, :].
+    """
+    if not isinstance(count, Integral) or not 1 <= count <= MAX_SUGGESTIONS:
+        raise RbncError(f"Ask for 1 to {MAX_SUGGESTIONS} points, not {count!r}.")
+    source, cell = _candidates(model, extent, within)
+    joint, noise = _in_source_units(model if model.uncertainty else _with_unit_noise(model), source)
+    # A second point beside the first would test nothing that the model has not foreseen.
+    spacing = 0.5 * cell * np.sqrt(len(source) / count)
+    start, free, picks, left = np.trace(joint), np.ones(len(source), bool), [], []
+    while len(picks) < count and free.any():
+        feedback.step(len(picks) / count)
+        pick = int(np.argmax(np.where(free, _benefits(joint, noise), -np.inf)))
+        axes = slice(2 * pick, 2 * pick + 2)
+        joint -= joint[:, axes] @ np.linalg.solve(joint[axes, axes] + noise[pick], joint[axes])
+        free &= lengths(source - source[pick]) > spacing
+        picks.append(pick)
+        left.append(np.trace(joint) / start)
+    gain = 1 - np.sqrt(np.clip(left, 0, 1))
+    feedback.info(
+        f"Measuring these {len(picks)} points should cut the model's own error by about "
+        f"{100 * gain[-1]:.0f} %. The noise of picking a point stays as it is."
+    )
+    picked = source[picks]
+    return Suggestions(picked, model.forward(picked), radius_95(model.covariance(picked)), gain)
+
+
+def _with_unit_noise(model: Model) -> Model:
+    """Where the size of errors is unknown, the geometric fit still tells the best places."""
+    fitted, geometry = model.points.source[model.used], model.plain
+    noise = propagate(jacobians(geometry, fitted, model.transform.scale), np.eye(2))
+    coefficients = geometry.coefficient_covariance(fitted, noise)
+    return replace(model, uncertainty=Uncertainty(geometry, coefficients, np.eye(2)))
+
+
+def _candidates(model: Model, extent: Bounds | None, within: Mapping | None) -> tuple[Array, float]:
+    """Cell centres over the area, and a cell's side. A second pass makes up for cells cut off."""
+    left, bottom, right, top = bounds = model.bounds
+    if model.frame.size:
+        rim = _RIM * min(right - left, top - bottom)
+        bounds = left + rim, bottom + rim, right - rim, top - rim
+    if extent is not None:
+        from ..raster.grid import checked_extent  # all else here needs no GDAL
+
+        extent = checked_extent(extent)
+        corners = model.inverse(grid_over(extent, 9, 9))
+        if np.isfinite(corners).all():
+            bounds = bounds_of(np.clip(corners, bounds[:2], bounds[2:]))
+    total = _CANDIDATES
+    for _ in range(2):
+        counts = cell_counts(bounds, total)
+        cell = np.subtract(bounds[2:], bounds[:2]) / counts
+        centres = grid_over((*(bounds[:2] + cell / 2), *(bounds[2:] - cell / 2)), *counts)
+        wanted, target = usable(model, centres), model.forward(centres)
+        if extent is not None:
+            wanted &= ((target >= extent[:2]) & (target <= extent[2:])).all(axis=1)
+        if within is not None and wanted.any():
+            wanted[wanted] = within(target[wanted])
+        total = round(total * _CANDIDATES / max(wanted.sum(), _CANDIDATES / 30))
+    if not wanted.any():
+        raise RbncError("The area of interest lies outside the area that the model covers.")
+    return centres[wanted][spread_out(centres[wanted], 2 * _CANDIDATES)], float(cell.max())
+
+
+def _in_source_units(model: Model, source: Array) -> tuple[Array, Array]:
+    """The (2n, 2n) joint covariance, and the (n, 2, 2) noise of a new point.
+
+    In ground units, the far edge of an oblique photo would outweigh all the rest.
+    """
+    count = len(source)
+    back = np.linalg.pinv(model.ground_jacobian(model.forward(source)) @ model.jacobian(source))
+    joint = model.joint_covariance(source)
+    noise = propagate(back, model.covariance(source) - joint[range(count), :, range(count)])
+    joint = np.einsum("aij,ajbk,blk->aibl", back, joint, back, optimize=True)
+    joint = joint.reshape(2 * count, -1)
+    return joint, noise + 1e-9 * np.diagonal(joint).mean() * np.eye(2)
+
+
+def _benefits(joint: Array, noise: Array) -> Array:
+    """For each candidate c, the trace of (P[c, c] + N)⁻¹ P[c, :] P[:, c]."""
+    count = len(noise)
+    rows = joint.reshape(count, 2, -1)
+    own = joint.reshape(count, 2, count, 2)[range(count), :, range(count)]
+    return np.trace(np.linalg.solve(own + noise, rows @ rows.transpose(0, 2, 1)), axis1=1, axis2=2)

@@ -1,0 +1,1 @@
+"""Jobs on many images at once."""

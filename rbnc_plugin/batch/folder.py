@@ -1,0 +1,260 @@
+"""`georeference_folder`: every sheet of an archive, on any executor, resuming where it stopped."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import asdict, astuple, dataclass, fields, replace
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from ..coordinates.crs import to_wkt
+from ..coordinates.raster_source import open_raster, raster_files
+from ..engine.errors import Cancelled, RbncError
+from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..engine.settings import GEOMETRIES, METHODS, Settings
+from ..gcps.cells import csv_text
+from ..gcps.file import GcpFile
+from ..gcps.read import is_raster, read_gcps, sidecar_of
+from ..model.fitting import fit
+from ..model.model import Model
+from ..raster.warp import warp_raster
+from ..runtime.output import PathLike, staged
+
+DONE, SKIPPED, FAILED, NO_POINTS = "done", "skipped", "failed", "no control points"
+_RECORDS = ".rbnc_done"  # a folder in the output, with a small file for each sheet
+_IMAGES = (".tif", ".tiff", ".jpg", ".jpeg", ".jp2", ".png")  # listed even if GDAL cannot tell
+_COMPANIONS = (".aux", ".msk", ".ovr", ".rrd")  # rasters to GDAL, but parts of another
+
+
+@dataclass(frozen=True)
+class SheetResult:
+    """A row of the summary. Paths are relative to the two folders."""
+
+    image: str
+    status: str
+    points: int | None = None  # the enabled ones, blunders included
+    method: str = ""
+    mean_error: float | None = None  # cross-validated; None if unknown
+    rmse: float | None = None
+    unit: str = ""
+    blunders: int | None = None
+    blunder_ids: str = ""
+    output: str = ""
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """All that a worker needs, in values that can travel to another machine."""
+
+    folder: Path
+    image: str
+    output: Path
+    stem: str  # of its outputs, relative to `output`
+    crs: str | None
+    settings: Settings
+    warp: dict[str, Any]
+    run: str  # Dask reuses the result of a call with equal arguments, but the files may be new
+
+
+def georeference_folder(
+    folder: PathLike,
+    output: PathLike,
+    *,
+    summary: PathLike | None = None,
+    crs: Any = None,
+    settings: Settings | None = None,
+    target_crs: Any = None,
+    resolution: Any = None,
+    resampling: str | None = None,
+    creation_options: Any = None,
+    executor: Executor | None = None,
+    feedback: Feedback = DEFAULT_FEEDBACK,
+) -> list[SheetResult]:
+    """Write a GeoTIFF and a model for each image under `folder` that has control points.
+
+    A bad sheet is noted in the summary, a CSV that is `output`/summary.csv by default. A sheet
+    that was finished with the same inputs and settings is skipped. `crs` serves points that name
+    none; `target_crs` and the options after it go to `warp_raster`. Each sheet is one task of
+    `executor`, whose workers need this package and the same paths.
+    """
+    folder, output = Path(folder).resolve(), Path(output).resolve()
+    summary = summary or output / "summary.csv"
+    if os.path.splitext(summary)[1].lower() != ".csv":
+        raise RbncError(f"The summary is a CSV table, so its name, {summary}, must end in .csv.")
+    images = _find_images(folder, output, feedback)
+    stems = _output_stems(images)
+    rasters = {(output / f"{stem}.tif").resolve() for stem in stems}
+    if clashes := rasters & {(folder / image).resolve() for image in images}:
+        raise RbncError(f"The output {min(clashes)} would replace an image. Choose another folder.")
+    warp = {
+        "crs": to_wkt(target_crs),
+        "resolution": resolution,
+        "resampling": resampling,
+        "creation_options": creation_options,
+    }
+    shared = to_wkt(crs), settings or Settings(), warp, uuid.uuid4().hex
+    sheets = [_Sheet(folder, image, output, stem, *shared) for image, stem in zip(images, stems)]
+    results = []
+    for result in (
+        _on_executor(sheets, executor, feedback) if executor else _in_turn(sheets, feedback)
+    ):
+        log = feedback.warn if result.message else feedback.info
+        log(f"{result.image}: {result.status}. {result.message}".strip())
+        results.append(result)
+    results.sort(key=lambda result: result.image)
+    rows = ([None if cell == "" else cell for cell in astuple(result)] for result in results)
+    table = csv_text([field.name for field in fields(SheetResult)], rows)
+    with staged(summary) as temporary:
+        temporary.write_bytes(table.encode("utf-8" if table.isascii() else "utf-8-sig", "replace"))
+    counts = Counter(result.status for result in results)
+    feedback.info("; ".join(f"{status}: {count}" for status, count in counts.items()).capitalize())
+    return results
+
+
+def _find_images(folder: Path, output: Path, feedback: Feedback) -> list[str]:
+    if not folder.is_dir():
+        raise RbncError(f"There is no folder {folder}.")
+    if folder == output:
+        raise RbncError("The outputs would mix with the images. Choose another output folder.")
+    images = []
+    for parent, folders, names in os.walk(folder, onerror=lambda error: feedback.warn(str(error))):
+        # The results of an earlier run are no sheets, whichever folder it wrote them to.
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith(".")
+            and Path(parent, name) != output
+            and not os.path.isdir(Path(parent, name, _RECORDS))
+        ]
+        for path in (Path(parent, name) for name in names if not name.startswith(".")):
+            feedback.step(0)
+            ending = path.suffix.lower()
+            if ending in _IMAGES or (ending not in _COMPANIONS and _may_be_image(path)):
+                images.append(path.relative_to(folder).as_posix())
+    if not images:
+        raise RbncError(f"There are no images in {folder}.")
+    return sorted(images)
+
+
+def _may_be_image(path: Path) -> bool:
+    try:
+        return is_raster(path)
+    except RbncError:  # an unreadable file fails on its own row
+        return True
+
+
+def _output_stems(images: list[str]) -> list[str]:
+    """sheet.jpg gives sheet.tif, but sheet.jpg.tif where there is also a sheet.png."""
+    stems = [os.path.splitext(image)[0] for image in images]
+    uses = Counter(name.casefold() for name in (*stems, *images))
+    return [stem if uses[stem.casefold()] == 1 else image for stem, image in zip(stems, images)]
+
+
+def _in_turn(sheets: list[_Sheet], feedback: Feedback) -> Iterator[SheetResult]:
+    for index, sheet in enumerate(sheets):
+        yield _process(sheet, feedback.part(index / len(sheets), (index + 1) / len(sheets)))
+    feedback.progress(1)
+
+
+def _on_executor(
+    sheets: list[_Sheet], executor: Executor, feedback: Feedback
+) -> Iterator[SheetResult]:
+    """Results as they come. Only threads can hear of a cancel in the middle of a sheet."""
+    stopped = Event()
+    watch = [Feedback(cancelled=stopped.is_set)] if isinstance(executor, ThreadPoolExecutor) else []
+    pending = {executor.submit(_process, sheet, *watch): sheet for sheet in sheets}
+    try:
+        while pending:
+            feedback.step(1 - len(pending) / len(sheets))
+            for future in wait(pending, 0.2, FIRST_COMPLETED).done:
+                sheet = pending.pop(future)
+                error = future.exception()  # such as a worker that died
+                yield _failure(sheet, error) if error else future.result()
+        feedback.progress(1)
+    finally:
+        stopped.set()
+        for future in pending:
+            future.cancel()
+
+
+def _process(sheet: _Sheet, feedback: Feedback = DEFAULT_FEEDBACK) -> SheetResult:
+    feedback.step(0)
+    try:
+        return _georeference(sheet, feedback)
+    except Cancelled:
+        raise
+    except Exception as error:  # whatever is wrong with one sheet, the others go on
+        return _failure(sheet, error)
+
+
+def _failure(sheet: _Sheet, error: BaseException) -> SheetResult:
+    reason = str(error) if isinstance(error, RbncError) else f"{type(error).__name__}: {error}"
+    return SheetResult(sheet.image, FAILED, message=reason)
+
+
+def _georeference(sheet: _Sheet, feedback: Feedback) -> SheetResult:
+    image = sheet.folder / sheet.image
+    dataset, sidecar = open_raster(image), sidecar_of(image)
+    if not sidecar and not dataset.GetGCPCount():
+        return SheetResult(sheet.image, NO_POINTS)
+    raster, model_file = (sheet.output / f"{sheet.stem}{end}" for end in (".tif", ".rbnc.json"))
+    record = sheet.output / _RECORDS / f"{sheet.stem}.json"
+    inputs = [*raster_files(dataset), *([str(sidecar)] if sidecar else [])]
+    fingerprint = _fingerprint(sheet, inputs, sidecar)
+
+    def state() -> list[Any]:
+        return [fingerprint, raster.stat().st_size, model_file.stat().st_size]
+
+    with suppress(OSError, ValueError, LookupError, TypeError):  # no usable record: not finished
+        saved = json.loads(record.read_bytes())
+        if saved["state"] == state():
+            return replace(SheetResult(**saved["result"]), status=SKIPPED)
+    warnings: list[str] = []
+    feedback = replace(feedback.muted(), warn=warnings.append)
+    points = read_gcps(image, crs=sheet.crs, feedback=feedback)
+    model = fit(points, settings=sheet.settings, feedback=feedback.part(0, 0.3))
+    record.unlink(missing_ok=True)  # from here on, the outputs are not those that it describes
+    warp_raster(model, image, raster, inputs=inputs, feedback=feedback.part(0.3, 1), **sheet.warp)
+    model.save(model_file)
+    result = _describe(sheet, model, " ".join(warnings))
+    with staged(record) as temporary:
+        temporary.write_text(json.dumps({"state": state(), "result": asdict(result)}), "ascii")
+    return result
+
+
+def _fingerprint(sheet: _Sheet, inputs: list[str], sidecar: Path | None) -> str:
+    """Images count by size and time, as hashing an archive would take hours; points by content."""
+    stamps = [os.stat(name) for name in inputs if Path(name) != sidecar]
+    files = [(stamp.st_size, stamp.st_mtime_ns) for stamp in stamps]
+    described = repr((sheet.image, files, sheet.crs, sheet.settings, sheet.warp))
+    points = GcpFile(str(sidecar)).text if sidecar else ""
+    return hashlib.sha256((described + points).encode()).hexdigest()
+
+
+def _describe(sheet: _Sheet, model: Model, message: str) -> SheetResult:
+    method = GEOMETRIES[model.findings.geometry]
+    if model.findings.members:
+        method = f"{method} + {METHODS[model.settings.method]}"
+    known = model.accuracy.known
+    return SheetResult(
+        sheet.image,
+        DONE,
+        int(model.points.enabled.sum()),
+        method,
+        model.accuracy.mean_error if known else None,
+        model.accuracy.rmse if known else None,
+        model.unit,
+        len(model.outliers),
+        ", ".join(model.points.ids[index] for index in model.outliers),
+        f"{sheet.stem}.tif",
+        message,
+    )

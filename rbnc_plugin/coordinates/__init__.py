@@ -1,0 +1,1 @@
+"""CRSs, source frames and ground metres."""

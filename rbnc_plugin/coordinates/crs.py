@@ -1,0 +1,110 @@
+"""Coordinate reference systems, through OSR. We carry a CRS as WKT, always easting first."""
+
+from __future__ import annotations
+
+import threading
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from osgeo import osr
+
+from ..engine.arrays import Array, Mapping
+from ..engine.errors import RbncError
+from ..engine.geometric.planes import Globe
+from ..runtime.gdal_errors import gdal_errors
+
+
+def spatial_reference(text: str) -> osr.SpatialReference:
+    """An OSR object with easting first, from WKT, an authority code or a PROJ string."""
+    text = text.strip()
+    complaint = f"'{text[:60]}' is not a coordinate reference system"
+    # OSR would fetch these, and a CRS can come from any file.
+    if text.lower().startswith(("http", "/vsi")) and "opengis.net/def/crs" not in text[:32]:
+        raise RbncError(f"{complaint}.")
+    reference = osr.SpatialReference()
+    with gdal_errors(complaint):
+        if reference.SetFromUserInput(text):
+            raise RbncError(f"{complaint}.")
+    reference.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+    return reference
+
+
+def to_wkt(crs: Any) -> str | None:
+    """WKT2 from text, an EPSG number, or a CRS of OSR, QGIS or pyproj. None if it is empty."""
+    if isinstance(crs, int):
+        crs = f"EPSG:{crs}"
+    elif isinstance(crs, osr.SpatialReference):
+        return str(crs.ExportToWkt(["FORMAT=WKT2_2019"])) or None
+    elif hasattr(crs, "toWkt"):
+        crs = crs.toWkt(crs.WKT_PREFERRED)
+    return to_wkt(spatial_reference(str(crs))) if crs else None
+
+
+def crs_name(wkt: str) -> str:
+    """For example "CH1903 / LV03 (EPSG:21781)"."""
+    reference = spatial_reference(wkt)
+    code = reference.GetAuthorityCode(None)
+    name = str(reference.GetName())
+    return f"{name} ({reference.GetAuthorityName(None)}:{code})" if code else name
+
+
+def same_crs(first: str, second: str) -> bool:
+    """Whether easting-first coordinates mean the same in both."""
+    options = ["IGNORE_DATA_AXIS_TO_SRS_AXIS_MAPPING=YES"]
+    return first == second or bool(
+        spatial_reference(first).IsSame(spatial_reference(second), options)
+    )
+
+
+def reprojection(source: str, target: str) -> Mapping:
+    """A mapping of (n, 2) arrays between two CRSs, with NaN where there is no answer."""
+    if same_crs(source, target):
+        return lambda xy: xy
+    complaint = f"There is no way from {crs_name(source)} to {crs_name(target)}"
+    with gdal_errors(complaint):
+        operation = osr.CoordinateTransformation(
+            spatial_reference(source), spatial_reference(target)
+        )
+    lock = threading.Lock()  # a PROJ transformation serves one thread at a time
+
+    def move(xy: Array) -> Array:
+        moved = np.full(xy.shape, np.nan)
+        finite = np.flatnonzero(np.isfinite(xy).all(axis=1))
+        pending = [finite] if len(finite) else []
+        while pending:
+            rows, answer = pending.pop(), None
+            with lock, suppress(RbncError), gdal_errors(complaint):
+                answer = operation.TransformPoints(xy[rows].tolist())
+            if answer is not None:
+                moved[rows] = np.array(answer)[:, :2]
+            elif len(rows) > 1:  # with exceptions on, one bad point can fail the whole call
+                pending += np.array_split(rows, 2)
+        moved[~np.isfinite(moved).all(axis=1)] = np.nan
+        return moved
+
+    return move
+
+
+def globe_of(wkt: str) -> Globe | None:
+    """The ellipsoid and angular unit of a longitude/latitude CRS; None for any other."""
+    reference = spatial_reference(wkt)
+    if not reference.IsGeographic():
+        return None
+    return Globe(reference.GetSemiMajor(), reference.GetSemiMinor(), reference.GetAngularUnits())
+
+
+def ground_jacobian(wkt: str, xy: Array) -> Array:
+    """(n, 2, 2): ground metres east and north for each unit of the CRS, at `xy`."""
+    if globe := globe_of(wkt):
+        return globe.ground_jacobian(xy)
+    reference = spatial_reference(wkt)
+    nominal = np.broadcast_to(np.eye(2) * reference.GetLinearUnits(), (len(xy), 2, 2))
+    base = to_wkt(reference.CloneGeogCS()) if reference.IsProjected() else None
+    if base is None or (globe := globe_of(base)) is None:
+        return nominal
+    unproject = reprojection(wkt, base)
+    step = 1 / reference.GetLinearUnits()
+    here, *beside = (unproject(xy + shift) for shift in ((0, 0), (step, 0), (0, step)))
+    measured = np.stack([globe.offsets(here, there) for there in beside], axis=-1) / step
+    return np.where(np.isfinite(measured), measured, nominal)

@@ -1,0 +1,59 @@
+"""The source frame: what a model's source coordinates mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..engine.arrays import Array, Bounds, bounds_of
+
+Geotransform = tuple[float, float, float, float, float, float]
+PIXEL_GEOTRANSFORM: Geotransform = (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)  # (column, -row)
+
+
+@dataclass(frozen=True, eq=False)
+class SourceFrame:
+    """Source coordinates are the layer's own, as QGIS shows them.
+
+    They are (column, -row) from the top-left pixel's outer corner in a "pixel" frame, and map
+    coordinates in a "map" frame. The other fields are filled where the fit saw them.
+    """
+
+    kind: Literal["pixel", "map", "unknown"] = "unknown"
+    crs: str | None = None  # WKT, in a map frame
+    size: tuple[int, int] | None = None  # a raster's columns and rows
+    geotransform: Geotransform | None = None  # a raster's, in a map frame
+    # QGIS shows a raster that has only embedded GCPs warped by them. These are its GCPs, as rows
+    # of (pixel, line, x, y), and their CRS: they take positions in that view back to pixels.
+    view_gcps: Array | None = None
+    view_crs: str | None = None
+
+    def _affine(self) -> tuple[Array, Array]:
+        rows = np.reshape(self.geotransform or PIXEL_GEOTRANSFORM, (2, 3))
+        return rows[:, 0], rows[:, 1:]
+
+    def from_pixels(self, pixels: Array) -> Array:
+        """GDAL's (pixel, line) to source coordinates."""
+        origin, matrix = self._affine()
+        return pixels @ matrix.T + origin
+
+    def to_pixels(self, source: Array) -> Array:
+        """Source coordinates to GDAL's (pixel, line)."""
+        origin, matrix = self._affine()
+        return (source - origin) @ np.linalg.inv(matrix).T
+
+    @property
+    def pixel_size(self) -> float | None:
+        """The shorter side of a pixel in source units, or None if the source has no pixels."""
+        if self.kind != "pixel" and self.geotransform is None:
+            return None
+        return float(np.linalg.norm(self._affine()[1], axis=0).min())
+
+    @property
+    def bounds(self) -> Bounds | None:
+        """The box around the raster in source coordinates, if its size is known."""
+        if self.size is None:
+            return None
+        return bounds_of(self.from_pixels(np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * self.size))

@@ -1,0 +1,139 @@
+"""Which geometric model to use."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, lengths
+from ..feedback import Feedback
+from ..neighbours import spread_out
+from ..sample import Sample
+from . import MODELS, Affine, Geometry, Lens, Projective, Similarity, Undetermined
+from .polynomial import Cubic, Quadratic
+from .similarity import on_a_line
+from .validation import Validated
+
+UNTESTABLE = 4  # so many points fix a projective fit, and leave nothing to test it with
+JUDGED_ON = 400  # points, which are plenty to tell perspective and lenses by
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    fit: Validated
+    held_out: Array  # where each point lands when it has no say in the fit, nor in the choice
+    note: str
+
+    @classmethod
+    def of(cls, fit: Validated, reason: str, held_out: Array | None = None) -> Choice:
+        note = f"The geometric model is {fit.geometry.label}: {reason}."
+        return cls(fit, fit.held_out() if held_out is None else held_out, note)
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.fit.geometry
+
+
+def fitted(sample: Sample, *models: type[Geometry]) -> list[Geometry]:
+    """Those of the models that the points fix."""
+    fits = []
+    for model in models:
+        with suppress(Undetermined):
+            fits.append(model.fit(sample))
+    return fits
+
+
+def choose_geometry(sample: Sample, name: str, folds: Array, feedback: Feedback) -> Choice:
+    """The named model; or the projective one, unless validation or few points call for less."""
+    if name != "similarity" and len(sample) > 2:
+        for side, points in (("in the source", sample.source), ("on the map", sample.target)):
+            if on_a_line(points):
+                raise Undetermined(
+                    f"The control points lie on one line {side}, so they say nothing across it. "
+                    "Add a point away from the line, or choose the similarity model."
+                )
+    if name != "auto":
+        return Choice.of(
+            Validated.of(sample, MODELS[name].fit(sample), folds, feedback), "as asked"
+        )
+    feedback.step(0)
+    fits = fitted(sample, Similarity, Affine, Projective)
+    if len(sample) <= UNTESTABLE:
+        untested = Validated(sample, fits[-1], folds, (None,) * len(sample))
+        return Choice.of(untested, f"the most that these {len(sample)} points can fix")
+
+    fits = [fit for fit in fits if not _refuted(sample, fit, fits[-1])]
+    candidates = [Validated.of(sample, fit, folds, feedback) for fit in fits]
+    landed = np.array([candidate.held_out() for candidate in candidates])
+    errors = lengths(np.array([one.misses(at) for one, at in zip(candidates, landed)]))
+    errors = np.maximum(np.nan_to_num(errors, nan=np.nan_to_num(errors).max()), sample.precision)
+    totals = errors.sum(axis=1, keepdims=True)
+    chosen = candidates[int(totals.argmin())]
+    # Each point is scored with the model that the other points would choose.
+    held_out = landed[(totals - errors).argmin(axis=0), np.arange(len(sample))]
+    if isinstance(chosen.geometry, Projective):
+        return Choice.of(chosen, "no simpler model does as well", held_out)
+    return Choice.of(chosen, "more parameters do no better at points left out", held_out)
+
+
+def _refuted(sample: Sample, simple: Geometry, full: Geometry) -> bool:
+    """Whether an F test at 1 % finds the full model's extra parameters needed."""
+    extra = len(full.coefficients) - len(simple.coefficients)
+    spare = 2 * len(sample) - len(full.coefficients)
+    ratio = min(full.misfit(sample) / simple.misfit(sample), 1)
+    # The F distribution's tail is elementary for two and for four extra parameters.
+    tail = ratio ** (spare / 2) * (1 + (extra == 4) * spare / 2 * (1 - ratio))
+    return bool(tail < 0.01)
+
+
+def plausible_bases(sample: Sample) -> list[Geometry]:
+    """The affine fit, then each richer model that earns its place under a correction.
+
+    Perspective terms fitted to rough distortion bend the image's corners the wrong way, whereas the
+    networks' own trend takes up a slight perspective safely. So the projective model must halve the
+    error. A lens must clearly beat a quadratic of as many parameters, and come near a cubic, which
+    it would not if the distortion were no lens's.
+    """
+    whole, sample = sample, sample.take(spread_out(sample.source, JUDGED_ON))
+    models: list[type[Geometry]] = [Affine, Projective]
+    if not on_a_line(sample.source, 0.1):  # along a strip, a lens could pass for any wave
+        models += [Quadratic, Cubic, Lens]
+    fits = {type(fit): fit for fit in fitted(sample, *models)}
+
+    def error(model: type[Geometry]) -> float:
+        spare = 2 * len(sample) - len(fits[model].coefficients) if model in fits else 0
+        return float(np.sqrt(fits[model].misfit(sample) / spare)) if spare > 0 else np.inf
+
+    rivals = min(0.75 * error(Projective), 0.75 * error(Quadratic), 1.2 * error(Cubic))
+    limits: dict[type[Geometry], float]
+    limits = {Affine: np.inf, Projective: error(Affine) / 2, Lens: rivals}
+    bases = []
+    for model, fit in fits.items():
+        if error(model) < limits.get(model, 0):
+            with suppress(Undetermined):
+                bases.append(fit.refit(whole))
+    return bases
+
+
+def choose_base(alone: Choice, feedback: Feedback) -> tuple[Choice, Choice]:
+    """The plausible base of a correction that validates best; and the same without a lens."""
+    sample, folds = alone.fit.sample, alone.fit.folds
+    if len(sample) <= UNTESTABLE + 1:
+        return alone, alone
+    reasons = {
+        Affine: "the networks take up what little perspective there is",
+        Projective: "no simpler model does as well",
+    }
+    choices = []
+    for base in plausible_bases(sample):
+        same = type(base) is type(alone.geometry)
+        fit = alone.fit if same else Validated.of(sample, base, folds, feedback)
+        if isinstance(base, Lens):
+            note = "The residuals are those of a lens, so its radial distortion is fitted too."
+            choices.append(Choice(fit, fit.held_out(), note))
+        else:
+            choices.append(Choice.of(fit, reasons[type(base)]))
+    best = min(choices, key=lambda choice: choice.fit.mean_miss(choice.held_out), default=alone)
+    return best, alone if isinstance(best.geometry, Lens) else best

@@ -1,0 +1,123 @@
+"""The planes in which a fit can work, and the way between each and the target's coordinates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Union
+
+import numpy as np
+
+from ..arrays import Array
+
+
+@dataclass(frozen=True)
+class Globe:
+    """The ellipsoid of a longitude/latitude system."""
+
+    major: float
+    minor: float
+    radians: float  # in one unit of longitude or latitude
+
+    @property
+    def turn(self) -> float:
+        """360, for degrees."""
+        return round(2 * np.pi / self.radians, 6)
+
+    def near(self, lonlat: Array, longitude: Array | float) -> Array:
+        """The same places, written within half a turn of `longitude`."""
+        turns = np.round((lonlat[:, 0] - longitude) / self.turn)
+        return np.column_stack([lonlat[:, 0] - turns * self.turn, lonlat[:, 1]])
+
+    def up(self, lonlat: Array) -> Array:
+        """(n, 3): the ellipsoid's geocentric unit normal."""
+        lon, lat = (lonlat * self.radians).T
+        return np.stack(
+            [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1
+        )
+
+    def axes(self, lonlat: Array) -> Array:
+        """(n, 3, 3): the geocentric unit vectors east, north and up."""
+        lon, up = lonlat[:, 0] * self.radians, self.up(lonlat)
+        east = np.stack([-np.sin(lon), np.cos(lon), 0 * lon], axis=-1)
+        return np.stack([east, np.cross(up, east), up], axis=1)
+
+    def geocentric(self, lonlat: Array) -> Array:
+        up = self.up(lonlat)
+        stretched = up * np.array([self.major, self.major, self.minor]) ** 2
+        return stretched / np.sqrt((stretched * up).sum(axis=1, keepdims=True))
+
+    def offsets(self, start: Array, end: Array) -> Array:
+        """Metres east and north from each start to a nearby end."""
+        chords = self.geocentric(end) - self.geocentric(start)
+        return np.einsum("nij,nj->ni", self.axes(start)[:, :2], chords)
+
+    def ground_jacobian(self, lonlat: Array) -> Array:
+        """(n, 2, 2): metres east and north a unit, from the two radii of curvature."""
+        lat = lonlat[:, 1] * self.radians
+        root = np.hypot(self.major * np.cos(lat), self.minor * np.sin(lat))
+        radii = self.major**2 * np.cos(lat) / root, (self.major * self.minor) ** 2 / root**3
+        return np.stack(radii, axis=-1)[:, :, None] * np.eye(2) * self.radians
+
+
+@dataclass(frozen=True)
+class Flat:
+    """The target's own coordinates."""
+
+    def from_target(self, target: Array) -> Array:
+        return target
+
+    def to_target(self, plane: Array) -> Array:
+        return plane
+
+
+@dataclass(frozen=True, eq=False)
+class Degrees:
+    """Longitude and latitude as a plain grid, each stretched to metres at the origin."""
+
+    globe: Globe
+    origin: Array
+
+    def _metres(self) -> Array:
+        return np.diagonal(self.globe.ground_jacobian(self.origin[None])[0])
+
+    def from_target(self, target: Array) -> Array:
+        # A world map may overshoot both of its edges, which must not swap sides.
+        astray = np.abs(target[:, :1] - self.origin[0]) > 0.6 * self.globe.turn
+        unwrapped = np.where(astray, self.globe.near(target, self.origin[0]), target)
+        return (unwrapped - self.origin) * self._metres()
+
+    def to_target(self, plane: Array) -> Array:
+        return plane / self._metres() + self.origin
+
+
+@dataclass(frozen=True, eq=False)
+class Tangent:
+    """Metres on the plane that touches the globe at the origin, seen from a diameter below it."""
+
+    globe: Globe
+    origin: Array
+
+    def _view(self) -> tuple[Array, Array, float]:
+        axes, depth = self.globe.axes(self.origin[None])[0], 2 * self.globe.major
+        return axes, self.globe.geocentric(self.origin[None])[0], depth
+
+    def from_target(self, target: Array) -> Array:
+        axes, touch, depth = self._view()
+        local = (self.globe.geocentric(target) - touch) @ axes.T
+        return local[:, :2] * depth / (depth + local[:, 2:])
+
+    def to_target(self, plane: Array) -> Array:
+        axes, touch, depth = self._view()
+        radii = np.array([self.globe.major, self.globe.major, self.globe.minor])
+        offset = plane @ axes[:2]
+        start, ray = (touch + offset) / radii, -(offset + depth * axes[2]) / radii
+        # The nearer root of |start + t ray|² = 1, in the form that is exact for small t.
+        a, b = (ray * ray).sum(axis=1), (start * ray).sum(axis=1)
+        c = ((offset / radii) ** 2).sum(axis=1)
+        with np.errstate(invalid="ignore"):
+            x, y, z = ((start + ray * (c / (np.sqrt(b * b - a * c) - b))[:, None]) / radii).T
+        lonlat = np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+        return self.globe.near(lonlat / self.globe.radians, self.origin[0])
+
+
+Plane = Union[Flat, Degrees, Tangent]

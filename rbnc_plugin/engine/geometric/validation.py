@@ -1,0 +1,78 @@
+"""Cross-validation of the geometric fit, and the choice between geometric models."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..accuracy import Accuracy
+from ..arrays import Array, jacobians, propagate, solve_pairs
+from ..feedback import Feedback
+from ..networks.residuals import Residuals
+from ..sample import Sample
+from ..transform import Transform
+from . import Geometry, Undetermined
+
+
+@dataclass(frozen=True, eq=False)
+class Validated:
+    """A geometric fit, and the same fit made again without each fold."""
+
+    sample: Sample
+    geometry: Geometry
+    folds: Array
+    refits: tuple[Geometry | None, ...]  # None where the other folds do not fix the model
+
+    @classmethod
+    def of(cls, sample: Sample, geometry: Geometry, folds: Array, feedback: Feedback) -> Validated:
+        refits: list[Geometry | None] = [None] * (folds.max() + 1)
+        for fold in range(len(refits)):
+            feedback.step(fold / len(refits))
+            with suppress(Undetermined):
+                refits[fold] = geometry.refit(sample.take(folds != fold))
+        return cls(sample, geometry, folds, tuple(refits))
+
+    def held_out(self, shifts: Array | float = 0.0) -> Array:
+        """Where each point lands, after a shift in the source, by the fit that did not see it."""
+        source, landed = self.sample.source + shifts, np.full(self.sample.target.shape, np.nan)
+        for fold, refit in enumerate(self.refits):
+            if refit is not None:
+                landed[self.folds == fold] = refit(source[self.folds == fold])
+        return landed
+
+    def misses(self, held_out: Array) -> Array:
+        """(n, 2) errors, each over its point's relative deviation."""
+        return (self.sample.target - held_out) / self.sample.deviations(self.geometry)[:, None]
+
+    def mean_miss(self, held_out: Array) -> float:
+        """Infinite if no point could be tested."""
+        accuracy = Accuracy.of(self.misses(held_out))
+        return accuracy.mean_error if accuracy.known else np.inf
+
+    def residuals(self) -> Residuals:
+        """The residuals as shifts in the source, with each fold's to first order."""
+        plain = source_residuals(self.sample, self.geometry)
+        ideal = plain.source + plain.values
+        slopes = jacobians(self.geometry, ideal, self.geometry.source_scaling.scale[0])
+        changes = [
+            solve_pairs(slopes, self.geometry(ideal) - (refit or self.geometry)(ideal))
+            for refit in self.refits
+        ]
+        by_fold = plain.values + np.nan_to_num(changes, posinf=0, neginf=0)
+        return Residuals(plain.source, plain.values, plain.noise, self.folds, by_fold)
+
+
+def source_residuals(sample: Sample, geometry: Geometry) -> Residuals:
+    """The shift of each source position that would make the geometric model hit its target."""
+    transform = Transform(geometry, None, sample.source[:: len(sample) // 64 + 1])
+    back = np.linalg.pinv(np.nan_to_num(transform.jacobian(sample.source)))
+    shifts = transform.inverse(sample.target) - sample.source
+    lost = np.isnan(shifts[:, 0])
+    straight = back[lost] @ (sample.target[lost] - geometry(sample.source[lost]))[..., None]
+    shifts[lost] = np.nan_to_num(straight[..., 0], nan=transform.scale)
+    noise = None
+    if sample.weighted:
+        noise = np.trace(propagate(back, sample.covariance(geometry)), axis1=1, axis2=2)
+    return Residuals.plain(sample.source, shifts, noise)

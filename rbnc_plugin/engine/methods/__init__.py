@@ -1,0 +1,1 @@
+"""The methods that learn a correction from the residuals."""

@@ -1,0 +1,83 @@
+"""The default correction: members weighted by validation, restrained so that it does not fold."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from ..accuracy import rounded
+from ..arrays import Array, Bounds, bounds_of, lengths
+from ..feedback import Feedback
+from ..geometric.validation import Validated
+from ..settings import Settings
+from ..transform import Transform
+from .learned import Learned
+from .members import MEMBERS
+from .restraint import Ensemble, Hull
+
+REACHES = 1.5, 0.6, 0.25, 0.1
+LEAST_WEIGHT = 0.02  # a member with less is not worth its time
+
+
+def learn_ensemble(base: Validated, settings: Settings, feedback: Feedback) -> Learned:
+    residuals, count = base.residuals(), len(MEMBERS)
+    feedback.step(0)
+    members = [
+        learn(residuals, settings, feedback.part(place / count, (place + 1) / count))
+        for place, learn in enumerate(MEMBERS)
+    ]
+    landed = np.array([base.held_out(member.held_out) for member in members])
+    weights, own_weights = _weigh(np.array([base.misses(one) for one in landed]))
+    held_out = np.einsum("nm,mnk->nk", own_weights, landed)
+
+    kept = [0, *(np.flatnonzero(weights[1:] >= LEAST_WEIGHT) + 1)]
+    weights = weights[kept] / weights[kept].sum()
+    networks = tuple(members[place].network for place in kept)
+    ensemble = Ensemble(networks, weights, Hull.around(residuals.source), REACHES[0])
+    plain = replace(Transform.over(residuals.source, base.geometry), in_source=True)
+    errors = np.array([np.nanmean(lengths(base.misses(one))) for one in landed])
+    ranking = ", ".join(
+        f"{rounded(error / errors.min())} for the {member.label}"
+        for member, error in zip(members, errors)
+    )
+    return Learned(
+        _unfolded(plain, ensemble, bounds_of(residuals.source)),
+        held_out,
+        tuple((members[place].label, float(weight)) for place, weight in zip(kept, weights)),
+        (f"At points left out, the error against the best member's is {ranking}.",),
+        members[0].field,
+    )
+
+
+def _weigh(misses: Array) -> tuple[Array, Array]:
+    """The members' weights from their (members, n, 2) validation errors, and each point's own.
+
+    Every blend on a grid has the likelihood (mean error)⁻ⁿ, and the weights are the mean under it:
+    near even when points are few, sharp when they are many. n is (Σe)² / Σe², which is small where
+    a few hard points make the mean. A point's own weights come from the other points' errors,
+    so the accuracy is not scored on what chose the weights.
+    """
+    steps = [step for step in product(range(9), repeat=len(misses)) if sum(step) == 8]
+    blends = np.array(steps) / 8
+    errors = np.nan_to_num(lengths(np.tensordot(blends, misses, 1)))
+    totals = errors.sum(axis=1, keepdims=True)
+    best = errors[totals.argmin()]
+    count = best.sum() ** 2 / (best @ best + 1e-300)
+    logs = -count * np.log(np.hstack([totals, totals - errors]) + 1e-300)
+    likelihoods = np.exp(logs - logs.max(axis=0))
+    weights = (likelihoods / likelihoods.sum(axis=0)).T @ blends
+    return weights[0], weights[1:]
+
+
+def _unfolded(plain: Transform, ensemble: Ensemble, bounds: Bounds) -> Transform:
+    """The ensemble at the longest reach that does not fold outside the hull, if any does not."""
+    low, high = np.reshape(bounds, (2, 2))
+    around = bounds_of(np.array([2 * low - high, 2 * high - low]))
+    for reach in REACHES:
+        shifted = replace(plain, correction=replace(ensemble, reach=reach))
+        folds = shifted.folds(around, 32)
+        if not ((ensemble.hull.radii(folds) > 1) & plain.upright(folds)).any():
+            return shifted
+    return replace(plain, correction=ensemble)

@@ -1,0 +1,107 @@
+"""The members of the default ensemble. Each learns the residuals in its own way."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array, Mapping, lengths
+from ..feedback import Feedback
+from ..networks.collocation import Collocation, Search, collocate
+from ..networks.field import Field, learn_field
+from ..networks.levenberg import train_regularised
+from ..networks.residuals import Residuals
+from ..networks.tanh import TanhNetworks, initial_weights, layers
+from ..sample import shuffled
+from ..scaling import Scaling
+from ..settings import Settings
+
+TIGHT = Search(("multiquadric 0",), (1e-3,))
+TAIL_DEGREES = 4  # of the Student's t that stands for real measuring errors
+TANH_POINTS = 1000  # more would hardly help a network of this size
+TANH_STEPS = 40, 8  # within the folds; then on all points
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    label: str
+    network: Mapping
+    held_out: Array  # (n, 2): each point's residual, as predicted without it
+    field: Field | None = None  # only for a member that also knows its own uncertainty
+
+
+def smoothing(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member:
+    """A radial-basis network that weighs distortion against noise."""
+    field = learn_field(residuals, Search(), feedback, _collocate_robustly)
+    return Member("smoothing radial-basis network", field.network, field.held_out, field)
+
+
+def _collocate_robustly(residuals: Residuals, search: Search, feedback: Feedback) -> Collocation:
+    """Half the plain network, and half one that trusts stray points less.
+
+    The second has seen every point through its weights, so its validation flatters and is not
+    reported. If it does worse even so, the stray points are real and the first stands alone.
+    """
+    plain = collocate(residuals, search, feedback.part(0, 0.75))
+    squares = ((residuals.own - plain.held_out) ** 2).sum(axis=1) / plain.variances
+    squares *= 2 * np.log(2) / (np.median(squares) + 1e-300)  # the median of χ² with two degrees
+    doubt = np.minimum(TAIL_DEGREES + squares, 1e6)
+    noise = residuals.noise * doubt
+    doubted = replace(residuals, noise=noise / np.median(noise))
+    robust = collocate(doubted, replace(search, kernels=plain.kernels), feedback.part(0.75, 1))
+    if (
+        lengths(residuals.own - robust.held_out).sum()
+        > lengths(residuals.own - plain.held_out).sum()
+    ):
+        return plain
+    return replace(plain, network=plain.network.halfway_to(robust.network))
+
+
+def tight(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member:
+    """A radial-basis network that follows each point, for maps whose roughness is real."""
+    field = learn_field(residuals, TIGHT, feedback)
+    return Member("tight radial-basis network", field.network, field.held_out)
+
+
+def tanh(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member:
+    """One regularised network a fold, each then trained on with all points."""
+    rng = np.random.default_rng(settings.seed)
+    count, folds = len(residuals.source), residuals.folds
+    some = residuals.take(np.sort(shuffled(residuals.source, rng).argsort()[:TANH_POINTS]))
+    neurons = settings.neurons or int(np.clip(count // 5, 2, 16))
+    inputs, outputs = Scaling.round(residuals.source), Scaling.round(residuals.values)
+    unit, networks = inputs.apply(some.source), len(residuals.by_fold)
+    average = "median" if settings.average == "median" else "mean"  # a median has kinks
+
+    weights = _start(networks, neurons, unit, rng)
+    emphasis = (some.folds != np.arange(networks)[:, None]) / some.noise
+    goals = outputs.apply(some.by_fold)
+    weights = train_regularised(
+        weights, unit, goals, emphasis, TANH_STEPS[0], feedback.part(0, 0.8)
+    )
+    held_out = np.empty(residuals.values.shape)
+    for fold in range(networks):
+        network = TanhNetworks(inputs, outputs, weights[fold : fold + 1], "mean")
+        held_out[folds == fold] = network(residuals.source[folds == fold])
+
+    emphasis, goals = np.tile(1 / some.noise, (networks, 1)), outputs.apply(some.values)
+    weights = train_regularised(
+        weights, unit, goals, emphasis, TANH_STEPS[1], feedback.part(0.8, 1), warm=True
+    )
+    label = f"tanh networks ({networks}, of {neurons} neurons each)"
+    return Member(label, TanhNetworks(inputs, outputs, weights, average), held_out)
+
+
+def _start(networks: int, neurons: int, unit: Array, rng: np.random.Generator) -> Array:
+    """Gentle random weights, turned towards the outermost point so as to turn with the image."""
+    weights = initial_weights(networks, neurons, rng) / 2.5
+    hidden, output = layers(weights)
+    x, y = unit[lengths(unit).argmax()] / lengths(unit).max()
+    turn = np.array([[x, y], [-y, x]])
+    hidden[..., :2], output[:] = hidden[..., :2] @ turn, turn.T @ output
+    return weights
+
+
+# The first is the one that carries on beyond the control points.
+MEMBERS = (smoothing, tight, tanh)

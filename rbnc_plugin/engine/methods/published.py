@@ -1,0 +1,94 @@
+"""The tanh networks of Rofatto et al. (2025), as published: RBNC and the direct NNCC."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..feedback import Feedback
+from ..geometric.choice import UNTESTABLE
+from ..geometric.validation import Validated
+from ..networks.levenberg import train_early_stopping
+from ..networks.tanh import TanhNetworks, initial_weights
+from ..scaling import Scaling
+from ..settings import Settings
+from ..threads import in_threads
+from ..transform import Transform
+from .direct import direct
+from .learned import Learned
+
+NEURONS = 10
+WATCHED = 0.1  # the share of the points that decides when to stop
+LEAVE_ONE_OUT_UP_TO = 500  # its cost grows with the square of the points; beyond, ten folds serve
+_STACK_NUMBERS = 1_000_000  # in the largest array of the networks that train together
+
+
+def learn_rbnc(base: Validated, settings: Settings, feedback: Feedback) -> Learned:
+    """Networks learn the geometric fit's residuals."""
+    return _learn(base, settings, feedback, residual=True)
+
+
+def learn_nncc(base: Validated, settings: Settings, feedback: Feedback) -> Learned:
+    """Networks learn the target coordinates themselves."""
+    return _learn(base, settings, feedback, residual=False)
+
+
+def _learn(base: Validated, settings: Settings, feedback: Feedback, residual: bool) -> Learned:
+    """Repeated leave-one-out gives the accuracy; networks trained on all points are the model."""
+    sample, count = base.sample, len(base.sample)
+    tested = settings.validate and count > UNTESTABLE
+    left_out = count <= LEAVE_ONE_OUT_UP_TO
+    if tested and left_out:
+        base = Validated.of(sample, base.geometry, np.arange(count), feedback.part(0, 0))
+    # Fold -1 holds no point: it is the model itself.
+    geometries = {fold: refit for fold, refit in enumerate(base.refits) if tested and refit}
+    geometries[-1] = base.geometry
+    unseen = np.array([base.folds == fold for fold in geometries])
+    starts = np.array([geometry(sample.source) * residual for geometry in geometries.values()])
+    emphasis = ~unseen / sample.deviations(base.geometry) ** 2
+    ensembles = _train(sample.source, sample.target - starts, emphasis, settings, feedback)
+
+    held_out, spread = np.full((count, 2), np.nan), np.full((count, 2, 2), np.nan)
+    for rows, start, networks in zip(unseen, starts, ensembles):
+        held_out[rows] = start[rows] + networks(sample.source[rows])
+        trials = networks.each(sample.source[rows])
+        trials -= trials.mean(axis=1, keepdims=True)
+        spread[rows] = trials.swapaxes(1, 2) @ trials / max(settings.trials - 1, 1)
+
+    networks, neurons = ensembles[-1], settings.neurons or NEURONS
+    transform = replace(Transform.over(sample.source, base.geometry), correction=networks)
+    transform = transform if residual else direct(transform, networks)
+    label = f"tanh networks ({networks.average} of {settings.trials}, of {neurons} neurons each)"
+    if not tested:
+        return Learned(transform, held_out, ((label, 1.0),))
+    scheme = "leave-one-out" if left_out else "ten folds, since the points are so many"
+    note = f"The accuracy is from {scheme}, repeated {settings.trials} times."
+    return Learned(transform, held_out, ((label, 1.0),), (note,), spread=spread)
+
+
+def _train(
+    source: Array, lessons: Array, emphasis: Array, settings: Settings, feedback: Feedback
+) -> list[TanhNetworks]:
+    """An ensemble for each (n, 2) lesson. Each trial has its own start and its own 90/10 split."""
+    count, neurons, trials = len(source), settings.neurons or NEURONS, settings.trials
+    inputs, seen = Scaling.box(source), emphasis > 0
+    outputs = [Scaling.box(lesson[rows]) for lesson, rows in zip(lessons, seen)]
+    goals = np.nan_to_num([scaling.apply(lesson) for scaling, lesson in zip(outputs, lessons)])
+    lesson_of = np.repeat(np.arange(len(lessons)), trials)
+    size = max(1, _STACK_NUMBERS // (neurons * (count + 16 * neurons)))
+
+    def train(first: int, feedback: Feedback) -> Array:
+        which, rng = lesson_of[first : first + size], np.random.default_rng([settings.seed, first])
+        ranks = (rng.random((len(which), count)) + ~seen[which]).argsort(axis=1).argsort(axis=1)
+        watched = ranks < np.maximum(1, np.round(WATCHED * seen[which].sum(axis=1)))[:, None]
+        start, unit = initial_weights(len(which), neurons, rng), inputs.apply(source)
+        return train_early_stopping(start, unit, goals[which], emphasis[which], watched, feedback)
+
+    weights = np.concatenate(in_threads(train, range(0, len(lesson_of), size), feedback))
+    average = "mean" if settings.average == "mean" else "median"
+    return [
+        TanhNetworks(inputs, scaling, stack, average)
+        for scaling, stack in zip(outputs, np.split(weights, len(lessons)))
+    ]

@@ -1,0 +1,1 @@
+"""Finding repeated points and blunders before the fit."""

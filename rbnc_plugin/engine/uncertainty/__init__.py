@@ -1,0 +1,1 @@
+"""How far a transformed position can be trusted."""

@@ -1,0 +1,143 @@
+"""The covariance of transformed positions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, blockwise, jacobians, propagate, solve_pairs
+from ..geometric import Geometry
+from ..geometric.validation import source_residuals
+from ..methods.restraint import Hull
+from ..networks.field import Field
+from ..networks.kriging import Kriging
+from ..networks.patches import Tree, shares
+from ..sample import Sample
+from .calibration import LocalScale, calibrate
+
+# Validation tests places between points. At the hull and beyond it the hypothesis itself is in
+# doubt, so deviations grow by these factors at these radii of the hull.
+_MARGIN = (0.85, 1.35), (1.0, 1.6)
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """C(p) = R Cθ Rᵀ + a² v J S Jᵀ, plus a fresh point's noise.
+
+    Cθ is the geometric coefficients' covariance, and R their effect that the correction does not
+    undo. v is the correction's own variance, S the calibrated shape of errors in the source, a
+    their local scale, and J the geometric model's Jacobian.
+    """
+
+    geometry: Geometry
+    coefficients: Array  # Cθ
+    shape: Array  # S
+    local: LocalScale | None = None
+    tree: Tree = 0
+    krigings: tuple[Kriging, ...] = ()  # none without a correction: noise is then S itself
+    hull: Hull | None = None
+
+    def at(self, source: Array, noise: bool) -> Array:
+        """(n, 2, 2)."""
+
+        def block(xy: Array) -> Array:
+            design, variances, noises = self._parts(xy)
+            own = propagate(self._spread(xy), self.shape)
+            total = (variances + noise * noises)[:, None, None] * own
+            return total + propagate(design, self.coefficients)
+
+        return blockwise(block, source, 32)
+
+    def joint(self, source: Array) -> Array:
+        """(n, 2, n, 2), without noise. Patches count as independent of each other."""
+        count, field = len(source), np.zeros((len(source), len(source)))
+        for patch, rows, weights in shares(self.tree, source) if self.krigings else ():
+            root = np.sqrt(weights)
+            field[np.ix_(rows, rows)] += np.outer(root, root) * self.krigings[patch].joint(
+                source[rows]
+            )
+        design, spread = self._parts(source)[0], self._spread(source)
+        total = propagate(spread.reshape(2 * count, 2), self.shape).reshape(count, 2, count, 2)
+        parametric = propagate(design.reshape(2 * count, -1), self.coefficients)
+        return total * field[:, None, :, None] + parametric.reshape(total.shape)
+
+    def _slopes(self, source: Array) -> Array:
+        return jacobians(self.geometry, source, self.geometry.source_scaling.scale[0])
+
+    def _spread(self, source: Array) -> Array:
+        """a J."""
+        slopes = self._slopes(source)
+        if self.hull is not None:
+            slopes *= np.interp(self.hull.radii(source), *_MARGIN)[:, None, None]
+        return slopes if self.local is None else slopes * self.local(source)[:, None, None]
+
+    @cached_property
+    def _effects(self) -> list[Array]:
+        """J⁻¹ ∂target/∂θ at each patch's centres, as rows."""
+        centres = (kriging.scaling.undo(kriging.centres) for kriging in self.krigings)
+        return [
+            (np.linalg.pinv(self._slopes(xy)) @ self.geometry.design(xy)).reshape(len(xy), -1)
+            for xy in centres
+        ]
+
+    def _parts(self, source: Array) -> tuple[Array, Array, Array]:
+        """R, v, and the noise's variance in the units of v."""
+        design, (variances, noises) = self.geometry.design(source), np.zeros((2, len(source)))
+        if not self.krigings:
+            return design, variances, noises + 1
+        undone = np.zeros(design.shape)
+        for patch, rows, weights in shares(self.tree, source):
+            kriging = self.krigings[patch]
+            predicted, variance = kriging.predict(source[rows], self._effects[patch])
+            undone[rows] += (weights[:, None] * predicted).reshape(-1, *design.shape[1:])
+            variances[rows] += weights * variance
+            noises[rows] += weights * kriging.variance * kriging.noise
+        return design - self._slopes(source) @ undone, variances, noises
+
+
+def estimate_uncertainty(
+    sample: Sample, geometry: Geometry, held_out: Array, field: Field | None
+) -> Uncertainty | None:
+    """Calibrate on where points landed when left out. Untested, only given deviations can tell."""
+    slopes = jacobians(geometry, sample.source, geometry.source_scaling.scale[0])
+    errors = solve_pairs(slopes, sample.target - held_out)
+    tested, given = np.isfinite(errors).all(axis=1), sample.covariance(geometry)
+    given_in_source = propagate(np.linalg.pinv(slopes), given)
+    if not tested.any():
+        if not sample.weighted:
+            return None
+        return Uncertainty(geometry, geometry.posterior_covariance(sample), _usual(given_in_source))
+
+    noise = source_residuals(sample, geometry).noise if sample.weighted else np.ones(len(sample))
+    if field is None:
+        # Left out, a point's error grows by 1 / (1 - its leverage).
+        design = geometry.design(sample.source)
+        hat = propagate(design, geometry.coefficient_covariance(sample.source, given))
+        leverage = np.trace(np.linalg.solve(given, hat), axis1=1, axis2=2) / 2
+        variances = noise / np.maximum(1 - leverage, 1e-3)
+    else:
+        variances = field.variances
+    spare = max(min(2 * len(sample) - len(geometry.coefficients), 2 * tested.sum()), 1)
+    shape, local = calibrate(
+        sample.source[tested], (errors / np.sqrt(variances)[:, None])[tested], spare
+    )
+    floor = np.eye(2) * (sample.precision * geometry.source_per_target) ** 2
+    shape = shape + floor / np.median(variances)
+
+    if sample.weighted:
+        factor = np.trace(shape) / np.trace(_usual(given_in_source))
+        coefficients = factor * geometry.posterior_covariance(sample)
+    else:
+        coefficients = geometry.coefficient_covariance(sample.source, propagate(slopes, shape))
+    if field is None:
+        return Uncertainty(geometry, coefficients, shape, local)
+    coefficients *= np.median(variances / noise)
+    tree, hull = field.network.tree, Hull.around(sample.source)
+    return Uncertainty(geometry, coefficients, shape, local, tree, field.krigings, hull)
+
+
+def _usual(covariances: Array) -> Array:
+    """The one of median size."""
+    return covariances[np.argsort(np.trace(covariances, axis1=1, axis2=2))[len(covariances) // 2]]

@@ -1,0 +1,78 @@
+"""One of the two rasters of a match, and the way between its pixels and the map."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from osgeo import gdal
+
+from ..coordinates.crs import reprojection
+from ..coordinates.frame import SourceFrame
+from ..coordinates.ground import ground_jacobian
+from ..coordinates.raster_source import open_raster, raster_frame, reading
+from ..coordinates.source_view import SourceView, shown_view
+from ..engine.arrays import Array, Bounds, jacobians, lengths
+from ..engine.errors import RbncError
+from ..raster.bands import Bands
+from ..runtime.output import PathLike
+
+_SMALLEST = 64  # pixels along a side
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    dataset: gdal.Dataset
+    bands: list[gdal.Band]  # those whose sum is matched
+    frame: SourceFrame
+    view: SourceView  # the map, as QGIS shows the raster
+
+    @classmethod
+    def open(cls, path: PathLike, band: int | None) -> Sheet:
+        dataset = open_raster(path)
+        if min(dataset.RasterXSize, dataset.RasterYSize) < _SMALLEST:
+            raise RbncError(f"{path} is too small to match: it needs {_SMALLEST} pixels a side.")
+        frame = raster_frame(dataset)
+        with reading(dataset.GetDescription()):
+            bands = _bands(dataset, band)
+        return cls(dataset, bands, frame, shown_view(frame))
+
+    @property
+    def size(self) -> Array:
+        return np.array(self.frame.size)
+
+    @property
+    def bounds(self) -> Bounds:
+        """In pixels."""
+        return 0, 0, self.dataset.RasterXSize, self.dataset.RasterYSize
+
+    @property
+    def georeferenced(self) -> bool:
+        return self.frame.kind == "map" or self.frame.view_gcps is not None
+
+    @property
+    def aspect(self) -> float:
+        """A pixel's height over its width, on the ground: 2 for a grid of degrees at 60° N."""
+        middle = self.size[None] / 2
+        slope = jacobians(self.to_map, middle, 1e5)
+        width, height = lengths((ground_jacobian(self.view.crs, self.to_map(middle)) @ slope)[0].T)
+        return round(height / width, 1) if 0.1 * width < height < 10 * width else 1.0
+
+    def to_map(self, pixels: Array) -> Array:
+        return self.view.from_source(self.frame.from_pixels(pixels))
+
+    def to_pixels(self, xy: Array, crs: str | None) -> Array:
+        """From map positions in `crs`. If either has no CRS, they are taken to share one."""
+        if crs and self.view.crs:
+            xy = reprojection(crs, self.view.crs)(xy)
+        return self.frame.to_pixels(self.view.to_source(xy))
+
+
+def _bands(dataset: gdal.Dataset, number: int | None) -> list[gdal.Band]:
+    """The chosen band, or else the first three that are not transparency."""
+    count = dataset.RasterCount
+    if number is not None:
+        if number not in range(1, count + 1):
+            raise RbncError(f"{dataset.GetDescription()} has bands 1 to {count}, not {number!r}.")
+        return [dataset.GetRasterBand(int(number))]
+    return [dataset.GetRasterBand(number) for number in Bands.of(dataset).numbers[:3]]

@@ -1,0 +1,1 @@
+"""Control points, the fit, the model and its file."""

@@ -1,0 +1,158 @@
+"""`fit`: from control points as users give them to a model, by way of the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from ..coordinates.ground import ground_offsets, plane_to_ground
+from ..engine import fit as engine
+from ..engine.accuracy import Accuracy
+from ..engine.arrays import Array, Mapping, determinants, jacobians, propagate
+from ..engine.errors import RbncError
+from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..engine.methods.ensemble import learn_ensemble
+from ..engine.methods.learned import Method
+from ..engine.methods.published import learn_nncc, learn_rbnc
+from ..engine.methods.spline import learn_spline
+from ..engine.settings import Settings
+from ..runtime.blas import single_threaded_blas
+from .baselines import learn_bp, learn_rbf
+from .model import Model
+from .plane_choice import choose_plane, in_plane
+from .points import ControlPoints, covariances
+from .remarks import with_remarks
+
+_METHODS: dict[str, Method | None] = {
+    "auto": learn_ensemble,
+    "geometric": None,
+    "rbnc": learn_rbnc,
+    "nncc": learn_nncc,
+    "bp": learn_bp,
+    "rbf": learn_rbf,
+    "tps": learn_spline,
+}
+
+
+@single_threaded_blas()
+def fit(
+    source: Any,
+    target: Any = None,
+    crs: Any = None,
+    *,
+    settings: Settings | None = None,
+    keep: Iterable[int | str] = (),
+    drop: Iterable[int | str] = (),
+    target_sigma: Any = None,
+    source_sigma: Any = None,
+    feedback: Feedback = DEFAULT_FEEDBACK,
+    **options: Any,
+) -> Model:
+    """Fit a model to `ControlPoints`, or to (n, 2) source and target positions.
+
+    `keep` and `drop` name points, by id (text) or index (number), that are never set aside or
+    never used. The sigmas are as in `ControlPoints.of`. Options are the fields of `Settings`.
+    """
+    known = [field.name for field in fields(Settings)]
+    if unknown := sorted(set(options) - set(known)):
+        raise RbncError(f"There is no option '{unknown[0]}'. The options: {', '.join(known)}.")
+    settings = replace(settings or Settings(), **options)
+    points = _as_control_points(source, target, crs, target_sigma, source_sigma)
+    points = replace(
+        points,
+        keep=points.keep | _named(points, keep),
+        enabled=points.enabled & ~_named(points, drop),
+    )
+    rows = np.flatnonzero(points.enabled & ~points.check)
+    if len(rows) < 2:
+        raise RbncError(f"A fit needs at least 2 enabled control points; there are {len(rows)}.")
+    model = _fit(points, rows, settings, feedback)
+    for note in (*model.findings.notes, model.verdict()):
+        feedback.info(note)
+    for warning in model.findings.warnings:
+        feedback.warn(warning)
+    return model
+
+
+def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedback) -> Model:
+    """Run the engine on the given rows, and turn its errors into ground metres."""
+    fitted = points.take(rows)
+    plane = choose_plane(fitted, settings, feedback.part(0, 0.02))
+    method = _METHODS[settings.method]
+    result = engine.fit(
+        in_plane(fitted, plane), fitted.keep, method, settings, feedback.part(0.02, 1)
+    )
+    aside = result.blunders.copy()
+    aside[[row for row, _ in result.conflicts]] = True
+    counted = np.flatnonzero(~aside)[np.unique(result.places[~aside], return_index=True)[1]]
+
+    def assess(mapping: Mapping, held_out: Array) -> tuple[Array, Accuracy]:
+        predicted = mapping(points.source)
+        predicted[rows] = held_out
+        residuals = ground_offsets(points.crs, plane.to_target(predicted), points.target)
+        return residuals, Accuracy.of(residuals[rows[counted]], residuals[rows[result.blunders]])
+
+    residuals, accuracy = assess(result.transform, result.held_out)
+    geometric_residuals, geometric_accuracy = assess(result.plain, result.plain_held_out)
+    to_ground = plane_to_ground(points.crs, plane, plane.from_target(fitted.target))
+    slopes = to_ground @ jacobians(result.plain, fitted.source, result.transform.scale)
+    spread = None
+    if result.spread is not None:
+        spread = np.full(residuals.shape, np.nan)
+        spread[rows] = np.sqrt(np.diagonal(propagate(to_ground, result.spread), axis1=1, axis2=2))
+    model = Model(
+        points=points,
+        settings=settings,
+        plane=plane,
+        transform=result.transform,
+        plain=result.plain,
+        uncertainty=result.uncertainty,
+        findings=result.findings,
+        outliers=tuple(rows[aside].tolist()),
+        residuals=residuals,
+        geometric_residuals=geometric_residuals,
+        accuracy=accuracy,
+        geometric_accuracy=geometric_accuracy,
+        ground_scale=float(np.nanmedian(np.sqrt(np.abs(determinants(slopes))))),
+        spread=spread,
+    )
+    conflicts = [(int(rows[dropped]), int(rows[kept])) for dropped, kept in result.conflicts]
+    return with_remarks(model, int((~aside).sum()) - len(counted), conflicts)
+
+
+def _as_control_points(
+    source: Any, target: Any, crs: Any, target_sigma: Any, source_sigma: Any
+) -> ControlPoints:
+    if isinstance(source, ControlPoints) == (target is not None):
+        raise RbncError("Give either control points, or both source and target positions.")
+    points = source if target is None else ControlPoints.of(source, target)
+    if crs is not None:
+        from ..coordinates.crs import (  # a fit without a CRS needs no GDAL
+            crs_name,
+            same_crs,
+            to_wkt,
+        )
+
+        wkt = to_wkt(crs)
+        if points.crs and wkt and not same_crs(points.crs, wkt):
+            raise RbncError(f"The points are in {crs_name(points.crs)}, not {crs_name(wkt)}.")
+        points = replace(points, crs=points.crs or wkt)
+    if target_sigma is not None:
+        points = replace(points, target_covariance=covariances(target_sigma, points.ids))
+    if source_sigma is not None:
+        points = replace(points, source_covariance=covariances(source_sigma, points.ids))
+    return points
+
+
+def _named(points: ControlPoints, names: Iterable[int | str]) -> Array:
+    """A mask of the points with these ids or indices."""
+    mask, ids = np.zeros(len(points), bool), np.array(points.ids)
+    for name in [names] if isinstance(names, (str, int)) else names:
+        matches = ids == name if isinstance(name, str) else np.arange(len(points)) == name
+        if not matches.any():
+            raise RbncError(f"There is no control point {name!r} to keep or drop.")
+        mask |= matches
+    return mask

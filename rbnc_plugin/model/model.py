@@ -1,0 +1,195 @@
+"""The model: a fitted transform that knows its CRS, its source frame and its accuracy."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..coordinates.frame import SourceFrame
+from ..coordinates.ground import ground_jacobian, ground_offsets, plane_to_ground
+from ..engine.accuracy import Accuracy, rounded
+from ..engine.arrays import Array, Bounds, as_points, bounds_of, jacobians, propagate
+from ..engine.findings import Findings
+from ..engine.geometric import Geometry
+from ..engine.geometric.planes import Plane
+from ..engine.settings import GEOMETRIES, METHODS, Settings
+from ..engine.transform import Transform
+from ..engine.uncertainty.covariance import Uncertainty
+from ..runtime.output import PathLike
+from . import file as model_file
+from .points import ControlPoints, covariances
+
+PIXEL_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Moves positions between a source and a target. Made by `fit` and `load`.
+
+    Errors are in ground metres, east and north, if there is a CRS, and else in target units.
+    """
+
+    points: ControlPoints  # all that were given, also disabled and check points
+    settings: Settings
+    plane: Plane
+    transform: Transform  # from the source to the plane
+    plain: Geometry  # the geometric fit alone
+    uncertainty: Uncertainty | None  # in the plane
+    findings: Findings
+    outliers: tuple[int, ...]  # indices into `points`
+    residuals: Array  # (n, 2): measured minus predicted, by a fit that did not see the point
+    geometric_residuals: Array  # the same for the geometric fit alone
+    accuracy: Accuracy  # cross-validated
+    geometric_accuracy: Accuracy
+    ground_scale: float  # error units for each source unit, typical over the points
+    spread: Array | None  # (n, 2): deviation over the trials, for "rbnc" and "nncc"
+
+    @property
+    def crs(self) -> str | None:
+        """The target's CRS, as WKT."""
+        return self.points.crs
+
+    @property
+    def frame(self) -> SourceFrame:
+        return self.points.frame
+
+    @property
+    def unit(self) -> str:
+        """The unit of errors."""
+        return "m" if self.crs else "target units"
+
+    @property
+    def used(self) -> Array:
+        """(n,) bool: the points that were fitted."""
+        used = self.points.enabled & ~self.points.check
+        used[list(self.outliers)] = False
+        return used
+
+    @property
+    def status(self) -> Array:
+        """(n,) text: "used", "check", "blunder" or "disabled"."""
+        cases = [self.used, ~self.points.enabled, self.points.check]
+        return np.select(cases, ["used", "disabled", "check"], "blunder")
+
+    @property
+    def bounds(self) -> Bounds:
+        """The source raster's box, or else that of the fitted points."""
+        return self.frame.bounds or bounds_of(self.points.source[self.used])
+
+    @property
+    def tolerance(self) -> float:
+        """How far an approximation of the model may stray, in source units."""
+        if self.frame.pixel_size:
+            return PIXEL_TOLERANCE * self.frame.pixel_size
+        error = self.accuracy.mean_error / self.ground_scale
+        if math.isnan(error):
+            return 1e-5 * self.transform.scale
+        return max(error / 10, 1e-7 * self.transform.scale)
+
+    @property
+    def mirrored(self) -> bool:
+        return self.transform.orientation < 0
+
+    @cached_property
+    def folds(self) -> Array:
+        """(k, 2) source positions within `bounds` where the model folds over itself."""
+        return self.transform.folds(self.bounds)
+
+    def forward(self, xy: Any) -> Array:
+        """(n, 2) target positions; NaN beyond a horizon."""
+        return self.plane.to_target(self.transform(as_points(xy)))
+
+    def inverse(self, xy: Any) -> Array:
+        """(n, 2) source positions; NaN where there is none. In a fold, the unfolded sheet's."""
+        with np.errstate(all="ignore"):
+            return self.transform.inverse(self.plane.from_target(as_points(xy)))
+
+    def jacobian(self, xy: Any) -> Array:
+        """(n, 2, 2): target units for each source unit."""
+        return jacobians(self.forward, as_points(xy), self.transform.scale)
+
+    def geometric(self, xy: Any) -> Array:
+        """`forward` of the geometric fit alone."""
+        return self.plane.to_target(self.plain(as_points(xy)))
+
+    def ground_jacobian(self, target: Any) -> Array:
+        """(n, 2, 2): error units, east and north, for each target unit at target positions."""
+        return ground_jacobian(self.crs, as_points(target))
+
+    def residuals_at(self, source: Any, target: Any) -> Array:
+        """(n, 2): target minus forward(source), in error units."""
+        return ground_offsets(self.crs, self.forward(source), as_points(target))
+
+    def covariance(self, xy: Any, *, noise: bool = True, source_sigma: Any = None) -> Array:
+        """(n, 2, 2) of forward(xy) against a fresh control point measured there; NaN if unknown.
+
+        `noise=False` leaves that point's own noise out. `source_sigma` adds the accuracy of `xy`
+        itself, in source units and in any form that `ControlPoints.of` takes.
+        """
+        source = as_points(xy)
+        if self.uncertainty is None or not len(source):
+            return np.full((len(source), 2, 2), np.nan)
+        with np.errstate(all="ignore"):
+            total = self.uncertainty.at(source, noise)
+            own = covariances(source_sigma, range(1, len(source) + 1))
+            if own is not None:
+                total = total + propagate(self.transform.jacobian(source), own)
+            return propagate(self._to_ground(source), total)
+
+    def joint_covariance(self, xy: Any) -> Array:
+        """(n, 2, n, 2): the model's errors at all of `xy` together, without noise."""
+        source = as_points(xy)
+        count = len(source)
+        if self.uncertainty is None or not count:
+            return np.full((count, 2, count, 2), np.nan)
+        with np.errstate(all="ignore"):
+            joint, to_ground = self.uncertainty.joint(source), self._to_ground(source)
+            for _ in range(2):  # rows, then columns
+                joint = (to_ground @ joint.reshape(count, 2, -1)).reshape(2 * count, -1).T
+        return joint.reshape(count, 2, count, 2)
+
+    def _to_ground(self, source: Array) -> Array:
+        return plane_to_ground(self.crs, self.plane, self.transform(source))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON. `load` gives back the same model, bit for bit."""
+        model_file.write(self, path)
+
+    def summary(self) -> str:
+        """The fit in a few lines."""
+        total = f"{self.used.sum()} of {len(self.points)}"
+        lines = [
+            f"RBNC model from {total} control points: {METHODS[self.settings.method]}",
+            f"Geometric model: {GEOMETRIES[self.findings.geometry]}",
+            *(f"Correction: {weight:.0%} {label}" for label, weight in self.findings.members),
+        ]
+        if self.crs:
+            from ..coordinates.crs import crs_name  # a model loads without GDAL
+
+            lines.append(f"CRS: {crs_name(self.crs)}")
+        return "\n".join([*lines, self.verdict(), *self.findings.warnings])
+
+    def verdict(self) -> str:
+        """The accuracy in one sentence."""
+        if not self.accuracy.known:
+            reason = "too few points to test it" if self.settings.validate else "not validated"
+            return f"Accuracy: unknown ({reason})."
+        mean_error, size = self.accuracy.mean_error, self.frame.pixel_size
+        pixels = f" ({rounded(mean_error / self.ground_scale / size)} px)" if size else ""
+        return (
+            f"Cross-validated error: mean {rounded(mean_error)} {self.unit}{pixels}, "
+            f"RMSE {rounded(self.accuracy.rmse)} {self.unit}; the geometric fit alone: mean "
+            f"{rounded(self.geometric_accuracy.mean_error)} {self.unit}."
+        )
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+def load(path: PathLike) -> Model:
+    """Read a model file. This runs no code from the file, and needs numpy alone."""
+    return model_file.read(path, Model)

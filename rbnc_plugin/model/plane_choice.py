@@ -1,0 +1,127 @@
+"""Choosing the plane of a fit, and catching coordinates that cannot belong to their CRS."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..coordinates.ground import ground_offsets, plane_to_ground
+from ..engine.arrays import Array, bounds_of, grid_over, lengths, propagate
+from ..engine.errors import RbncError
+from ..engine.feedback import Feedback
+from ..engine.geometric import Undetermined
+from ..engine.geometric.choice import UNTESTABLE, choose_geometry
+from ..engine.geometric.planes import Degrees, Flat, Globe, Plane, Tangent
+from ..engine.geometric.polynomial import monomials
+from ..engine.sample import Sample, assign_folds
+from ..engine.scaling import Scaling
+from ..engine.settings import Settings
+from .points import ControlPoints
+
+
+def in_plane(points: ControlPoints, plane: Plane) -> Sample:
+    """The points as the engine takes them."""
+    target, covariance = plane.from_target(points.target), points.target_covariance
+    if covariance is not None:
+        to_plane = np.linalg.pinv(plane_to_ground(points.crs, plane, target))
+        covariance = propagate(to_plane, covariance) + 1e-12 * covariance  # a pole has no east
+    return Sample(points.source, target, covariance, points.source_covariance)
+
+
+def choose_plane(points: ControlPoints, settings: Settings, feedback: Feedback) -> Plane:
+    """The plane in which the geometric fit misses points left out by the fewest metres.
+
+    A photo needs local metres, but a graticule sheet fitted in them is far off at its centre.
+    """
+    planes = _candidates(points.crs, points.source, points.target)
+    points = points.take(np.unique(points.source, axis=0, return_index=True)[1])
+    if len(planes) == 1 or len(points) <= UNTESTABLE:
+        return planes[0]
+    folds = assign_folds(points.source, np.random.default_rng(settings.seed))
+
+    def error(plane: Plane) -> float:
+        try:
+            choice = choose_geometry(in_plane(points, plane), settings.geometry, folds, feedback)
+        except Undetermined:
+            return np.inf
+        misses = lengths(
+            ground_offsets(points.crs, plane.to_target(choice.held_out), points.target)
+        )
+        return float(np.median(np.nan_to_num(misses, nan=np.inf)))  # blunders are still in
+
+    return min(planes, key=error)
+
+
+def _candidates(crs: str | None, source: Array, target: Array) -> list[Plane]:
+    """The planes worth trying. The first serves when validation cannot tell."""
+    if crs is None:
+        return [Flat()]
+    from ..coordinates.crs import globe_of  # a fit without a CRS needs no GDAL
+
+    globe = globe_of(crs)
+    if globe is None:
+        _refuse_degrees(crs, target)
+        return [Flat()]
+    possible = (np.abs(target) <= np.array([1.5, 0.2501]) * globe.turn).all(axis=1)
+    if possible.mean() <= 0.8:
+        x, y = target[np.argmin(possible)]
+        raise RbncError(
+            f"The CRS is in degrees, but ({x:.10g}, {y:.10g}) is no longitude and latitude. Are "
+            "the targets in metres, or is latitude first? Give the CRS that they are really in."
+        )
+    lonlat = _unwrapped(globe, source[possible], target[possible])
+    planes: list[Plane] = [Degrees(globe, (lonlat.min(axis=0) + lonlat.max(axis=0)) / 2)]
+    ups = globe.up(lonlat)
+    x, y, z = middle = ups.mean(axis=0)
+    if (ups @ middle > 0).all():  # within a hemisphere
+        origin = np.array([[np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]]) / globe.radians
+        planes.append(Tangent(globe, globe.near(origin, np.median(lonlat[:, 0]))[0]))
+    return planes
+
+
+def _unwrapped(globe: Globe, source: Array, lonlat: Array) -> Array:
+    """The longitudes as written, or joined across 180°, whichever is more like the source.
+
+    A sheet from 179.5 to -179.5 and a world map from -180 to 180 look alike in their longitudes
+    alone. An affine fit tells them apart; failing that, an unmirrored similarity; and with two
+    points, north being up.
+    """
+    if np.ptp(lonlat[:, 0]) <= globe.turn / 2:
+        return lonlat
+    unit = Scaling.round(source).apply(source)
+
+    def unlikeness(target: Array) -> float:
+        goal, terms = Scaling.round(target).apply(target), monomials(unit, 1)
+        affine = lengths(goal - terms @ np.linalg.lstsq(terms, goal, rcond=None)[0]).mean()
+        turn = np.vdot(unit @ [1, 1j], goal @ [1, 1j]) / len(unit)
+        return float(affine + 0.1 * (1 - abs(turn)) + 0.001 * abs(np.angle(turn)))
+
+    # Join either at 180° or, for longitudes written from 0 to 360, at Greenwich.
+    return min([lonlat, globe.near(lonlat, globe.turn / 2), globe.near(lonlat, 0)], key=unlikeness)
+
+
+def _refuse_degrees(crs: str, target: Array) -> None:
+    """Raise if projected targets lie far off their CRS's area but would pass as degrees."""
+    from ..coordinates.crs import crs_name, reprojection, spatial_reference
+
+    area = spatial_reference(crs).GetAreaOfUse()
+    if area is None or (np.abs(target) > [360, 90]).any():
+        return
+    west, east = area.west_lon_degree, area.east_lon_degree
+    box = (west, area.south_lat_degree, east + 360 * (east < west), area.north_lat_degree)
+    covered = reprojection("EPSG:4326", crs)(grid_over(box, 9, 9))
+    covered = covered[np.isfinite(covered).all(axis=1)]
+    if not len(covered):
+        return
+    low, high = np.reshape(bounds_of(covered), (2, 2))
+    margin = 0.1 * (high - low)
+    outside = ((target < low - margin) | (target > high + margin)).any(axis=1).all()
+    # A national grid can start near its area, and a world grid covers zero: there, the sign is
+    # that the numbers, read as degrees, lie in the area and span less than any real sheet.
+    as_degrees = ((target >= box[:2]) & (target <= box[2:])).all()
+    if outside or (as_degrees and np.ptp(target, axis=0).max() < 5):
+        x, y = target[0]
+        raise RbncError(
+            f"The targets, such as ({x:.10g}, {y:.10g}), look like degrees of longitude and "
+            f"latitude, but their CRS is {crs_name(crs)}, which is projected. Give the CRS that "
+            "they are really in, such as EPSG:4326, or none for a local grid."
+        )

@@ -1,0 +1,133 @@
+"""Control points in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..coordinates.frame import SourceFrame
+from ..engine.arrays import Array, as_points
+from ..engine.errors import RbncError
+
+MAX_POINTS = 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ControlPoints:
+    """Pairs of positions. Build them with `ControlPoints.of`, which checks its input."""
+
+    source: Array  # (n, 2), in `frame`
+    target: Array  # (n, 2), easting or longitude first
+    crs: str | None  # the targets', as WKT
+    ids: tuple[str, ...]
+    enabled: Array  # (n,) bool: a disabled point plays no part
+    check: Array  # (n,) bool: a check point tests the fit and is not fitted
+    keep: Array  # (n,) bool: never set aside as a blunder
+    target_covariance: Array | None  # (n, 2, 2) in ground metres east and north, given a CRS
+    source_covariance: Array | None  # (n, 2, 2) in source units
+    frame: SourceFrame = field(default_factory=SourceFrame)
+
+    @classmethod
+    def of(
+        cls,
+        source: Any,
+        target: Any,
+        crs: Any = None,
+        *,
+        ids: Any = None,
+        enabled: Any = True,
+        check: Any = False,
+        keep: Any = False,
+        target_sigma: Any = None,
+        source_sigma: Any = None,
+        frame: SourceFrame | None = None,
+    ) -> ControlPoints:
+        """Check and copy the input. Ids count from 1 unless given.
+
+        A sigma is one standard deviation for all, one a point (n,), one a point and axis (n, 2),
+        or covariance matrices (n, 2, 2).
+        """
+        source = as_points(source, "Source coordinates").copy()
+        target = as_points(target, "Target coordinates").copy()
+        count = len(source)
+        if count > MAX_POINTS:
+            raise RbncError(f"There are {count:,} control points; the limit is {MAX_POINTS:,}.")
+        names = tuple(map(str, range(1, count + 1) if ids is None else ids))
+        for what, items in (("target positions", target), ("ids", names)):
+            if len(items) != count:
+                raise RbncError(f"There are {count} source positions but {len(items)} {what}.")
+        for side, positions in (("source", source), ("target", target)):
+            _require(
+                (np.abs(positions) < 1e15).all(axis=1),
+                names,
+                f"has a {side} coordinate that is not a number, or is beyond any map",
+            )
+        if crs is not None:
+            from ..coordinates.crs import to_wkt  # a model loads without GDAL
+
+            crs = to_wkt(crs)
+        return cls(
+            source,
+            target,
+            crs,
+            names,
+            _flags(enabled, count, "enabled"),
+            _flags(check, count, "check"),
+            _flags(keep, count, "keep"),
+            covariances(target_sigma, names),
+            covariances(source_sigma, names),
+            frame or SourceFrame(),
+        )
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __repr__(self) -> str:
+        return f"<ControlPoints: {len(self)}, of which {self.enabled.sum()} enabled>"
+
+    def take(self, which: Array) -> ControlPoints:
+        """The points picked by an array of indices or a mask."""
+        index = np.arange(len(self))[which]
+        picked: dict[str, Any] = {
+            name: rows[index] for name, rows in vars(self).items() if isinstance(rows, np.ndarray)
+        }
+        return replace(self, ids=tuple(self.ids[i] for i in index), **picked)
+
+
+def covariances(sigma: Any, ids: Sequence[object]) -> Array | None:
+    """Any form of sigma that `ControlPoints.of` takes, as (n, 2, 2) covariances."""
+    if sigma is None:
+        return None
+    count = len(ids)
+    try:
+        values = np.array(sigma, dtype=float)
+        if values.ndim == 3:
+            matrices = np.broadcast_to(values, (count, 2, 2)).copy()
+        else:
+            axes = np.broadcast_to(values if values.ndim == 2 else values[..., None], (count, 2))
+            matrices = (axes * np.abs(axes))[:, :, None] * np.eye(2)
+    except (TypeError, ValueError) as error:
+        raise RbncError(
+            "Standard deviations must be one number, or have the shape (n,), (n, 2) or, as "
+            f"covariances, (n, 2, 2), with n = {count}."
+        ) from error
+    (xx, xy), (yx, yy) = matrices.transpose(1, 2, 0)
+    with np.errstate(all="ignore"):
+        valid = (xx > 0) & (xx * yy > xy * yx) & np.isfinite(xx * yy)
+    _require(valid, ids, "needs a standard deviation above zero, or a valid covariance")
+    return matrices
+
+
+def _flags(values: Any, count: int, name: str) -> Array:
+    flags = np.asarray(values, dtype=bool)
+    if flags.shape not in ((), (count,)):
+        raise RbncError(f"'{name}' needs one true or false for each of the {count} points.")
+    return np.broadcast_to(flags, count).copy()
+
+
+def _require(valid: Array, ids: Sequence[object], complaint: str) -> None:
+    if not valid.all():
+        raise RbncError(f"Point {ids[int(np.argmin(valid))]} {complaint}.")

@@ -1,0 +1,1 @@
+"""Opening and writing files, GDAL's state, and optional libraries."""
