@@ -32,7 +32,7 @@ def spatial_reference(text: str) -> osr.SpatialReference:
 
 def to_wkt(crs: Any) -> str | None:
     """WKT2 from text, an EPSG number, or a CRS of OSR, QGIS or pyproj. None if it is empty."""
-    if isinstance(crs, int):
+    if isinstance(crs, (int, np.integer)):
         crs = f"EPSG:{crs}"
     elif isinstance(crs, osr.SpatialReference):
         return str(crs.ExportToWkt(["FORMAT=WKT2_2019"])) or None
