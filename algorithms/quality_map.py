@@ -80,7 +80,7 @@ class QualityMap(Algorithm):
 def _style_map(layer: Any, model: Model) -> None:
     """Classes of the error radius or, if that is unknown, of the angular distortion."""
     from ..rbnc_plugin.assess.round_numbers import class_limits
-    from ..rbnc_plugin.coordinates.raster_source import open_raster
+    from ..rbnc_plugin.runtime.raster_file import open_raster
 
     band, unit = (1, f" {model.unit}") if model.accuracy.known else (5, "°")
     values = open_raster(layer.source()).ReadAsArray()[band - 1]

@@ -62,11 +62,13 @@ class Algorithm(QgsProcessingAlgorithm):
             self.addOutput(output)
 
     def processAlgorithm(self, parameters: Any, context: Any, feedback: Any) -> dict[str, Any]:
+        from ...rbnc_plugin.coordinates.datum_shifts import as_qgis_chooses, choosing
         from .job import Job
 
         loading = context.layersToLoadOnCompletion()
         try:
-            outputs = self.execute(Job(self, parameters, context, feedback))
+            with choosing(as_qgis_chooses(context.transformContext())):
+                outputs = self.execute(Job(self, parameters, context, feedback))
         except RbncError as error:
             message = str(error)
         except MemoryError:

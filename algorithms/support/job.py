@@ -22,6 +22,7 @@ from ...rbnc_plugin.engine.arrays import Bounds
 from ...rbnc_plugin.engine.errors import Cancelled, RbncError
 from ...rbnc_plugin.engine.feedback import Feedback
 from ...rbnc_plugin.runtime.output import refuse_inputs
+from ...rbnc_plugin.runtime.raster_names import RasterName, raster_name
 from .base import tr
 
 if TYPE_CHECKING:
@@ -150,15 +151,12 @@ class Job:
             raise RbncError(self.algorithm.invalidSourceError(self.parameters, name))
         return source
 
-    def raster(self, name: str) -> str:
-        """The name by which GDAL opens a raster layer."""
+    def raster(self, name: str) -> RasterName:
+        """The name of a raster layer, with its open options, CRS and nodata values."""
         layer = self.layer(name)
         if layer is None:
             raise RbncError(self.algorithm.invalidRasterError(self.parameters, name))
-        if layer.providerType() != "gdal":
-            complaint = tr("The layer {} is not a raster file. Export it as a GeoTIFF first.")
-            raise RbncError(complaint.format(layer.name()))
-        return str(layer.source())
+        return raster_name(layer)
 
     def model(self, name: str = "MODEL") -> Model:
         from ...rbnc_plugin.model.model import load

@@ -13,6 +13,7 @@ from ..engine.arrays import Array, Mapping
 from ..engine.errors import RbncError
 from ..engine.geometric.planes import Globe
 from ..runtime.gdal_errors import gdal_errors
+from .datum_shifts import pipeline_between
 
 
 def spatial_reference(text: str) -> osr.SpatialReference:
@@ -58,14 +59,36 @@ def same_crs(first: str, second: str) -> bool:
 
 
 def reprojection(source: str, target: str) -> Mapping:
-    """A mapping of (n, 2) arrays between two CRSs, with NaN where there is no answer."""
+    """A mapping of (n, 2) arrays between two CRSs, with NaN where there is no answer.
+
+    Inside QGIS it puts positions where the canvas does. The mapping serves any thread.
+    """
     if same_crs(source, target):
         return lambda xy: xy
     complaint = f"There is no way from {crs_name(source)} to {crs_name(target)}"
+    start, end = spatial_reference(source), spatial_reference(target)
     with gdal_errors(complaint):
-        operation = osr.CoordinateTransformation(
-            spatial_reference(source), spatial_reference(target)
-        )
+        by_gdal = _mapping(osr.CoordinateTransformation(start, end), complaint)
+    if start.IsSameGeogCS(end):
+        return by_gdal
+    pipeline = pipeline_between(str(to_wkt(start)), str(to_wkt(end)))
+    if pipeline is None:
+        return by_gdal
+    with gdal_errors(complaint):
+        options = osr.CoordinateTransformationOptions()
+        options.SetOperation(pipeline)
+        chosen = _mapping(osr.CoordinateTransformation(None, None, options), complaint)
+
+    def move(xy: Array) -> Array:
+        moved = chosen(xy)
+        lost = np.isnan(moved[:, 0])  # beyond the edge of a grid, where QGIS falls back too
+        moved[lost] = by_gdal(xy[lost])
+        return moved
+
+    return move
+
+
+def _mapping(operation: osr.CoordinateTransformation, complaint: str) -> Mapping:
     lock = threading.Lock()  # a PROJ transformation serves one thread at a time
 
     def move(xy: Array) -> Array:

@@ -10,12 +10,13 @@ from osgeo import gdal
 from ..coordinates.crs import reprojection
 from ..coordinates.frame import SourceFrame
 from ..coordinates.ground import ground_jacobian
-from ..coordinates.raster_source import open_raster, raster_frame, reading
+from ..coordinates.raster_source import raster_frame
 from ..coordinates.source_view import SourceView, shown_view
 from ..engine.arrays import Array, Bounds, jacobians, lengths
 from ..engine.errors import RbncError
 from ..raster.bands import Bands
 from ..runtime.output import PathLike
+from ..runtime.raster_file import name_of, open_raster, reading
 
 _SMALLEST = 64  # pixels along a side
 
@@ -31,9 +32,11 @@ class Sheet:
     def open(cls, path: PathLike, band: int | None) -> Sheet:
         dataset = open_raster(path)
         if min(dataset.RasterXSize, dataset.RasterYSize) < _SMALLEST:
-            raise RbncError(f"{path} is too small to match: it needs {_SMALLEST} pixels a side.")
+            raise RbncError(
+                f"{name_of(dataset)} is too small to match: it needs {_SMALLEST} pixels a side."
+            )
         frame = raster_frame(dataset)
-        with reading(dataset.GetDescription()):
+        with reading(name_of(dataset)):
             bands = _bands(dataset, band)
         return cls(dataset, bands, frame, shown_view(frame))
 
@@ -73,6 +76,6 @@ def _bands(dataset: gdal.Dataset, number: int | None) -> list[gdal.Band]:
     count = dataset.RasterCount
     if number is not None:
         if number not in range(1, count + 1):
-            raise RbncError(f"{dataset.GetDescription()} has bands 1 to {count}, not {number!r}.")
+            raise RbncError(f"{name_of(dataset)} has bands 1 to {count}, not {number!r}.")
         return [dataset.GetRasterBand(int(number))]
     return [dataset.GetRasterBand(number) for number in Bands.of(dataset).numbers[:3]]

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from osgeo import gdal
 
-from ..coordinates.raster_source import CacheLimit, reading
 from ..engine.arrays import Array
 from ..engine.feedback import Feedback
 from ..runtime.gdal_errors import gdal_errors
+from ..runtime.raster_file import CacheLimit, name_of, reading
 from .bands import Bands
 from .geolocation import warp_patch
 from .locator import Locator
@@ -32,7 +32,7 @@ class Reader:
         """(bands, rows, columns), and one plane more for alpha if any pixel is not solid."""
         bands, count = self.bands, len(self.bands.numbers)
         planes = np.empty((count + 1, window.rows, window.columns), bands.dtype)
-        with self._lock, reading(self.dataset.GetDescription()):
+        with self._lock, reading(name_of(self.dataset)):
             numbers = [*bands.numbers, *filter(None, [bands.source_alpha])]
             self.dataset.ReadAsArray(*window, buf_obj=planes[: len(numbers)], band_list=numbers)
             if bands.source_mask:

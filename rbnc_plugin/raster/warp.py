@@ -14,13 +14,7 @@ from typing import Any
 import numpy as np
 from osgeo import gdal
 
-from ..coordinates.raster_source import (
-    open_raster,
-    raster_files,
-    raster_frame,
-    reading,
-    refuse_other_raster,
-)
+from ..coordinates.raster_source import raster_frame, refuse_other_raster
 from ..engine.accuracy import rounded
 from ..engine.arrays import Array
 from ..engine.errors import RbncError
@@ -28,6 +22,8 @@ from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
 from ..runtime.output import PathLike, refuse_inputs
+from ..runtime.raster_file import open_raster, raster_files, reading
+from ..runtime.raster_names import raster_name
 from .bands import Bands, copy_meaning, holds_classes
 from .canvas import Layout, canvas
 from .formats import Format
@@ -45,7 +41,7 @@ _BLOCK_BYTES = 8 << 20
 @single_threaded_blas()
 def warp_raster(
     model: Model,
-    source: PathLike,
+    source: Any,
     output: PathLike,
     *,
     crs: Any = None,
@@ -59,11 +55,13 @@ def warp_raster(
 ) -> None:
     """Write the raster `source`, georeferenced by `model`, to the file `output`.
 
+    `source` is a path or a QGIS raster layer.
     `extent` (x min, y min, x max, y max) and `resolution` (one size, or width and height) are in
     `crs`, by default the model's. `resampling` is one of GDAL's names; by default bilinear, or
     nearest for classes. `driver` is GDAL's name of the format, by default told by the file's
     ending. `inputs` names further files that the output must not replace.
     """
+    source = raster_name(source)
     dataset = open_raster(source)
     inputs = [source, *raster_files(dataset), *inputs]
     refuse_inputs(output, inputs)
@@ -71,7 +69,7 @@ def warp_raster(
     refuse_other_raster(model.frame, frame)
     placement = Placement.of(model, frame, crs, feedback)
     grid = choose_grid(placement, extent, resolution, feedback)
-    with reading(os.fspath(source)):
+    with reading(source):
         bands = Bands.of(dataset)
         resampling = _resampling(resampling, dataset, bands, feedback)
     feedback.info(

@@ -1,0 +1,85 @@
+"""The one way to open and read a raster."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from osgeo import gdal
+
+from ..engine.errors import RbncError
+from .gdal_errors import gdal_errors
+from .gdal_options import gdal_options
+from .overrides import overridden
+from .raster_names import raster_name
+
+_READ_FROM_THE_TOP = ("JPEG", "PNG", "GIF", "BIGGIF", "WEBP")
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """A block that opens or reads rasters, in which a file that ends early is an error."""
+    # GDAL's shortcut for whole PNGs, and older releases' JPEG reader, make up the missing rows.
+    with (
+        gdal_errors(f"Cannot read {what}") as warnings,
+        gdal_options(GDAL_PNG_WHOLE_IMAGE_OPTIM="NO"),
+    ):
+        yield
+    if any("premature end" in warning.lower() for warning in warnings):
+        raise RbncError(f"Cannot read {what}: the file ends before the image does.")
+
+
+class CacheLimit:
+    """Bounds what reading a raster leaves in GDAL's block cache, which can grow to gigabytes."""
+
+    def __init__(self, dataset: gdal.Dataset, megabytes: int) -> None:
+        self._dataset, self._room, self._floor = dataset, megabytes << 20, gdal.GetCacheUsed()
+
+    def enforce(self) -> None:
+        if _file_behind(self._dataset).GetDriver().ShortName in _READ_FROM_THE_TOP:
+            return  # a block that is dropped would cost a pass through the file
+        if gdal.GetCacheUsed() > self._floor + self._room:
+            self._dataset.FlushCache()
+            self._floor = gdal.GetCacheUsed()
+
+
+def open_raster(source: Any) -> gdal.Dataset:
+    """Open a raster for reading, with the options, CRS and nodata values of its layer.
+
+    source: anything that `raster_name` takes.
+    """
+    name = raster_name(source)
+    with reading(f"{name} as a raster"):
+        flags = gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR
+        dataset = gdal.OpenEx(str(name), flags, open_options=list(name.open_options))
+        if dataset.RasterCount:
+            shown = overridden(dataset, name)
+            if shown is not dataset:
+                shown.file_behind = dataset  # it has to stay open as long as its VRT
+            return shown
+        parts = [part for part, _description in dataset.GetSubDatasets()]
+    if not parts:
+        raise RbncError(f"{name} holds no image.")
+    raise RbncError(f"{name} holds {len(parts)} rasters. Choose one, such as {parts[0]}")
+
+
+def name_of(dataset: gdal.Dataset) -> str:
+    """What to call an open raster in a message."""
+    return str(_file_behind(dataset).GetDescription())
+
+
+def raster_files(dataset: gdal.Dataset) -> list[str]:
+    """The files on disk that hold the raster: sidecars, a mosaic's parts, or the archive."""
+    files = []
+    for name in _file_behind(dataset).GetFileList() or []:
+        inner = Path(re.sub(r"^(/vsi\w+/\{?)+|\}", "", name) if name.startswith("/vsi") else name)
+        files += [str(path) for path in (inner, *inner.parents) if os.path.isfile(path)]
+    return files
+
+
+def _file_behind(dataset: gdal.Dataset) -> gdal.Dataset:
+    return getattr(dataset, "file_behind", dataset)
