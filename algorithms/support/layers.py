@@ -29,8 +29,8 @@ from qgis.PyQt.QtCore import QMetaType, QVariant
 from ...rbnc_plugin.engine.arrays import Array
 from ...rbnc_plugin.engine.errors import RbncError
 from ...rbnc_plugin.gcps.cells import guarded
-from ...rbnc_plugin.runtime.output import refuse_inputs
-from ...rbnc_plugin.vector.destination import layer_names, staged_layers
+from ...rbnc_plugin.runtime.container import tables
+from ...rbnc_plugin.runtime.output import refuse_inputs, staged
 from .base import tr
 from .job import Job, layer_file, qgis_crs
 
@@ -85,15 +85,15 @@ def _staged_sink(job: Job, name: str, given: str) -> Iterator[tuple[str, str]]:
         path, layer = (group for group in table.groups() if group is not None)
         path = path.replace(r"\'", "'")
         _refuse_input_tables(job, path, layer)
-        with staged_layers(path, (), job.feedback) as draft:
+        with staged(f"{path}|layername={layer}", (), "vector", job.feedback) as draft:
             quoted = str(draft).replace("\\", "/").replace("'", r"\'")
             address = f"ogr:dbname='{quoted}' table=\"{layer}\" (geom)"
             yield address, job.output_layer(name, f"{path}|layername={layer}")
     else:
         path = job.output_path(name)
         layer = Path(path).stem
-        shared = layer_names(path) - {layer.casefold()}
-        with staged_layers(path, job.inputs, job.feedback) as draft:
+        shared = tables(Path(path)).keys() - {layer.lower()}
+        with staged(path, job.inputs, "vector", job.feedback) as draft:
             yield (
                 str(draft),
                 job.output_layer(name, f"{path}|layername={layer}" if shared else path),

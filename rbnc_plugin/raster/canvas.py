@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -19,13 +18,14 @@ from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..runtime.gdal_errors import gdal_errors
 from ..runtime.gdal_options import gdal_options
 from ..runtime.output import PathLike, staged
+from ..runtime.sidecars import claimed_by_others, world_file_endings
 from .bands import Bands, widest_type
 from .formats import Format
 from .grid import Grid
 from .patches import Window
 
 _DRAFT = Format("GTiff", {"COMPRESS": "NONE", "SPARSE_OK": "YES"})
-_SIDECARS = (".aux.xml", ".ovr", ".msk")  # an older output's would pass for the new one's
+_READ_WORLD_FILES = ("PNG", "JPEG", "GIF", "BMP", "WEBP")
 _INTERNAL_MASK = {"GDAL_TIFF_INTERNAL_MASK": "YES"}  # the default only in newer releases
 
 
@@ -116,24 +116,29 @@ def canvas(
     path: PathLike, layout: Layout, inputs: Iterable[PathLike | None], feedback: Feedback
 ) -> Iterator[Canvas]:
     """Yield a canvas that becomes the file `path`. `feedback` covers the copy to another format."""
-    inputs, complaint = list(inputs), f"Cannot write {os.fspath(path)}"
-    with staged(path, inputs) as target:
-        if layout.file_format.direct:
-            with _painted(target, layout, layout.file_format, complaint) as opened:
+    complaint, file_format = f"Cannot write {os.fspath(path)}", layout.file_format
+    with staged(file_format.address(path), inputs, "raster", feedback.part(1, 1)) as target:
+        if file_format.direct:
+            with _painted(target, layout, file_format, complaint) as opened:
                 yield opened
         else:
-            _try_format(target, layout, complaint, feedback)
-            with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-                with _painted(Path(folder, "draft"), layout, _DRAFT, complaint) as opened:
-                    yield opened
-                _copy(Path(folder, "draft"), target, layout, complaint, feedback)
-        fresh = {file.name for file in target.parent.iterdir()}
-    protected = {os.path.realpath(name) for name in inputs if name}
-    for ending in _SIDECARS:
-        stale = Path(os.path.realpath(path) + ending)
-        if stale.name not in fresh and str(stale) not in protected:
-            with suppress(OSError):
-                stale.unlink()
+            scratch = target.parent.parent
+            _try_format(scratch / f"trial{target.suffix}", layout, complaint, feedback)
+            with _painted(scratch / "draft", layout, _DRAFT, complaint) as opened:
+                yield opened
+            _copy(scratch / "draft", target, layout, complaint, feedback)
+            (scratch / "draft").unlink()
+            _outrank_world_file(Path(os.path.realpath(path)), target, layout)
+
+
+def _outrank_world_file(final: Path, target: Path, layout: Layout) -> None:
+    """An a.wld that stays, since it serves a.jpg, would place a.png too. But a.pgw comes first."""
+    shared = [file for file in map(final.with_suffix, (".wld", ".WLD")) if file.exists()]
+    if layout.file_format.driver in _READ_WORLD_FILES and claimed_by_others(final, shared):
+        left, width, _, top, _, height = layout.grid.geotransform
+        numbers = width, 0, 0, height, left + width / 2, top + height / 2
+        for ending in world_file_endings(final)[:1]:
+            target.with_suffix(ending).write_text("".join(f"{float(n)!r}\n" for n in numbers))
 
 
 @contextmanager
@@ -149,18 +154,17 @@ def _painted(path: Path, layout: Layout, file_format: Format, complaint: str) ->
     _confirm_room(path)
 
 
-def _try_format(target: Path, layout: Layout, complaint: str, feedback: Feedback) -> None:
+def _try_format(trial: Path, layout: Layout, complaint: str, feedback: Feedback) -> None:
     """Write a few pixels, so that a format that cannot hold the bands is refused at once."""
     sample = replace(layout, grid=replace(layout.grid, columns=64, rows=64))
-    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        draft, trial = Path(folder, "draft"), Path(folder, f"trial{target.suffix}")
-        Canvas(draft, sample, _DRAFT, complaint).close()
-        _copy(draft, trial, sample, complaint, DEFAULT_FEEDBACK)
-        with gdal_errors(complaint):
-            copy = gdal.Open(str(trial))
-            count = copy.RasterCount  # none in netCDF, which makes each band a raster of its own
-            first = count and (copy.GetRasterBand(1).DataType, copy.GetRasterBand(1).GetMaskFlags())
-            del copy
+    draft = trial.with_name("sample")
+    Canvas(draft, sample, _DRAFT, complaint).close()
+    _copy(draft, trial, sample, complaint, DEFAULT_FEEDBACK)
+    with gdal_errors(complaint):
+        copy = gdal.Open(str(trial))
+        count = copy.RasterCount  # none in netCDF, which makes each band a raster of its own
+        first = count and (copy.GetRasterBand(1).DataType, copy.GetRasterBand(1).GetMaskFlags())
+        del copy
     if not count:
         return
     data_type, mask_flags = first

@@ -11,6 +11,7 @@ from typing import Any
 from osgeo import gdal
 
 from ..engine.errors import RbncError
+from ..runtime.destination import split_address
 from ..runtime.output import PathLike
 
 # Endings that several drivers claim, or none.
@@ -32,15 +33,25 @@ class Format:
     @classmethod
     def of(cls, path: PathLike, driver: str | None = None, options: Any = None) -> Format:
         """`options` is a mapping, a list of "KEY=VALUE", or one string of them."""
-        ending = Path(path).suffix[1:].lower()
+        file, table = split_address(path)
+        ending = Path(file).suffix[1:].lower()
         name = driver or _USUAL.get(ending) or _driver_for(ending)
         found = gdal.GetDriverByName(name)
         if found is None or not _writes_rasters(found):
             raise RbncError(f"GDAL cannot write a raster as '{name}'. Try GTiff, COG, PNG or GPKG.")
-        chosen = cls(found.ShortName, _parsed(options))
-        if "APPEND_SUBDATASET" in chosen.options:
-            raise RbncError("APPEND_SUBDATASET is not supported: an output is a file of its own.")
-        return chosen
+        chosen = _parsed(options)
+        if found.ShortName == "GPKG":
+            chosen.pop("APPEND_SUBDATASET", None)  # a GeoPackage's other tables always stay
+            chosen.setdefault("RASTER_TABLE", table or Path(file).stem)
+        elif "APPEND_SUBDATASET" in chosen or table:
+            raise RbncError("Only a GeoPackage takes more rasters. Write a file of its own.")
+        return cls(found.ShortName, chosen)
+
+    def address(self, path: PathLike) -> PathLike:
+        """The output's name with its table, if it has one, as GDAL and QGIS open it."""
+        if self.driver != "GPKG":
+            return path
+        return f"GPKG:{split_address(path)[0]}:{self.options['RASTER_TABLE']}"
 
     @property
     def direct(self) -> bool:

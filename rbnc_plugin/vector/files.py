@@ -14,8 +14,7 @@ from ..coordinates.crs import spatial_reference
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
 from ..runtime.gdal_errors import gdal_errors
-from ..runtime.output import PathLike
-from .destination import staged_layers
+from ..runtime.output import PathLike, staged
 from .mover import free_names
 
 # Without these, GDAL drops geometries, features with no geometry, or letters beyond Latin-1.
@@ -81,7 +80,7 @@ def create_vector(
     path: PathLike, driver: gdal.Driver, inputs: Sequence[PathLike], feedback: Feedback
 ) -> Iterator[Output]:
     """A new file, which takes its place only when the block ends without an error."""
-    with staged_layers(path, inputs, feedback) as draft, gdal_errors(f"Cannot write {path}"):
+    with staged(path, inputs, "vector", feedback) as draft, gdal_errors(f"Cannot write {path}"):
         output = Output(driver, draft)
         try:
             whole = output.dataset.TestCapability(ogr.ODsCTransactions)

@@ -76,7 +76,7 @@ def test_jpeg_has_three_bands_and_a_mask(model, image, name, options):
         ("out.tif", {"creation_options": ["COMPRES=LZW"]}, "COMPRES"),
         ("out.tif", {"creation_options": ["COMPRESS=LWZ"]}, "LWZ"),
         ("out.png", {"creation_options": ["TILED=YES"]}, "TILED"),
-        ("out.gpkg", {"creation_options": ["APPEND_SUBDATASET=YES"]}, "file of its own"),
+        ("out.tif", {"creation_options": ["APPEND_SUBDATASET=YES"]}, "file of its own"),
         ("out.tif", {"driver": "ESRI Shapefile"}, "cannot write a raster"),
         ("out.vrt", {}, r"\.vrt"),
     ],

@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 import rbnc
 from osgeo import gdal, ogr
-from rbnc.rbnc_plugin.vector.destination import layer_names, staged_layers
+from rbnc.rbnc_plugin.runtime.container import tables
+from rbnc.rbnc_plugin.runtime.output import staged
 from vector_cases import (
     control_points,
     oblique_model,
@@ -113,7 +114,7 @@ def test_all_layers_are_moved_or_the_one_that_is_named(traced, tmp_path):
     write_layer(traced, ["LINESTRING (0 0, 9 -9)"], name="roads")
     write_layer(traced, [None], kind=ogr.wkbNone, name="notes")
     rbnc.transform_vector(sheet_model(), traced, tmp_path / "all.gpkg")
-    assert layer_names(tmp_path / "all.gpkg") == {"traced", "roads", "notes"}
+    assert set(tables(tmp_path / "all.gpkg")) == {"traced", "roads", "notes"}
     with pytest.raises(rbnc.RbncError, match="several layers"):
         rbnc.transform_vector(sheet_model(), traced, tmp_path / "all.shp")
     rbnc.transform_vector(sheet_model(), traced, tmp_path / "one.shp", layer="roads")
@@ -127,7 +128,7 @@ def test_a_geopackages_other_layers_stay_and_a_rerun_replaces_ours(transform, tr
     gdal.Translate(output, tiles, creationOptions=["APPEND_SUBDATASET=YES", "RASTER_TABLE=scan"])
     for _ in range(2):
         transform(traced, output)
-    assert layer_names(output) == {"wells", "scan", "town"}
+    assert set(tables(tmp_path / "town.gpkg")) == {"wells", "scan", "town"}
     assert [len(read_layer(output, name)[0]) for name in ("wells", "town")] == [1, 2]
 
 
@@ -135,7 +136,7 @@ def test_a_merge_that_is_cancelled_leaves_the_older_layer_whole(tmp_path):
     output = write_layer(tmp_path / "town.gpkg", ["POINT (1 2)"], name="wells")
     write_layer(output, ["POINT (3 4)"] * 3, name="town")
     stop = rbnc.Feedback(cancelled=lambda: True)
-    with pytest.raises(rbnc.Cancelled), staged_layers(output, (), stop) as draft:
+    with pytest.raises(rbnc.Cancelled), staged(output, (), "vector", stop) as draft:
         write_layer(draft, ["POINT (5 6)"] * 500, name="town")
     assert [point.GetX() for point in read_layer(output, "town")[0]] == [3] * 3
 
