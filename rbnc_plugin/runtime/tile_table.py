@@ -116,7 +116,10 @@ def _crs_id(database: sqlite3.Connection, crs: Row) -> int:
     # An extension of the standard adds columns, and either file may lack them.
     columns = database.execute("PRAGMA main.table_info(gpkg_spatial_ref_sys)")
     present = {column["name"] for column in columns}
-    for column, kind in ("definition_12_063", "TEXT NOT NULL DEFAULT 'undefined'"), ("epoch", "DOUBLE"):
+    for column, kind in (
+        ("definition_12_063", "TEXT NOT NULL DEFAULT 'undefined'"),
+        ("epoch", "DOUBLE"),
+    ):
         if column in crs and column not in present:
             database.execute(f"ALTER TABLE main.gpkg_spatial_ref_sys ADD COLUMN {column} {kind}")
     if "definition_12_063" in present:
