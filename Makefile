@@ -3,7 +3,7 @@
 export RBNC_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rbnc
 PYTHON = bash scripts/qgis-python
 OPTIONAL = jinja2 matplotlib scipy scikit-learn
-LINTERS = ruff==0.17.8 mypy==2.5.0 bandit==1.9.4 numpy==2.4.6
+LINTERS = ruff==0.17.8 mypy==2.5.0 bandit==1.9.4 import-linter==2.18 numpy==2.4.6
 LINT = $(RBNC_CACHE)/lint-$(firstword $(shell echo $(LINTERS) | cksum))
 SHIPPED = __init__.py algorithms rbnc_plugin
 
@@ -30,13 +30,14 @@ zip:
 install:
 	python3 scripts/package.py install $(ARGS)
 
-# mypy takes a package's name from its folder, so it sees the checkout through a link.
+# mypy and import-linter take a package's name from its folder, so they see the checkout through a link.
 lint: $(LINT)/bin/mypy
 	$(LINT)/bin/ruff check .
 	$(LINT)/bin/ruff format --check .
 	$(LINT)/bin/bandit --quiet --recursive $(SHIPPED)
 	link=$$(mktemp -d) && trap 'rm -r "$$link"' EXIT && ln -s "$(CURDIR)" "$$link/rbnc" && \
-		cd "$$link" && "$(LINT)/bin/mypy" --config-file rbnc/pyproject.toml \
+		cd "$$link" && "$(LINT)/bin/lint-imports" --no-cache --no-logo rbnc/pyproject.toml && \
+		"$(LINT)/bin/mypy" --config-file rbnc/pyproject.toml \
 		--cache-dir "$(CURDIR)/.mypy_cache" $(addprefix rbnc/,$(SHIPPED) scripts)
 
 $(LINT)/bin/mypy:

@@ -171,7 +171,7 @@ def log_check_points(model: Model, feedback: Feedback) -> None:
 
 def rounding_error(model: Model) -> float:
     """The length below which an error tells of floating point, not of the points."""
-    return 1e-9 * model.transform.scale * model.ground_scale
+    return 1e-9 * model.source_radius * model.ground_scale
 
 
 def _log(check: Check, feedback: Feedback) -> None:

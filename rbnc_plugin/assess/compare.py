@@ -12,10 +12,11 @@ from ..engine.accuracy import Accuracy
 from ..engine.arrays import Array
 from ..engine.errors import Cancelled, RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..engine.sample import Sample, assign_folds
+from ..engine.sample import Sample, assign_splits
 from ..engine.screening.repeats import places_of
-from ..engine.settings import GEOMETRIES, METHODS, NETWORK_METHODS, Settings
+from ..engine.settings import GEOMETRIES, METHODS, Settings
 from ..model.fitting import fit
+from ..model.methods import STEPS
 from ..model.points import ControlPoints
 
 DEFAULT_METHODS = (
@@ -60,7 +61,7 @@ def compare_methods(
     entries = [
         _entry(method, size, settings)
         for method in ([methods] if isinstance(methods, str) else methods)
-        for size in (sizes if method in NETWORK_METHODS else [None])
+        for size in (sizes if method in STEPS and STEPS[method].has_neurons else [None])
     ]
     places = places_of(Sample(points.source, points.target))
     firsts = np.unique(places, return_index=True)[1]
@@ -70,9 +71,9 @@ def compare_methods(
             f"{len(firsts)} points and {folds} folds."
         )
     rng = np.random.default_rng(settings.seed)
-    fold_of = assign_folds(points.source[firsts], rng, min(folds, len(firsts)))[places]
+    split_of = assign_splits(points.source[firsts], rng, min(folds, len(firsts)))[places]
     return [
-        _score(points, fold_of, *entry, feedback.part(i / len(entries), (i + 1) / len(entries)))
+        _score(points, split_of, *entry, feedback.part(i / len(entries), (i + 1) / len(entries)))
         for i, entry in enumerate(entries)
     ]
 
@@ -88,16 +89,16 @@ def _entry(method: str, neurons: int | None, settings: Settings) -> tuple[str, s
 
 def _score(
     points: ControlPoints,
-    fold_of: Array,
+    split_of: Array,
     method: str,
     label: str,
     settings: Settings,
     feedback: Feedback,
 ) -> Score:
-    residuals, folds, seconds = np.empty(points.source.shape), fold_of.max() + 1, []
-    for fold in range(folds):
-        unseen, started = fold_of == fold, time.perf_counter()
-        part = feedback.part(fold / folds, (fold + 1) / folds).muted()
+    residuals, folds, seconds = np.empty(points.source.shape), split_of.max() + 1, []
+    for split in range(folds):
+        unseen, started = split_of == split, time.perf_counter()
+        part = feedback.part(split / folds, (split + 1) / folds).muted()
         try:
             model = fit(points.take(~unseen), settings=settings, feedback=part)
         except Cancelled:

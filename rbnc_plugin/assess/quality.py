@@ -97,12 +97,10 @@ def _planes(exact: Placement, grid: Grid, feedback: Feedback) -> Array:
 
 def _tolerance(placement: Placement) -> float:
     """In the map's pixels. A datum shift's whole correction is far below one of them."""
-    transform, anchors = placement.model.transform, placement.model.transform.anchors
-    if transform.correction is None:
+    model = placement.model
+    if not model.corrected:
         return LATTICE_TOLERANCE
-    stretch = np.sqrt(np.abs(determinants(transform.jacobian(anchors))))
-    usual = np.nanmean(lengths(transform(anchors) - transform.geometry(anchors)) / stretch)
-    return min(LATTICE_TOLERANCE, 0.01 * float(usual) / (placement.frame.pixel_size or 1))
+    return min(LATTICE_TOLERANCE, 0.01 * model.usual_correction / (placement.frame.pixel_size or 1))
 
 
 def _radii(model: Model, source: Array, feedback: Feedback) -> Mapping:

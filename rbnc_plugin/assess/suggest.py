@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
@@ -13,14 +13,12 @@ from ..engine.arrays import (
     Mapping,
     bounds_of,
     grid_over,
-    jacobians,
     lengths,
     propagate,
 )
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.neighbours import spread_out
-from ..engine.uncertainty.covariance import Uncertainty
 from ..engine.uncertainty.radius import radius_95
 from ..model.area import cell_counts, usable
 from ..model.model import Model
@@ -65,7 +63,9 @@ def suggest_points(
     if not isinstance(count, Integral) or not 1 <= count <= MAX_SUGGESTIONS:
         raise RbncError(f"Ask for 1 to {MAX_SUGGESTIONS} points, not {count!r}.")
     source, cell = _candidates(model, extent, within)
-    joint, noise = _in_source_units(model if model.uncertainty else _with_unit_noise(model), source)
+    joint, noise = _in_source_units(
+        model if model.has_covariance else model.with_unit_noise(), source
+    )
     # A second point beside the first would test nothing that the model has not foreseen.
     spacing = 0.5 * cell * np.sqrt(len(source) / count)
     start, free, picks, left = np.trace(joint), np.ones(len(source), bool), [], []
@@ -84,14 +84,6 @@ def suggest_points(
     )
     picked = source[picks]
     return Suggestions(picked, model.forward(picked), radius_95(model.covariance(picked)), gain)
-
-
-def _with_unit_noise(model: Model) -> Model:
-    """Where the size of errors is unknown, the geometric fit still tells the best places."""
-    fitted, geometry = model.points.source[model.used], model.plain
-    noise = propagate(jacobians(geometry, fitted, model.transform.scale), np.eye(2))
-    coefficients = geometry.coefficient_covariance(fitted, noise)
-    return replace(model, uncertainty=Uncertainty(geometry, coefficients, np.eye(2)))
 
 
 def _candidates(model: Model, extent: Bounds | None, within: Mapping | None) -> tuple[Array, float]:

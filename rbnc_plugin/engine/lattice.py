@@ -16,7 +16,7 @@ import numpy as np
 from .arrays import Array, Bounds, Mapping, bounds_of, determinants, jacobians
 from .feedback import DEFAULT_FEEDBACK, Feedback
 from .threads import in_threads
-from .transform import Transform
+from .transform import Correction, Transform
 
 # A length in the mapping's units, or a function of positions and of the approximation so far
 # that gives (n, 1) lengths or (n, k) sizes for each component. Infinity means that anything goes.
@@ -164,31 +164,29 @@ def accelerated(
     uses: float = np.inf,
     feedback: Feedback = DEFAULT_FEEDBACK,
 ) -> Transform:
-    """`transform` with its correction on a lattice. Bounds and tolerance are in source units.
+    """`transform` with its corrections on lattices. Bounds and tolerance are in source units.
 
     A `margin`, as a share of the bounds' longer side, is covered too, but ever more roughly.
     """
-    if transform.correction is None:
-        return transform
     low, high = np.reshape(bounds, (2, 2))
-
-    def allowed(xy: Array, correction: Mapping) -> Array:
-        plain = (
-            np.eye(2)[None]
-            if transform.in_source
-            else jacobians(transform.geometry, xy, transform.scale)
-        )
-        least = _least_stretch(plain + jacobians(correction, xy, transform.scale))
-        # The stretch vanishes along a fold, where no spacing would do.
-        stretch = np.maximum(least, 0.1 * _least_stretch(plain))
-        return tolerance * (stretch * (leeway(xy, low, high) if margin else 1))[:, None]
-
-    probes = transform.anchors if probes is None else probes
     wider = bounds_of(np.array([low, high]) + margin * (high - low).max() * np.array([[-1], [1]]))
-    lattice = Lattice.fit(
-        transform.correction, wider, allowed, probes=probes, uses=uses, feedback=feedback
-    )
-    return replace(transform, correction=lattice)
+    probes = transform.anchors if probes is None else probes
+
+    def on_a_lattice(stage: Correction) -> Lattice:
+        def allowed(xy: Array, shift: Mapping) -> Array:
+            plain = (
+                np.eye(2)[None]
+                if transform.in_source(stage)
+                else jacobians(transform.geometry, xy, transform.scale)
+            )
+            least = _least_stretch(plain + jacobians(shift, xy, transform.scale))
+            # The stretch vanishes along a fold, where no spacing would do.
+            stretch = np.maximum(least, 0.1 * _least_stretch(plain))
+            return tolerance * (stretch * (leeway(xy, low, high) if margin else 1))[:, None]
+
+        return Lattice.fit(stage.shift, wider, allowed, probes=probes, uses=uses, feedback=feedback)
+
+    return transform.with_shifts(on_a_lattice)
 
 
 def leeway(xy: Array, low: Array, high: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The points of one fit, and their division into folds."""
+"""The points of one fit, and their division into splits."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .arrays import Array, Mapping, jacobians, lengths, propagate
 from .scaling import Scaling
 
 LEAVE_ONE_OUT_UP_TO = 20
-FOLDS = 10
+SPLITS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ def shuffled(source: Array, rng: np.random.Generator) -> Array:
     return rng.permutation(len(source))[np.lexsort((*source.T, radii)).argsort()]
 
 
-def assign_folds(source: Array, rng: np.random.Generator, folds: int | None = None) -> Array:
-    """Each point's fold: ten of them, or one a point when points are few."""
+def assign_splits(source: Array, rng: np.random.Generator, splits: int | None = None) -> Array:
+    """Each point's split: ten of them, or one a point when points are few."""
     count = len(source)
-    return shuffled(source, rng) % (folds or (count if count <= LEAVE_ONE_OUT_UP_TO else FOLDS))
+    return shuffled(source, rng) % (splits or (count if count <= LEAVE_ONE_OUT_UP_TO else SPLITS))

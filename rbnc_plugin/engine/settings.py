@@ -8,7 +8,8 @@ from numbers import Integral
 from .errors import RbncError
 
 # Each maps a keyword to the label that dialogs and reports show. Saved modeler chains hold
-# positions in these lists, so add new entries at the end.
+# positions in these lists, so add new entries at the end. The toolbox reads them while QGIS
+# starts, so this module imports no numerics.
 METHODS = {
     "auto": "Automatic ensemble",
     "geometric": "Geometric fit alone",
@@ -27,23 +28,32 @@ GEOMETRIES = {
     "polynomial3": "Polynomial 3",
 }
 AVERAGES = {"auto": "The method's own choice", "median": "Median", "mean": "Mean"}
-NETWORK_METHODS = ("rbnc", "nncc", "bp", "rbf")  # those that `neurons` defines
-DIRECT_METHODS = ("nncc", "bp", "rbf", "tps")  # they learn the whole mapping, not residuals
 MAX_NEURONS = 200
 MAX_TRIALS = 1000
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The options of a fit. The defaults need no tuning."""
+    """The options of a fit. The defaults need no tuning.
+
+    method: How the distortion is learnt; a key of `METHODS`.
+    geometry: The geometric model; a key of `GEOMETRIES`.
+    neurons: Hidden neurons of a network. None is the method's own choice.
+    trials: Networks in the ensembles of "rbnc" and "nncc".
+    average: How tanh networks are joined: "mean", "median", or "auto" for the method's own way.
+    find_blunders: Whether "auto" sets blunders aside. The other methods use every point.
+    validate: False skips the costly validation of methods other than "auto", and leaves their
+        accuracy unknown.
+    seed: For the splits of the cross-validation and the networks' starting weights.
+    """
 
     method: str = "auto"
     geometry: str = "auto"
-    neurons: int | None = None  # hidden neurons of a network; None is the method's own choice
-    trials: int = 100  # networks in the ensembles of "rbnc" and "nncc"
-    average: str = "auto"  # how tanh networks are joined: "auto" is the mean for method "auto"
-    find_blunders: bool = True  # in "auto"; the published methods use every point
-    validate: bool = True  # False leaves accuracy unknown; "auto" always validates
+    neurons: int | None = None
+    trials: int = 100
+    average: str = "auto"
+    find_blunders: bool = True
+    validate: bool = True
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -1,10 +1,12 @@
-"""Sharing work between cores. numpy's linear algebra runs outside Python's lock."""
+"""Sharing work between cores. numpy's linear algebra and GDAL run outside Python's lock."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from typing import TypeVar
 
@@ -16,15 +18,40 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], most_threads: int | None = MAX_THREADS
+) -> Generator[Result, None, None]:
+    """Yield the results in order, working only a few items ahead, so that memory stays bounded.
+
+    With `most_threads` None there is a thread for each core. Close the generator to stop early.
+    """
+    cores = os.cpu_count() or 1
+    threads = min(cores, most_threads or cores)
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def in_threads(
-    work: Callable[[Item, Feedback], Result], items: Sequence[Item], feedback: Feedback
+    work: Callable[[Item, Feedback], Result],
+    items: Sequence[Item],
+    feedback: Feedback,
+    most_threads: int | None = MAX_THREADS,
 ) -> list[Result]:
     """The results in order. Work in another thread hears of cancelling, but reports no progress."""
     if len(items) == 1:
         return [work(items[0], feedback)]
     quiet, results = replace(feedback, progress=lambda _: None), []
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        for result in pool.map(work, items, [quiet] * len(items)):
+    with closing(in_order(lambda item: work(item, quiet), items, most_threads)) as finished:
+        for result in finished:
             results.append(result)
             feedback.step(len(results) / len(items))
     return results

@@ -1,9 +1,11 @@
-"""The fitted mapping: a geometric model plus a correction, and its numerical inverse."""
+"""The fitted mapping: a sequence of stages, and its numerical inverse."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -26,23 +28,66 @@ _NEWTON_STEPS = 60
 _RESTARTS = 4
 
 
-@dataclass(frozen=True, eq=False)
-class Transform:
-    """target = geometry(source) + correction(source). Any (n, 2) mapping can be the correction.
+class Stage(Protocol):
+    """One step of the way from the source to the plane of the fit."""
 
-    With `in_source`, target = geometry(source + correction(source)). In an oblique photo a pixel
-    covers ever more ground towards the horizon, while distortion and noise stay alike in pixels.
+    def apply(self, positions: Array, source: Array) -> Array:
+        """Move the (n, 2) `positions` that the earlier stages have made of `source`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """A stage that adds a learnt shift, which is a function of the source position.
+
+    Before the geometric model it shifts in the source, and after it in the target. In an oblique
+    photo a pixel covers ever more ground towards the horizon, while distortion stays alike in
+    pixels: that is why the default correction comes first.
     """
 
-    geometry: Geometry
-    correction: Mapping | None
+    shift: Mapping
+
+    def apply(self, positions: Array, source: Array) -> Array:
+        return positions + self.shift(source)
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    """Stages that are applied in turn. Exactly one of them is a `Geometry`."""
+
+    stages: tuple[Stage, ...]
     anchors: Array  # source positions spread over the control points
-    in_source: bool = False
 
     @classmethod
     def over(cls, source: Array, geometry: Geometry) -> Transform:
         """The geometric model alone, anchored at the control points `source`."""
-        return cls(geometry, None, source[spread_out(source, 128)])
+        return cls((geometry,), source[spread_out(source, 128)])
+
+    def preceded_by(self, stage: Stage) -> Transform:
+        return replace(self, stages=(stage, *self.stages))
+
+    def followed_by(self, stage: Stage) -> Transform:
+        return replace(self, stages=(*self.stages, stage))
+
+    def with_shifts(self, change: Callable[[Correction], Mapping]) -> Transform:
+        """The same, with each correction's shift replaced by what `change` returns for it."""
+        stages = (
+            Correction(change(stage)) if isinstance(stage, Correction) else stage
+            for stage in self.stages
+        )
+        return replace(self, stages=tuple(stages))
+
+    @property
+    def geometry(self) -> Geometry:
+        return next(stage for stage in self.stages if isinstance(stage, Geometry))
+
+    @property
+    def corrected(self) -> bool:
+        """Whether there is more than the geometric model."""
+        return len(self.stages) > 1
+
+    def in_source(self, stage: Stage) -> bool:
+        """Whether a stage comes before the geometric model, and so works in source units."""
+        return self.stages.index(stage) < self.stages.index(self.geometry)
 
     @property
     def scale(self) -> float:
@@ -50,12 +95,11 @@ class Transform:
         return float(self.geometry.source_scaling.scale[0])
 
     def __call__(self, source: Array) -> Array:
+        positions = source
         with np.errstate(all="ignore"):
-            if self.correction is None:
-                return self.geometry(source)
-            if self.in_source:
-                return self.geometry(source + self.correction(source))
-            return self.geometry(source) + self.correction(source)
+            for stage in self.stages:
+                positions = stage.apply(positions, source)
+        return positions
 
     def jacobian(self, source: Array) -> Array:
         return jacobians(self, source, self.scale)
@@ -103,7 +147,7 @@ class Transform:
         return self.anchors[blockwise(pick, scaling.apply(target), len(landed))]
 
     def _newton(self, target: Array, start: Array) -> tuple[Array, Array]:
-        """Damped Newton steps. Returns the solutions, and which lie on the unfolded sheet."""
+        """Damped Newton steps. Returns the solutions, and which lie on the unfolded layer."""
         solution, upright = np.full(target.shape, np.nan), np.zeros(len(target), bool)
         rows = np.flatnonzero(np.isfinite(start).all(axis=1))
         source, goal = start[rows], target[rows]

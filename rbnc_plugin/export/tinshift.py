@@ -6,7 +6,7 @@ import json
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ..engine.accuracy import rounded
 from ..engine.arrays import Array, Bounds, Mapping, determinants, grid_over, lengths
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..engine.lattice import Lattice, accelerated
+from ..engine.lattice import Lattice
 from ..model.area import SMEAR
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
@@ -68,7 +68,7 @@ def export_model(
 
 def _default_tolerance(model: Model) -> float:
     """An error that is unknown, or mere rounding, gives no measure; the source's size does."""
-    size = model.transform.scale * model.ground_scale
+    size = model.source_radius * model.ground_scale
     if model.accuracy.mean_error > 1e-8 * size:
         return model.accuracy.mean_error / 4
     return min(1e-5 * size, 0.05 * (model.frame.pixel_size or math.inf) * model.ground_scale)
@@ -79,10 +79,10 @@ def _mesh(
 ) -> tuple[Array, Array, float]:
     """Source positions, triangles, and the furthest that they were seen to stray."""
     rough = 0.02 * tolerance / model.ground_scale
-    quick = accelerated(model.transform, bounds, rough, feedback=feedback.part(0, 0))
-    judge = _Judge.of(replace(model, transform=quick), bounds)
+    quick = model.interpolated(bounds, rough, feedback=feedback.part(0, 0))
+    judge = _Judge.of(quick, bounds)
     longest = np.subtract(bounds[2:], bounds[:2]).max()
-    side = max(4 * stride_of(model), longest / 200) if quick.correction else longest / 16
+    side = max(4 * stride_of(model), longest / 200) if quick.corrected else longest / 16
 
     def too_coarse(corners: Array) -> Array:
         stray = _stepwise(judge.stray, corners, feedback.part(0.3, 0.3))
@@ -114,7 +114,7 @@ class _Judge:
         def exact(source: Array) -> Array:
             return model.ground_jacobian(model.forward(source)).reshape(-1, 4)
 
-        allowed = 0.01 * np.nanmedian(np.abs(exact(model.transform.anchors)).max(axis=1))
+        allowed = 0.01 * np.nanmedian(np.abs(exact(model.anchors)).max(axis=1))
         to_ground = Lattice.fit(exact, bounds, allowed, uses=20_000)
         return cls(model, max(smear**2 * usual, 2 * np.nanmax(measured)), to_ground)
 

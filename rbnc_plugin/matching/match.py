@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING
 
@@ -28,13 +28,6 @@ _LEAST_SHARE = 0.25  # of the windows with detail; two sheets of one series shar
 _GOOD_SHARE = 0.5
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class MatchedPoints(ControlPoints):
-    """Control points with each match's quality: from 0 to 1, which means equal windows."""
-
-    quality: Array = None  # type: ignore[assignment]  # a field after `frame` needs a default
-
-
 @single_threaded_blas()
 def match_points(
     image: PathLike,
@@ -45,7 +38,7 @@ def match_points(
     image_band: int | None = None,
     reference_band: int | None = None,
     feedback: Feedback = DEFAULT_FEEDBACK,
-) -> MatchedPoints:
+) -> ControlPoints:
     """Find up to about `count` control points for `image`, with targets in the reference's CRS.
 
     points: a few rough control points. Without them the start is the image's .points file, its own
@@ -88,7 +81,7 @@ def _log(matches: Matches, origin: str, feedback: Feedback) -> None:
     feedback.step(1)
 
 
-def _control_points(matches: Matches, ours: Sheet, theirs: Sheet, crs: str | None) -> MatchedPoints:
+def _control_points(matches: Matches, ours: Sheet, theirs: Sheet, crs: str | None) -> ControlPoints:
     crs = theirs.view.crs or (crs if theirs.georeferenced else None)
     target = theirs.to_map(matches.target)
     to_ground = ground_jacobian(crs, target) @ jacobians(theirs.to_map, matches.target, 1e5, target)
@@ -99,4 +92,4 @@ def _control_points(matches: Matches, ours: Sheet, theirs: Sheet, crs: str | Non
         target_sigma=propagate(to_ground, matches.covariance),
         frame=ours.frame,
     )
-    return MatchedPoints(**vars(points), quality=matches.quality.astype(float))
+    return replace(points, quality=matches.quality.astype(float))

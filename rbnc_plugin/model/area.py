@@ -29,5 +29,5 @@ def usable(model: Model, source: Array) -> Array:
         return np.sqrt(np.abs(determinants(slopes)))
 
     with np.errstate(invalid="ignore"):
-        limit = np.nanmax([_COARSEST * model.ground_scale, *ground_sizes(model.transform.anchors)])
+        limit = np.nanmax([_COARSEST * model.ground_scale, *ground_sizes(model.anchors)])
         return ground_sizes(source) <= limit

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..engine.arrays import squared_distances
 from ..engine.feedback import Feedback
-from ..engine.geometric.validation import Validated
+from ..engine.geometric.choice import Choice
 from ..engine.methods.direct import learn_directly
-from ..engine.methods.learned import Learned
+from ..engine.methods.method import Learned, Method, always
 from ..engine.networks.radial import Kernel, RadialNetwork
 from ..engine.networks.tanh import TanhNetworks
 from ..engine.sample import Sample
@@ -19,7 +19,7 @@ from ..engine.settings import Settings
 from ..runtime.optional import require
 
 
-def learn_bp(base: Validated, settings: Settings, feedback: Feedback) -> Learned:
+def learn_bp(choice: Choice, settings: Settings, feedback: Feedback) -> Learned:
     """One hidden layer, trained on back-propagated gradients of the squared error."""
     require("sklearn", "The back-propagation network")
     from sklearn.exceptions import ConvergenceWarning
@@ -47,15 +47,15 @@ def learn_bp(base: Validated, settings: Settings, feedback: Feedback) -> Learned
         return TanhNetworks(inputs, outputs, weights[None], "mean")
 
     label = f"back-propagation network of {neurons} neurons"
-    return learn_directly(base, settings, feedback, label, train)
+    return learn_directly(choice, settings, feedback, label, train)
 
 
-def learn_rbf(base: Validated, settings: Settings, feedback: Feedback) -> Learned:
+def learn_rbf(choice: Choice, settings: Settings, feedback: Feedback) -> Learned:
     """Gaussians on k-means centres, with output weights by least squares."""
     require("sklearn", "The RBF network with k-means centres")
     from sklearn.cluster import KMeans
 
-    neurons = settings.neurons or int(np.clip(len(base.sample) // 3, 2, 60))
+    neurons = settings.neurons or int(np.clip(len(choice.fit.sample) // 3, 2, 60))
 
     def train(sample: Sample) -> RadialNetwork:
         scaling, middle = Scaling.round(sample.source), sample.target.mean(axis=0)
@@ -68,10 +68,14 @@ def learn_rbf(base: Validated, settings: Settings, feedback: Feedback) -> Learne
             "Gaussian", float(np.sqrt(squared_distances(centres, centres).max()) / 2 or 1)
         )
         design = np.column_stack([kernel(squared_distances(unit, centres)), np.ones(len(unit))])
-        root = 1 / sample.deviations(base.geometry)[:, None]
+        root = 1 / sample.deviations(choice.geometry)[:, None]
         solution = np.linalg.lstsq(design * root, (sample.target - middle) * root, rcond=1e-7)[0]
         trend = np.vstack([solution[-1] + middle, np.zeros((5, 2))])
         return RadialNetwork(scaling, centres, (kernel,), solution[None, :-1], trend)
 
     label = f"RBF network of {neurons} k-means centres"
-    return learn_directly(base, settings, feedback, label, train)
+    return learn_directly(choice, settings, feedback, label, train)
+
+
+BACK_PROPAGATION = Method(correct=always(learn_bp), has_neurons=True)
+K_MEANS_RBF = Method(correct=always(learn_rbf), has_neurons=True)

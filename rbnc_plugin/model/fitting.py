@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import fields, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,27 +14,13 @@ from ..engine.accuracy import Accuracy
 from ..engine.arrays import Array, Mapping, determinants, jacobians, propagate
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..engine.methods.ensemble import learn_ensemble
-from ..engine.methods.learned import Method
-from ..engine.methods.published import learn_nncc, learn_rbnc
-from ..engine.methods.spline import learn_spline
 from ..engine.settings import Settings
 from ..runtime.blas import single_threaded_blas
-from .baselines import learn_bp, learn_rbf
+from .methods import STEPS
 from .model import Model
 from .plane_choice import choose_plane, in_plane
 from .points import ControlPoints, covariances
 from .remarks import with_remarks
-
-_METHODS: dict[str, Method | None] = {
-    "auto": learn_ensemble,
-    "geometric": None,
-    "rbnc": learn_rbnc,
-    "nncc": learn_nncc,
-    "bp": learn_bp,
-    "rbf": learn_rbf,
-    "tps": learn_spline,
-}
 
 
 @single_threaded_blas()
@@ -44,8 +30,8 @@ def fit(
     crs: Any = None,
     *,
     settings: Settings | None = None,
-    keep: Iterable[int | str] = (),
-    drop: Iterable[int | str] = (),
+    keep: Any = (),
+    drop: Any = (),
     target_sigma: Any = None,
     source_sigma: Any = None,
     feedback: Feedback = DEFAULT_FEEDBACK,
@@ -53,8 +39,15 @@ def fit(
 ) -> Model:
     """Fit a model to `ControlPoints`, or to (n, 2) source and target positions.
 
-    `keep` and `drop` name points, by id (text) or index (number), that are never set aside or
-    never used. The sigmas are as in `ControlPoints.of`. Options are the fields of `Settings`.
+    source: `ControlPoints`, or (n, 2) source positions: (column, -row) on a plain image.
+    target: The (n, 2) target positions, easting or longitude first, if `source` is an array.
+    crs: The targets' CRS: an EPSG number, any text that PROJ reads, or a CRS object.
+    settings: A `Settings`. Its fields can also be given one by one, as `options`.
+    keep: Points that are never set aside as blunders: ids as text, indices as numbers, or a mask.
+    drop: Points that are not used, named in the same way.
+    target_sigma: The targets' standard deviations, in any form that `ControlPoints.of` takes.
+    source_sigma: The same for the sources, in source units.
+    feedback: Receives the progress and the log, and can cancel.
     """
     known = [field.name for field in fields(Settings)]
     if unknown := sorted(set(options) - set(known)):
@@ -81,19 +74,18 @@ def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedb
     """Run the engine on the given rows, and turn its errors into ground metres."""
     fitted = points.take(rows)
     plane = choose_plane(fitted, settings, feedback.part(0, 0.02))
-    method = _METHODS[settings.method]
+    method = STEPS[settings.method]
     result = engine.fit(
         in_plane(fitted, plane), fitted.keep, method, settings, feedback.part(0.02, 1)
     )
-    aside = result.blunders.copy()
-    aside[[row for row, _ in result.conflicts]] = True
-    counted = np.flatnonzero(~aside)[np.unique(result.places[~aside], return_index=True)[1]]
+    screened = result.screened
+    aside, counted = screened.aside, screened.one_a_place
 
     def assess(mapping: Mapping, held_out: Array) -> tuple[Array, Accuracy]:
         predicted = mapping(points.source)
         predicted[rows] = held_out
         residuals = ground_offsets(points.crs, plane.to_target(predicted), points.target)
-        return residuals, Accuracy.of(residuals[rows[counted]], residuals[rows[result.blunders]])
+        return residuals, Accuracy.of(residuals[rows[counted]], residuals[rows[screened.blunders]])
 
     residuals, accuracy = assess(result.transform, result.held_out)
     geometric_residuals, geometric_accuracy = assess(result.plain, result.plain_held_out)
@@ -119,7 +111,7 @@ def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedb
         ground_scale=float(np.nanmedian(np.sqrt(np.abs(determinants(slopes))))),
         spread=spread,
     )
-    conflicts = [(int(rows[dropped]), int(rows[kept])) for dropped, kept in result.conflicts]
+    conflicts = [(int(rows[dropped]), int(rows[kept])) for dropped, kept in screened.conflicts]
     return with_remarks(model, int((~aside).sum()) - len(counted), conflicts)
 
 
@@ -147,11 +139,22 @@ def _as_control_points(
     return points
 
 
-def _named(points: ControlPoints, names: Iterable[int | str]) -> Array:
-    """A mask of the points with these ids or indices."""
-    mask, ids = np.zeros(len(points), bool), np.array(points.ids)
-    for name in [names] if isinstance(names, (str, int)) else names:
-        matches = ids == name if isinstance(name, str) else np.arange(len(points)) == name
+def _named(points: ControlPoints, names: Any) -> Array:
+    """A mask of the points with these ids or indices. `names` may be such a mask itself."""
+    names = [names] if isinstance(names, (str, Integral)) else list(names)
+    if names and all(isinstance(name, (bool, np.bool_)) for name in names):
+        if len(names) != len(points):
+            raise RbncError(
+                f"A mask of points to keep or drop needs {len(points)} values, one for each "
+                f"point, not {len(names)}."
+            )
+        return np.array(names)
+    mask, ids, indices = np.zeros(len(points), bool), np.array(points.ids), np.arange(len(points))
+    for name in names:
+        if isinstance(name, str):
+            matches = ids == name
+        else:
+            matches = (indices == name) | (indices - len(points) == name)
         if not matches.any():
             raise RbncError(f"There is no control point {name!r} to keep or drop.")
         mask |= matches

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,15 +12,26 @@ import numpy as np
 from ..coordinates.frame import SourceFrame
 from ..coordinates.ground import ground_jacobian, ground_offsets, plane_to_ground
 from ..engine.accuracy import Accuracy, rounded
-from ..engine.arrays import Array, Bounds, as_points, bounds_of, jacobians, propagate
+from ..engine.arrays import (
+    Array,
+    Bounds,
+    as_points,
+    bounds_of,
+    determinants,
+    jacobians,
+    lengths,
+    propagate,
+)
+from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.findings import Findings
 from ..engine.geometric import Geometry
-from ..engine.geometric.planes import Plane
+from ..engine.geometric.planes import Flat, Plane
+from ..engine.lattice import accelerated
 from ..engine.settings import GEOMETRIES, METHODS, Settings
 from ..engine.transform import Transform
 from ..engine.uncertainty.covariance import Uncertainty
 from ..runtime.output import PathLike
-from . import file as model_file
+from .file.document import read_model_file, write_model_file
 from .points import ControlPoints, covariances
 
 PIXEL_TOLERANCE = 0.05
@@ -31,6 +42,7 @@ class Model:
     """Moves positions between a source and a target. Made by `fit` and `load`.
 
     Errors are in ground metres, east and north, if there is a CRS, and else in target units.
+    `plane`, `transform`, `plain` and `uncertainty` are its insides, for this package alone.
     """
 
     points: ControlPoints  # all that were given, also disabled and check points
@@ -81,6 +93,40 @@ class Model:
         return self.frame.bounds or bounds_of(self.points.source[self.used])
 
     @property
+    def source_radius(self) -> float:
+        """The fitted points' RMS distance from their centroid, in source units."""
+        return self.transform.scale
+
+    @property
+    def anchors(self) -> Array:
+        """(k, 2) source positions, spread evenly over the fitted points."""
+        return self.transform.anchors
+
+    @property
+    def corrected(self) -> bool:
+        """Whether there is more to the model than its geometric fit."""
+        return self.transform.corrected
+
+    @property
+    def usual_correction(self) -> float:
+        """How far the correction moves the fitted points on average, in source units."""
+        transform, anchors = self.transform, self.anchors
+        stretch = np.sqrt(np.abs(determinants(transform.jacobian(anchors))))
+        return float(
+            np.nanmean(lengths(transform(anchors) - transform.geometry(anchors)) / stretch)
+        )
+
+    @property
+    def has_covariance(self) -> bool:
+        """Whether `covariance` gives numbers."""
+        return self.uncertainty is not None
+
+    @property
+    def fitted_in_target_crs(self) -> bool:
+        """False if the fit worked in another plane, as it does for longitude and latitude."""
+        return isinstance(self.plane, Flat)
+
+    @property
     def tolerance(self) -> float:
         """How far an approximation of the model may stray, in source units."""
         if self.frame.pixel_size:
@@ -100,28 +146,81 @@ class Model:
         return self.transform.folds(self.bounds)
 
     def forward(self, xy: Any) -> Array:
-        """(n, 2) target positions; NaN beyond a horizon."""
+        """The (n, 2) target positions of the source positions `xy`; NaN beyond a horizon."""
         return self.plane.to_target(self.transform(as_points(xy)))
 
-    def inverse(self, xy: Any) -> Array:
-        """(n, 2) source positions; NaN where there is none. In a fold, the unfolded sheet's."""
+    def inverse(self, xy: Any, start: Array | None = None) -> Array:
+        """The (n, 2) source positions of the target positions `xy`; NaN where there is none.
+
+        In a fold, the answer lies on a layer that is not turned over. `start` may give a first
+        guess for each, or NaN.
+        """
         with np.errstate(all="ignore"):
-            return self.transform.inverse(self.plane.from_target(as_points(xy)))
+            return self.transform.inverse(self.plane.from_target(as_points(xy)), start)
+
+    def turned_over(self, xy: Array) -> Array:
+        """(n,) bool: which of the source positions `xy` lie on the back of a fold."""
+        return determinants(self.transform.jacobian(xy)) * self.transform.orientation <= 0
+
+    def unwrapped(self, target: Array) -> Array:
+        """`target`, with any longitudes on the same side of 180° as those that `forward` gives."""
+        with np.errstate(all="ignore"):
+            return self.plane.to_target(self.plane.from_target(target))
+
+    def interpolated(
+        self,
+        bounds: Bounds,
+        tolerance: float,
+        *,
+        margin: float = 0,
+        probes: Array | None = None,
+        uses: float = math.inf,
+        feedback: Feedback = DEFAULT_FEEDBACK,
+    ) -> Model:
+        """A quicker stand-in, with the correction sampled on a lattice. It cannot be saved.
+
+        bounds: The box in the source that the lattice covers. Beyond it the model itself answers.
+        tolerance: How far the stand-in may stray, in source units.
+        margin: A share of the box's longer side that is covered too, but ever more roughly.
+        probes: Source positions where narrow detail may hide. By default, `anchors`.
+        uses: How many positions will be moved. Sampling stops once it would cost more.
+        feedback: Can cancel.
+        """
+        quick = accelerated(
+            self.transform,
+            bounds,
+            tolerance,
+            margin=margin,
+            probes=probes,
+            uses=uses,
+            feedback=feedback,
+        )
+        return replace(self, transform=quick)
+
+    def with_unit_noise(self) -> Model:
+        """The same, with the covariance of a geometric fit to points that err by one source unit.
+
+        Where the size of errors is unknown, this still tells where they are largest.
+        """
+        fitted = self.points.source[self.used]
+        noise = propagate(jacobians(self.plain, fitted, self.source_radius), np.eye(2))
+        coefficients = self.plain.coefficient_covariance(fitted, noise)
+        return replace(self, uncertainty=Uncertainty(self.plain, coefficients, np.eye(2)))
 
     def jacobian(self, xy: Any) -> Array:
-        """(n, 2, 2): target units for each source unit."""
+        """(n, 2, 2): target units for each source unit, at the source positions `xy`."""
         return jacobians(self.forward, as_points(xy), self.transform.scale)
 
     def geometric(self, xy: Any) -> Array:
-        """`forward` of the geometric fit alone."""
+        """`forward` of the source positions `xy`, by the geometric fit alone."""
         return self.plane.to_target(self.plain(as_points(xy)))
 
     def ground_jacobian(self, target: Any) -> Array:
-        """(n, 2, 2): error units, east and north, for each target unit at target positions."""
+        """(n, 2, 2): error units, east and north, for each target unit at the places `target`."""
         return ground_jacobian(self.crs, as_points(target))
 
     def residuals_at(self, source: Any, target: Any) -> Array:
-        """(n, 2): target minus forward(source), in error units."""
+        """(n, 2): `target` minus forward(`source`), in error units."""
         return ground_offsets(self.crs, self.forward(source), as_points(target))
 
     def covariance(self, xy: Any, *, noise: bool = True, source_sigma: Any = None) -> Array:
@@ -156,8 +255,8 @@ class Model:
         return plane_to_ground(self.crs, self.plane, self.transform(source))
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON. `load` gives back the same model, bit for bit."""
-        model_file.write(self, path)
+        """Write the model to `path` as JSON. `load` gives back the same model, bit for bit."""
+        write_model_file(self, path)
 
     def summary(self) -> str:
         """The fit in a few lines."""
@@ -191,5 +290,8 @@ class Model:
 
 
 def load(path: PathLike) -> Model:
-    """Read a model file. This runs no code from the file, and needs numpy alone."""
-    return model_file.read(path, Model)
+    """Read a model file. This runs no code from the file, and needs numpy alone.
+
+    path: A file that `Model.save` wrote, in this release or an earlier one.
+    """
+    return Model(**read_model_file(path))

@@ -12,7 +12,7 @@ from ..engine.geometric import Undetermined
 from ..engine.geometric.choice import UNTESTABLE, choose_geometry
 from ..engine.geometric.planes import Degrees, Flat, Globe, Plane, Tangent
 from ..engine.geometric.polynomial import monomials
-from ..engine.sample import Sample, assign_folds
+from ..engine.sample import Sample, assign_splits
 from ..engine.scaling import Scaling
 from ..engine.settings import Settings
 from .points import ControlPoints
@@ -36,11 +36,11 @@ def choose_plane(points: ControlPoints, settings: Settings, feedback: Feedback) 
     points = points.take(np.unique(points.source, axis=0, return_index=True)[1])
     if len(planes) == 1 or len(points) <= UNTESTABLE:
         return planes[0]
-    folds = assign_folds(points.source, np.random.default_rng(settings.seed))
+    splits = assign_splits(points.source, np.random.default_rng(settings.seed))
 
     def error(plane: Plane) -> float:
         try:
-            choice = choose_geometry(in_plane(points, plane), settings.geometry, folds, feedback)
+            choice = choose_geometry(in_plane(points, plane), settings.geometry, splits, feedback)
         except Undetermined:
             return np.inf
         misses = lengths(

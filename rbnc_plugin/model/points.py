@@ -29,6 +29,9 @@ class ControlPoints:
     target_covariance: Array | None  # (n, 2, 2) in ground metres east and north, given a CRS
     source_covariance: Array | None  # (n, 2, 2) in source units
     frame: SourceFrame = field(default_factory=SourceFrame)
+    heights: Array | None = None  # (n,): the targets', as given; NaN where a point has none
+    quality: Array | None = None  # (n,): of an image match, from 0 to 1
+    map_crs: str | None = None  # WKT of the projection that the sheet was drawn in, if known
 
     @classmethod
     def of(
@@ -44,11 +47,25 @@ class ControlPoints:
         target_sigma: Any = None,
         source_sigma: Any = None,
         frame: SourceFrame | None = None,
+        heights: Any = None,
+        map_crs: Any = None,
     ) -> ControlPoints:
-        """Check and copy the input. Ids count from 1 unless given.
+        """Check and copy the input.
 
-        A sigma is one standard deviation for all, one a point (n,), one a point and axis (n, 2),
-        or covariance matrices (n, 2, 2).
+        source: (n, 2) positions: (column, -row) on a plain image, else map coordinates.
+        target: (n, 2) positions, easting or longitude first.
+        crs: The targets' CRS: an EPSG number, any text that PROJ reads, or a CRS object.
+        ids: A name for each point. They count from 1 unless given.
+        enabled: False for a point that plays no part. This and the next two take one value for
+            all points, or one for each.
+        check: True for a point that tests the fit and is not fitted.
+        keep: True for a point that is never set aside as a blunder.
+        target_sigma: One standard deviation for all, one a point (n,), one a point and axis
+            (n, 2), or covariance matrices (n, 2, 2). In ground metres, if there is a CRS.
+        source_sigma: The same for the sources, in source units.
+        frame: What the source coordinates mean, such as another model's `frame`.
+        heights: (n,) heights of the targets, with NaN where a point has none.
+        map_crs: The projection that the sheet was drawn in.
         """
         source = as_points(source, "Source coordinates").copy()
         target = as_points(target, "Target coordinates").copy()
@@ -65,10 +82,10 @@ class ControlPoints:
                 names,
                 f"has a {side} coordinate that is not a number, or is beyond any map",
             )
-        if crs is not None:
+        if crs is not None or map_crs is not None:
             from ..coordinates.crs import to_wkt  # a model loads without GDAL
 
-            crs = to_wkt(crs)
+            crs, map_crs = to_wkt(crs), to_wkt(map_crs)
         return cls(
             source,
             target,
@@ -80,6 +97,8 @@ class ControlPoints:
             covariances(target_sigma, names),
             covariances(source_sigma, names),
             frame or SourceFrame(),
+            heights=_heights(heights, count),
+            map_crs=map_crs,
         )
 
     def __len__(self) -> int:
@@ -87,6 +106,10 @@ class ControlPoints:
 
     def __repr__(self) -> str:
         return f"<ControlPoints: {len(self)}, of which {self.enabled.sum()} enabled>"
+
+    def label(self, row: int) -> str:
+        """How messages name the point with this index, after the word "Point"."""
+        return self.ids[row]
 
     def take(self, which: Array) -> ControlPoints:
         """The points picked by an array of indices or a mask."""
@@ -119,6 +142,17 @@ def covariances(sigma: Any, ids: Sequence[object]) -> Array | None:
         valid = (xx > 0) & (xx * yy > xy * yx) & np.isfinite(xx * yy)
     _require(valid, ids, "needs a standard deviation above zero, or a valid covariance")
     return matrices
+
+
+def _heights(values: Any, count: int) -> Array | None:
+    if values is None:
+        return None
+    try:
+        heights = np.array(values, dtype=float).reshape(count)
+    except (TypeError, ValueError) as error:
+        raise RbncError(f"'heights' needs one number for each of the {count} points.") from error
+    known = np.isfinite(heights)
+    return np.where(known, heights, np.nan) if known.any() else None
 
 
 def _flags(values: Any, count: int, name: str) -> Array:

@@ -40,10 +40,10 @@ def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) ->
 def _conflict(model: Model, dropped: int, kept: int) -> str:
     points = model.points
     gap = lengths(ground_offsets(model.crs, points.target[[dropped]], points.target[[kept]]))[0]
-    first, second = (points.ids[row] for row in sorted((dropped, kept)))
+    first, second = (points.label(row) for row in sorted((dropped, kept)))
     return (
         f"Points {first} and {second} mark the same place in the source but lie {rounded(gap)} "
-        f"{model.unit} apart on the map. Point {points.ids[dropped]} agrees less with the others "
+        f"{model.unit} apart on the map. Point {points.label(dropped)} agrees less with the others "
         "and was set aside."
     )
 
@@ -53,8 +53,12 @@ def _blunders(model: Model, rows: list[int]) -> list[str]:
         return []
     errors = lengths(model.residuals)
     rows = sorted(rows, key=lambda row: -errors[row])
-    named = [f"{model.points.ids[row]} ({rounded(errors[row])} {model.unit} off)" for row in rows]
-    listed = ", ".join(named[:NAMED]) + (f" and {len(rows) - NAMED} more" * (len(rows) > NAMED))
+    listed = ", ".join(
+        f"{model.points.label(row)} ({rounded(errors[row])} {model.unit} off)"
+        for row in rows[:NAMED]
+    )
+    if len(rows) > NAMED:
+        listed += f" and {len(rows) - NAMED} more"
     if len(rows) == 1:
         return [f"Point {listed} disagrees with its neighbours and was set aside as a blunder."]
     return [f"Points {listed} disagree with their neighbours and were set aside as blunders."]
@@ -67,7 +71,7 @@ def _folds(model: Model) -> list[str]:
     x, y = place = model.folds[lengths(model.folds - middle).argmin()]
     rows = np.flatnonzero(model.used)
     closest = rows[np.argsort(lengths(model.points.source[rows] - place))[:3]]
-    names = ", ".join(model.points.ids[row] for row in closest)
+    names = ", ".join(model.points.label(row) for row in closest)
     return [
         f"The model folds over itself, for example at ({x:.7g}, {y:.7g}) in the source. Check the "
         f"points nearest to it ({names}), or add points there."

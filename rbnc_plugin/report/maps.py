@@ -59,7 +59,7 @@ def arrow_map(
     shown, named = np.isin(status, list(_STATUSES)), np.array(named[:_MOST_LABELS], int)
     if not key > 0 or not np.isfinite(residuals[shown]).any():
         return None
-    places, trusted = _unwrapped(model, points.target).copy(), shown & (status != "blunder")
+    places, trusted = model.unwrapped(points.target).copy(), shown & (status != "blunder")
     axes, inch = _map_axes(model, places[trusted])
     # A blunder's target can be anywhere, so it is drawn where the model puts it.
     places[status == "blunder"] = model.forward(points.source[status == "blunder"])
@@ -107,7 +107,7 @@ def uncertainty_map(model: Model) -> str | None:
     useful = usable(model, nodes) & (radii > 0)
     if not useful.any():
         return None
-    fitted = _unwrapped(model, model.points.target[model.used])
+    fitted = model.unwrapped(model.points.target[model.used])
     axes, _ = _map_axes(model, np.vstack([places[useful], fitted]), margin=0.02, right=1.1)
     levels = class_limits(radii[useful])
     colours = cm.YlOrRd
@@ -127,12 +127,6 @@ def uncertainty_map(model: Model) -> str | None:
     strip.tick_params(labelsize=FONT)
     legend_above(axes)
     return data_address(axes)
-
-
-def _unwrapped(model: Model, target: Array) -> Array:
-    """Longitudes on the same side of the antimeridian as the model's own."""
-    with np.errstate(all="ignore"):
-        return model.plane.to_target(model.plane.from_target(target))
 
 
 def _local_scale(model: Model, places: Array) -> Array:

@@ -10,7 +10,6 @@ import numpy as np
 from ..assess.check import marked_check
 from ..engine.arrays import Array, lengths
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..engine.geometric.planes import Flat
 from ..engine.methods.structure import level
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
@@ -35,7 +34,7 @@ def write_report(
     """Write one self-contained HTML page, headed by `subject`. It replaces none of `inputs`."""
     points, status, check = model.points, model.status, marked_check(model)
     before, after = model.geometric_residuals, model.residuals
-    corrected = model.transform.correction is not None
+    corrected = model.corrected
     curves = {"geometric": before[model.used]} if corrected else {}
     curves["model"] = after[model.used]
     key, wide_key = key_length(model, curves["model"]), key_length(model, *curves.values())
@@ -70,7 +69,7 @@ def write_report(
         suspect_factor=_SUSPECT,
         zoom=wide_key / key if key else 1,
         level=level(int(model.used.sum())),
-        in_plane=not isinstance(model.plane, Flat),
+        in_plane=not model.fitted_in_target_crs,
         most_arrows=MOST_ARROWS,
         table=point_table(model, points, status, after, extra),
     )

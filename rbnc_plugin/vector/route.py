@@ -84,10 +84,9 @@ def plan_route(
     uses = batches * (len(xy) + _probes(first, entry(model), stride_of(model)))
     direct = not inverse and view.to_source is unchanged
     allowed, large = _LATTICE_SHARE * model.tolerance / (1 if direct else 2), uses >= LATTICE_FROM
-    if not inverse and (correction := model.transform.correction) is not None:
-        model = replace(
-            model, transform=replace(model.transform, correction=_repeatable(correction))
-        )
+    if not inverse:
+        steady = model.transform.with_shifts(lambda stage: _repeatable(stage.shift))
+        model = replace(model, transform=steady)
     if large:
         quick = accelerated(
             model.transform, busy, allowed, probes=anchors, uses=uses, feedback=feedback

@@ -87,7 +87,7 @@ def test_validation_picks_no_less_than_the_points_need(name):
     model = rbnc.fit(source, TRUTHS[name](source))
     assert model.findings.geometry == name
     assert "exactly" in log_of(model)
-    assert model.transform.correction is None
+    assert not model.corrected
 
 
 @pytest.mark.parametrize(

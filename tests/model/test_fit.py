@@ -37,7 +37,7 @@ def test_the_inverse_undoes_the_model_also_far_outside(learned):
 
 def test_the_correction_levels_off_far_from_the_points(learned):
     far = np.array([[1e5, 0], [1e7, 0]])
-    near, farther = learned.transform.correction(far)
+    near, farther = learned.transform.stages[0].shift(far)
     assert farther == pytest.approx(near, abs=2)
 
 
@@ -65,7 +65,7 @@ def test_a_lens_carries_on_beyond_the_points():
 def test_pure_noise_is_seldom_corrected_and_the_log_says_why():
     sources = [pixels(80, seed) for seed in range(20)]
     models = [rbnc.fit(s, oblique(s) + noise(80, 1, 50 + i)) for i, s in enumerate(sources)]
-    plain = [model for model in models if model.transform.correction is None]
+    plain = [model for model in models if not model.corrected]
     assert len(plain) >= 18
     assert all("no correction" in log_of(model) for model in plain)
     assert not any(model.outliers for model in models)
@@ -270,3 +270,17 @@ def test_patches_leave_no_step_where_a_cluster_meets_sparse_points():
         -1, 2
     )
     assert np.abs(np.diff(model.forward(ring), 2, axis=0)).max() < 0.01
+
+
+@pytest.mark.parametrize(
+    "names", [np.arange(8) == 5, list(np.arange(8) == 5), np.int64(5), np.array([5]), -3, "6"]
+)
+def test_points_are_named_as_numpy_users_would(names):
+    source = pixels(8)
+    model = rbnc.fit(source, 2 * source + noise(8), drop=names)
+    assert np.flatnonzero(model.status == "disabled").tolist() == [5]
+
+
+def test_a_mask_of_the_wrong_length_is_refused():
+    with pytest.raises(rbnc.RbncError, match="needs 8 values"):
+        rbnc.fit(pixels(8), 2 * pixels(8), drop=[True, False])

@@ -6,6 +6,7 @@ import rbnc
 from osgeo import gdal
 from planted import barrel, noise, pixels, true_error, wavy
 from rbnc.rbnc_plugin.engine.settings import METHODS
+from rbnc.rbnc_plugin.model.methods import STEPS
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +30,8 @@ def test_rbnc_as_published_leaves_each_point_out_and_gives_its_spread():
     source = pixels(24)
     target = barrel(source) + noise(24, 0.5)
     model = rbnc.fit(source, target, method="rbnc", trials=7)
-    assert model.transform.correction.weights.shape == (7, 52)
-    assert model.transform.correction.average == "median"
+    assert model.transform.stages[-1].shift.weights.shape == (7, 52)
+    assert model.transform.stages[-1].shift.average == "median"
     assert (model.spread > 0).all()
     spoilt = target.copy()
     spoilt[4] += 300
@@ -38,7 +39,7 @@ def test_rbnc_as_published_leaves_each_point_out_and_gives_its_spread():
     blind = rbnc.fit(source, target, method="nncc", trials=7)
     assert again.residuals[4] == pytest.approx(blind.residuals[4] + 300)
     mean = rbnc.fit(source, target, method="rbnc", trials=7, average="mean", validate=False)
-    each = mean.transform.correction.each(source)
+    each = mean.transform.stages[-1].shift.each(source)
     assert mean.forward(source) - mean.geometric(source) == pytest.approx(each.mean(axis=1))
 
 
@@ -67,3 +68,7 @@ def test_a_method_that_cannot_run_says_why_and_the_others_go_on(points):
     cubic, affine = rbnc.compare_methods(points.take(np.arange(8)), ("polynomial3", "affine"))
     assert "at least 10 points" in cubic.problem
     assert affine.accuracy.known
+
+
+def test_every_method_that_dialogs_offer_has_its_steps():
+    assert list(STEPS) == list(METHODS)

@@ -1,5 +1,6 @@
 """Saving and loading models."""
 
+import dataclasses
 import json
 import subprocess
 import sys
@@ -10,9 +11,14 @@ import pytest
 import rbnc
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matched_pair import COPY, LAND, VALUES
 from planted import barrel, noise, pixels
+from rbnc.benchmarks.pairs import save
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
-from rbnc.rbnc_plugin.model import file as model_file
+from rbnc.rbnc_plugin.model.file import document as model_file
+from rbnc.rbnc_plugin.model.file.model_parts import MODEL
+from rbnc.rbnc_plugin.model.file.transform_parts import BRANCH
+from rbnc.rbnc_plugin.model.file.values import Part
 
 ROOT = Path(__file__).parents[2]
 
@@ -66,7 +72,7 @@ def test_indenting_a_file_does_it_no_harm(saved, tmp_path):
         (lambda text: text[: len(text) // 2], "truncated"),
         (lambda text: "", "truncated"),
         (lambda text: text.replace('"seed":0', '"seed":1'), "edited"),
-        (lambda text: text.replace('"version":1', '"version":2'), "newer"),
+        (lambda text: text.replace('"version":2', '"version":3'), "newer"),
         (lambda text: '{"type": "FeatureCollection"}', "another kind"),
         (lambda text: "mapX,mapY,sourceX,sourceY", "not an RBNC model"),
         (lambda text: "[" * 100_000, "not an RBNC model"),
@@ -89,7 +95,7 @@ def test_a_missing_or_oversized_file_is_refused(tmp_path):
 
 def test_a_file_can_name_no_type_but_ours(saved, tmp_path):
     document = json.loads(saved[1].read_text())
-    document["model"]["plane"] = {"type": "Path"}
+    document["model"]["plane"] = {"part": "Path"}
     document["sha256"] = model_file._checksum(document["model"])
     (tmp_path / "odd").write_text(json.dumps(document))
     with pytest.raises(rbnc.RbncError, match="edited"):
@@ -114,14 +120,40 @@ def test_damage_gives_the_same_model_or_a_plain_error(saved, place, length, fill
     assert np.array_equal(loaded.forward(pixels(5)), model.forward(pixels(5)))
 
 
-@pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("tests/model/released/*.json")), ids=lambda path: path.stem
-)
-def test_files_of_each_format_version_still_open(path):
-    """Each holds one check point, whose residual was stored when it was saved."""
-    model = rbnc.load(path)
-    check = model.points.take(model.points.check)
-    assert model.residuals_at(check.source, check.target) == pytest.approx(
-        model.residuals[-1:], abs=1e-5
-    )
-    assert np.isfinite(model.covariance(check.source)).all()
+def parts_below(kind, found):
+    """Every part of the schema, by tag."""
+    if isinstance(kind, Part):
+        if kind.tag in found:
+            return found
+        found[kind.tag] = kind
+    inner = vars(kind).values() if hasattr(kind, "write") or dataclasses.is_dataclass(kind) else ()
+    for value in inner:
+        items = value.values() if isinstance(value, dict) else value
+        for item in items if isinstance(value, (dict, list)) else [value]:
+            if not isinstance(item, type):
+                parts_below(item, found)
+    return found
+
+
+PARTS = parts_below(BRANCH, parts_below(MODEL, {}))
+
+
+@pytest.mark.parametrize("tag", sorted(PARTS))
+def test_each_part_holds_all_the_fields_of_its_class(tag):
+    kind = rbnc.Model if tag == "model" else PARTS[tag].build
+    fields = {field.name for field in dataclasses.fields(kind)}
+    assert {attribute.name for attribute in PARTS[tag].keys.values()} == fields
+
+
+@pytest.mark.parametrize("tag", sorted(PARTS))
+def test_the_manual_gives_each_part_with_all_its_keys(tag):
+    lines = (ROOT / "docs" / "model-file.md").read_text(encoding="utf-8").splitlines()
+    [row] = [line for line in lines if line.startswith("|") and f"`{tag}`" in line.split("|")[1]]
+    assert [key for key in PARTS[tag].keys if f"`{key}`" not in row] == []
+
+
+def test_a_fit_to_matched_points_is_saved_with_their_quality(tmp_path):
+    image, reference = save(tmp_path / "a.tif", VALUES), save(tmp_path / "b.tif", LAND)
+    points = rbnc.match_points(image, reference, COPY.clicks(), count=30)
+    rbnc.fit(points).save(tmp_path / "model.json")
+    assert np.array_equal(rbnc.load(tmp_path / "model.json").points.quality, points.quality)

@@ -53,7 +53,7 @@ def test_pixels_agree_with_the_model(image, angle):
 @pytest.mark.parametrize("method", ["auto", "tps"])
 def test_a_learnt_correction(image, method):
     model = fitted(image, lambda xy: turned(20)(xy) + creases(xy), nodes=11, method=method)
-    assert model.transform.correction is not None
+    assert model.corrected
     assert_in_place(model, image, warped(model, image))
 
 

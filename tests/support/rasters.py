@@ -7,6 +7,7 @@ import rbnc
 from osgeo import gdal, gdal_array
 from rbnc.rbnc_plugin.coordinates.crs import spatial_reference
 from rbnc.rbnc_plugin.coordinates.raster_source import open_raster, raster_frame
+from rbnc.rbnc_plugin.engine.transform import Correction
 
 
 def write(path, planes, *, geotransform=None, crs=None, options=(), driver="GTiff", edit=None):
@@ -38,9 +39,8 @@ def fitted(image, truth, crs="EPSG:32632", *, nodes=6, part=(0, 0, 1, 1), **sett
 
 def corrected(model, correction):
     """`model` with a known correction, so that a test does not depend on what a fit learns."""
-    return replace(
-        model, transform=replace(model.transform, correction=correction, in_source=False)
-    )
+    stages = model.transform.geometry, Correction(correction)
+    return replace(model, transform=replace(model.transform, stages=stages))
 
 
 def turned(degrees, scale=2.0):

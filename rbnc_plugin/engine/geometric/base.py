@@ -29,7 +29,7 @@ class Geometry(ABC):
     label: ClassVar[str]
     minimum: ClassVar[int]  # the fewest points that fix it
     linear: ClassVar[bool] = True  # in its coefficients
-    ties: ClassVar[tuple[float, ...]] = ()  # 1 / each coefficient's expected size; 0 is free
+    priors: ClassVar[tuple[float, ...]] = ()  # 1 / each coefficient's expected size; 0 is free
 
     @classmethod
     @abstractmethod
@@ -50,6 +50,10 @@ class Geometry(ABC):
     def __call__(self, source: Array) -> Array:
         """(n, 2) positions; NaN beyond a horizon."""
         return self.target_scaling.undo(self.evaluate(self.source_scaling.apply(source)))
+
+    def apply(self, positions: Array, source: Array) -> Array:
+        """Serve as a stage of a transform."""
+        return self(positions)
 
     def design(self, source: Array) -> Array:
         """(n, 2, p): the target's change with each coefficient."""
@@ -93,11 +97,11 @@ class Geometry(ABC):
         if not np.isfinite(residuals).all():
             raise Undetermined(f"The {self.label} fit has a horizon between these points.")
         for _ in range(40):
-            ties = self._ties(float(np.sqrt(np.mean(residuals**2))))
-            start = np.append(residuals, -ties @ model.coefficients)
-            design = np.vstack([weigh(model.design(sample.source)), ties])
+            priors = self._priors(float(np.sqrt(np.mean(residuals**2))))
+            start = np.append(residuals, -priors @ model.coefficients)
+            design = np.vstack([weigh(model.design(sample.source)), priors])
             step, _, rank, _ = np.linalg.lstsq(design, start, rcond=1e-8)
-            if rank < len(step) and not self.ties:
+            if rank < len(step) and not self.priors:
                 raise Undetermined(
                     f"These points do not fix the {self.label} fit: too many of them lie on one "
                     "line or curve. Add points elsewhere, or choose a simpler geometric model."
@@ -107,7 +111,7 @@ class Geometry(ABC):
             for length in 0.5 ** np.arange(12):
                 trial = replace(model, coefficients=model.coefficients + length * step)
                 left = misfit(trial)
-                cost = left @ left + np.sum((ties @ trial.coefficients) ** 2)
+                cost = left @ left + np.sum((priors @ trial.coefficients) ** 2)
                 if cost <= start @ start:
                     model, residuals = trial, left
                     break
@@ -128,16 +132,18 @@ class Geometry(ABC):
         """The mean scale."""
         return float(self.source_scaling.scale[0] / self.target_scaling.scale[0])
 
-    def _ties(self, deviation: float) -> Array:
+    def _priors(self, deviation: float) -> Array:
         """The extra equations, for residuals of this deviation, that hold coefficients near 0."""
         return (
-            np.diag(self.ties) * deviation if self.ties else np.empty((0, len(self.coefficients)))
+            np.diag(self.priors) * deviation
+            if self.priors
+            else np.empty((0, len(self.coefficients)))
         )
 
     def coefficient_covariance(self, source: Array, covariance: Array) -> Array:
         """(Aᵀ C⁻¹ A)⁻¹, for residuals of the given (n, 2, 2) covariance."""
         design = (whitening(covariance) @ self.design(source)).reshape(2 * len(source), -1)
-        root = np.linalg.pinv(np.vstack([design, self._ties(1)]))
+        root = np.linalg.pinv(np.vstack([design, self._priors(1)]))
         return root @ root.T
 
     def posterior_covariance(self, sample: Sample) -> Array:

@@ -10,7 +10,8 @@ import numpy as np
 from ..arrays import Array, lengths
 from ..feedback import Feedback
 from ..neighbours import spread_out
-from ..sample import Sample
+from ..sample import Sample, assign_splits
+from ..settings import Settings
 from . import MODELS, Affine, Geometry, Lens, Projective, Similarity, Undetermined
 from .polynomial import Cubic, Quadratic
 from .similarity import on_a_line
@@ -36,6 +37,30 @@ class Choice:
         return self.fit.geometry
 
 
+@dataclass(frozen=True, eq=False)
+class GeometricFit:
+    """The best geometric model depends on whether a correction will follow it."""
+
+    alone: Choice  # the best if none does
+    base: Choice  # the best under a correction
+    plain: Choice  # `base` without a lens: its residuals are tested, and its errors reported
+
+
+def fit_geometry(sample: Sample, settings: Settings, feedback: Feedback) -> GeometricFit:
+    """One model, whether a correction follows or not."""
+    splits = assign_splits(sample.source, np.random.default_rng(settings.seed))
+    choice = choose_geometry(sample, settings.geometry, splits, feedback)
+    return GeometricFit(choice, choice, choice)
+
+
+def fit_geometry_and_base(sample: Sample, settings: Settings, feedback: Feedback) -> GeometricFit:
+    """Unless the settings name a model, also choose the one that best bears a correction."""
+    geometric = fit_geometry(sample, settings, feedback.part(0, 0.6))
+    if settings.geometry != "auto":
+        return geometric
+    return GeometricFit(geometric.alone, *choose_base(geometric.alone, feedback.part(0.6, 1)))
+
+
 def fitted(sample: Sample, *models: type[Geometry]) -> list[Geometry]:
     """Those of the models that the points fix."""
     fits = []
@@ -45,7 +70,7 @@ def fitted(sample: Sample, *models: type[Geometry]) -> list[Geometry]:
     return fits
 
 
-def choose_geometry(sample: Sample, name: str, folds: Array, feedback: Feedback) -> Choice:
+def choose_geometry(sample: Sample, name: str, splits: Array, feedback: Feedback) -> Choice:
     """The named model; or the projective one, unless validation or few points call for less."""
     if name != "similarity" and len(sample) > 2:
         for side, points in (("in the source", sample.source), ("on the map", sample.target)):
@@ -56,16 +81,16 @@ def choose_geometry(sample: Sample, name: str, folds: Array, feedback: Feedback)
                 )
     if name != "auto":
         return Choice.of(
-            Validated.of(sample, MODELS[name].fit(sample), folds, feedback), "as asked"
+            Validated.of(sample, MODELS[name].fit(sample), splits, feedback), "as asked"
         )
     feedback.step(0)
     fits = fitted(sample, Similarity, Affine, Projective)
     if len(sample) <= UNTESTABLE:
-        untested = Validated(sample, fits[-1], folds, (None,) * len(sample))
+        untested = Validated(sample, fits[-1], splits, (None,) * len(sample))
         return Choice.of(untested, f"the most that these {len(sample)} points can fix")
 
     fits = [fit for fit in fits if not _refuted(sample, fit, fits[-1])]
-    candidates = [Validated.of(sample, fit, folds, feedback) for fit in fits]
+    candidates = [Validated.of(sample, fit, splits, feedback) for fit in fits]
     landed = np.array([candidate.held_out() for candidate in candidates])
     errors = lengths(np.array([one.misses(at) for one, at in zip(candidates, landed)]))
     errors = np.maximum(np.nan_to_num(errors, nan=np.nan_to_num(errors).max()), sample.precision)
@@ -119,7 +144,7 @@ def plausible_bases(sample: Sample) -> list[Geometry]:
 
 def choose_base(alone: Choice, feedback: Feedback) -> tuple[Choice, Choice]:
     """The plausible base of a correction that validates best; and the same without a lens."""
-    sample, folds = alone.fit.sample, alone.fit.folds
+    sample, splits = alone.fit.sample, alone.fit.splits
     if len(sample) <= UNTESTABLE + 1:
         return alone, alone
     reasons = {
@@ -129,7 +154,7 @@ def choose_base(alone: Choice, feedback: Feedback) -> tuple[Choice, Choice]:
     choices = []
     for base in plausible_bases(sample):
         same = type(base) is type(alone.geometry)
-        fit = alone.fit if same else Validated.of(sample, base, folds, feedback)
+        fit = alone.fit if same else Validated.of(sample, base, splits, feedback)
         if isinstance(base, Lens):
             note = "The residuals are those of a lens, so its radial distortion is fitted too."
             choices.append(Choice(fit, fit.held_out(), note))

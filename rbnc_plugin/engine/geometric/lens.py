@@ -20,8 +20,8 @@ class Lens(Projective):
 
     label = "lens"
     minimum = 10
-    # A lens that hardly distorts has no centre to find, so c is tied loosely to the centroid.
-    ties = (0,) * 8 + (1, 1, 3, 100)
+    # A lens that hardly distorts has no centre to find, so a loose prior holds c near the centroid.
+    priors = (0,) * 8 + (1, 1, 3, 100)
 
     @classmethod
     def start(cls, sample: Sample) -> Lens:

@@ -76,13 +76,15 @@ class Degrees:
 
     globe: Globe
     origin: Array
+    # A world map may overshoot both of its edges, which must not swap sides. Only longitudes
+    # further than this from the origin, in turns, are wrapped.
+    wrap_beyond: float = 0.6
 
     def _metres(self) -> Array:
         return np.diagonal(self.globe.ground_jacobian(self.origin[None])[0])
 
     def from_target(self, target: Array) -> Array:
-        # A world map may overshoot both of its edges, which must not swap sides.
-        astray = np.abs(target[:, :1] - self.origin[0]) > 0.6 * self.globe.turn
+        astray = np.abs(target[:, :1] - self.origin[0]) > self.wrap_beyond * self.globe.turn
         unwrapped = np.where(astray, self.globe.near(target, self.origin[0]), target)
         return (unwrapped - self.origin) * self._metres()
 

@@ -1,4 +1,4 @@
-"""Cross-validation of the geometric fit, and the choice between geometric models."""
+"""Cross-validation of the geometric fit."""
 
 from __future__ import annotations
 
@@ -18,28 +18,28 @@ from . import Geometry, Undetermined
 
 @dataclass(frozen=True, eq=False)
 class Validated:
-    """A geometric fit, and the same fit made again without each fold."""
+    """A geometric fit, and the same fit made again without each split."""
 
     sample: Sample
     geometry: Geometry
-    folds: Array
-    refits: tuple[Geometry | None, ...]  # None where the other folds do not fix the model
+    splits: Array
+    refits: tuple[Geometry | None, ...]  # None where the other splits do not fix the model
 
     @classmethod
-    def of(cls, sample: Sample, geometry: Geometry, folds: Array, feedback: Feedback) -> Validated:
-        refits: list[Geometry | None] = [None] * (folds.max() + 1)
-        for fold in range(len(refits)):
-            feedback.step(fold / len(refits))
+    def of(cls, sample: Sample, geometry: Geometry, splits: Array, feedback: Feedback) -> Validated:
+        refits: list[Geometry | None] = [None] * (splits.max() + 1)
+        for split in range(len(refits)):
+            feedback.step(split / len(refits))
             with suppress(Undetermined):
-                refits[fold] = geometry.refit(sample.take(folds != fold))
-        return cls(sample, geometry, folds, tuple(refits))
+                refits[split] = geometry.refit(sample.take(splits != split))
+        return cls(sample, geometry, splits, tuple(refits))
 
     def held_out(self, shifts: Array | float = 0.0) -> Array:
         """Where each point lands, after a shift in the source, by the fit that did not see it."""
         source, landed = self.sample.source + shifts, np.full(self.sample.target.shape, np.nan)
-        for fold, refit in enumerate(self.refits):
+        for split, refit in enumerate(self.refits):
             if refit is not None:
-                landed[self.folds == fold] = refit(source[self.folds == fold])
+                landed[self.splits == split] = refit(source[self.splits == split])
         return landed
 
     def misses(self, held_out: Array) -> Array:
@@ -52,7 +52,7 @@ class Validated:
         return accuracy.mean_error if accuracy.known else np.inf
 
     def residuals(self) -> Residuals:
-        """The residuals as shifts in the source, with each fold's to first order."""
+        """The residuals as shifts in the source, with each split's to first order."""
         plain = source_residuals(self.sample, self.geometry)
         ideal = plain.source + plain.values
         slopes = jacobians(self.geometry, ideal, self.geometry.source_scaling.scale[0])
@@ -60,13 +60,13 @@ class Validated:
             solve_pairs(slopes, self.geometry(ideal) - (refit or self.geometry)(ideal))
             for refit in self.refits
         ]
-        by_fold = plain.values + np.nan_to_num(changes, posinf=0, neginf=0)
-        return Residuals(plain.source, plain.values, plain.noise, self.folds, by_fold)
+        by_split = plain.values + np.nan_to_num(changes, posinf=0, neginf=0)
+        return Residuals(plain.source, plain.values, plain.noise, self.splits, by_split)
 
 
 def source_residuals(sample: Sample, geometry: Geometry) -> Residuals:
     """The shift of each source position that would make the geometric model hit its target."""
-    transform = Transform(geometry, None, sample.source[:: len(sample) // 64 + 1])
+    transform = Transform((geometry,), sample.source[:: len(sample) // 64 + 1])
     back = np.linalg.pinv(np.nan_to_num(transform.jacobian(sample.source)))
     shifts = transform.inverse(sample.target) - sample.source
     lost = np.isnan(shifts[:, 0])

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Array, Mapping
 from ..feedback import Feedback
 from ..geometric import Geometry, Undetermined
-from ..geometric.choice import UNTESTABLE
-from ..geometric.validation import Validated
+from ..geometric.choice import UNTESTABLE, Choice
 from ..sample import Sample
 from ..settings import Settings
-from ..transform import Transform
-from .learned import Learned
+from ..transform import Correction, Transform
+from .method import Learned
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,24 +31,25 @@ class Remainder:
 
 def direct(transform: Transform, mapping: Mapping) -> Transform:
     """A transform equal to `mapping`. Its geometric model only starts the inverse's search."""
-    return replace(transform, correction=Remainder(mapping, transform.geometry))
+    return transform.followed_by(Correction(Remainder(mapping, transform.geometry)))
 
 
 def learn_directly(
-    base: Validated,
+    choice: Choice,
     settings: Settings,
     feedback: Feedback,
     label: str,
     train: Callable[[Sample], Mapping],
 ) -> Learned:
-    """Train on all points for the model, and without each fold for its accuracy."""
+    """Train on all points for the model, and without each split for its accuracy."""
+    base = choice.fit
     sample, rounds = base.sample, len(base.refits) + 1
     feedback.step(0)
     transform = direct(Transform.over(sample.source, base.geometry), train(sample))
     held_out = np.full(sample.target.shape, np.nan)
-    for fold in range(rounds - 1 if settings.validate and len(sample) > UNTESTABLE else 0):
-        feedback.step((fold + 1) / rounds)
-        unseen = base.folds == fold
+    for split in range(rounds - 1 if settings.validate and len(sample) > UNTESTABLE else 0):
+        feedback.step((split + 1) / rounds)
+        unseen = base.splits == split
         with suppress(Undetermined):
             held_out[unseen] = train(sample.take(~unseen))(sample.source[unseen])
-    return Learned(transform, held_out, ((label, 1.0),))
+    return Learned(transform, held_out, choice, ((label, 1.0),))

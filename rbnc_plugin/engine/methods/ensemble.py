@@ -10,18 +10,19 @@ import numpy as np
 from ..accuracy import rounded
 from ..arrays import Array, Bounds, bounds_of, lengths
 from ..feedback import Feedback
-from ..geometric.validation import Validated
+from ..geometric.choice import Choice
+from ..networks.restraint import Ensemble, Hull
 from ..settings import Settings
-from ..transform import Transform
-from .learned import Learned
+from ..transform import Correction, Transform
 from .members import MEMBERS
-from .restraint import Ensemble, Hull
+from .method import Learned
 
 REACHES = 1.5, 0.6, 0.25, 0.1
 LEAST_WEIGHT = 0.02  # a member with less is not worth its time
 
 
-def learn_ensemble(base: Validated, settings: Settings, feedback: Feedback) -> Learned:
+def learn_ensemble(choice: Choice, settings: Settings, feedback: Feedback) -> Learned:
+    base = choice.fit
     residuals, count = base.residuals(), len(MEMBERS)
     feedback.step(0)
     members = [
@@ -36,7 +37,7 @@ def learn_ensemble(base: Validated, settings: Settings, feedback: Feedback) -> L
     weights = weights[kept] / weights[kept].sum()
     networks = tuple(members[place].network for place in kept)
     ensemble = Ensemble(networks, weights, Hull.around(residuals.source), REACHES[0])
-    plain = replace(Transform.over(residuals.source, base.geometry), in_source=True)
+    plain = Transform.over(residuals.source, base.geometry)
     errors = np.array([np.nanmean(lengths(base.misses(one))) for one in landed])
     ranking = ", ".join(
         f"{rounded(error / errors.min())} for the {member.label}"
@@ -45,6 +46,7 @@ def learn_ensemble(base: Validated, settings: Settings, feedback: Feedback) -> L
     return Learned(
         _unfolded(plain, ensemble, bounds_of(residuals.source)),
         held_out,
+        choice,
         tuple((members[place].label, float(weight)) for place, weight in zip(kept, weights)),
         (f"At points left out, the error against the best member's is {ranking}.",),
         members[0].field,
@@ -76,8 +78,8 @@ def _unfolded(plain: Transform, ensemble: Ensemble, bounds: Bounds) -> Transform
     low, high = np.reshape(bounds, (2, 2))
     around = bounds_of(np.array([2 * low - high, 2 * high - low]))
     for reach in REACHES:
-        shifted = replace(plain, correction=replace(ensemble, reach=reach))
+        shifted = plain.preceded_by(Correction(replace(ensemble, reach=reach)))
         folds = shifted.folds(around, 32)
         if not ((ensemble.hull.radii(folds) > 1) & plain.upright(folds)).any():
             return shifted
-    return replace(plain, correction=ensemble)
+    return plain.preceded_by(Correction(ensemble))

@@ -20,7 +20,7 @@ from ..settings import Settings
 TIGHT = Search(("multiquadric 0",), (1e-3,))
 TAIL_DEGREES = 4  # of the Student's t that stands for real measuring errors
 TANH_POINTS = 1000  # more would hardly help a network of this size
-TANH_STEPS = 40, 8  # within the folds; then on all points
+TANH_STEPS = 40, 8  # within the splits; then on all points
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ def smoothing(residuals: Residuals, settings: Settings, feedback: Feedback) -> M
 
 
 def _collocate_robustly(residuals: Residuals, search: Search, feedback: Feedback) -> Collocation:
-    """Half the plain network, and half one that trusts stray points less.
+    """The mean of an ordinary fit and a robust one, which gives stray points less weight.
 
     The second has seen every point through its weights, so its validation flatters and is not
     reported. If it does worse even so, the stray points are real and the first stands alone.
@@ -65,25 +65,25 @@ def tight(residuals: Residuals, settings: Settings, feedback: Feedback) -> Membe
 
 
 def tanh(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member:
-    """One regularised network a fold, each then trained on with all points."""
+    """One regularised network a split, each then trained on with all points."""
     rng = np.random.default_rng(settings.seed)
-    count, folds = len(residuals.source), residuals.folds
+    count, splits = len(residuals.source), residuals.splits
     some = residuals.take(np.sort(shuffled(residuals.source, rng).argsort()[:TANH_POINTS]))
     neurons = settings.neurons or int(np.clip(count // 5, 2, 16))
     inputs, outputs = Scaling.round(residuals.source), Scaling.round(residuals.values)
-    unit, networks = inputs.apply(some.source), len(residuals.by_fold)
+    unit, networks = inputs.apply(some.source), len(residuals.by_split)
     average = "median" if settings.average == "median" else "mean"  # a median has kinks
 
     weights = _start(networks, neurons, unit, rng)
-    emphasis = (some.folds != np.arange(networks)[:, None]) / some.noise
-    goals = outputs.apply(some.by_fold)
+    emphasis = (some.splits != np.arange(networks)[:, None]) / some.noise
+    goals = outputs.apply(some.by_split)
     weights = train_regularised(
         weights, unit, goals, emphasis, TANH_STEPS[0], feedback.part(0, 0.8)
     )
     held_out = np.empty(residuals.values.shape)
-    for fold in range(networks):
-        network = TanhNetworks(inputs, outputs, weights[fold : fold + 1], "mean")
-        held_out[folds == fold] = network(residuals.source[folds == fold])
+    for split in range(networks):
+        network = TanhNetworks(inputs, outputs, weights[split : split + 1], "mean")
+        held_out[splits == split] = network(residuals.source[splits == split])
 
     emphasis, goals = np.tile(1 / some.noise, (networks, 1)), outputs.apply(some.values)
     weights = train_regularised(

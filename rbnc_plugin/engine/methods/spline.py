@@ -8,26 +8,26 @@ from ..arrays import squared_distances
 from ..errors import RbncError
 from ..feedback import Feedback
 from ..geometric import Undetermined
+from ..geometric.choice import Choice
 from ..geometric.polynomial import monomials
 from ..geometric.similarity import on_a_line
-from ..geometric.validation import Validated
 from ..networks.radial import Kernel, RadialNetwork
 from ..sample import Sample
 from ..scaling import Scaling
 from ..settings import Settings
 from .direct import learn_directly
-from .learned import Learned
+from .method import Learned, Method, always
 
 MAX_POINTS = 5000  # its equations take memory with the square of the points, and time with the cube
 
 
-def learn_spline(base: Validated, settings: Settings, feedback: Feedback) -> Learned:
-    if len(base.sample) > MAX_POINTS:
+def learn_spline(choice: Choice, settings: Settings, feedback: Feedback) -> Learned:
+    if len(choice.fit.sample) > MAX_POINTS:
         raise RbncError(
             f"The thin-plate spline takes at most {MAX_POINTS:,} points; there are "
-            f"{len(base.sample):,}. The automatic method takes them all."
+            f"{len(choice.fit.sample):,}. The automatic method takes them all."
         )
-    return learn_directly(base, settings, feedback, "thin-plate spline", thin_plate_spline)
+    return learn_directly(choice, settings, feedback, "thin-plate spline", thin_plate_spline)
 
 
 def thin_plate_spline(sample: Sample) -> RadialNetwork:
@@ -45,3 +45,6 @@ def thin_plate_spline(sample: Sample) -> RadialNetwork:
     solution = np.linalg.solve(system, np.vstack([sample.target - middle, np.zeros((3, 2))]))
     trend = np.vstack([solution[-3] + middle, solution[-2:], np.zeros((3, 2))])
     return RadialNetwork(scaling, unit, (kernel,), solution[None, :-3], trend)
+
+
+SPLINE = Method(correct=always(learn_spline))

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, lengths
+from ..geometric import Geometry
 from ..geometric.polynomial import monomials
+from ..geometric.validation import source_residuals
 from ..neighbours import nearest
+from ..sample import Sample
 from ..scaling import Scaling
 
 FEWEST = 6
@@ -22,9 +25,12 @@ class StructureTest:
     statistic: float = math.nan
     p_value: float = math.nan
     found: bool = False
+    exact: bool = False  # there are no residuals to test
 
     @property
     def verdict(self) -> str:
+        if self.exact:
+            return "The geometric model fits the points exactly."
         if math.isnan(self.statistic):
             return "There are too few points to look for structure in the residuals."
         chance = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
@@ -32,6 +38,14 @@ class StructureTest:
         if self.found:
             return f"The residuals have spatial structure ({figures})."
         return f"The residuals look like random noise ({figures})."
+
+
+def look_for_structure(sample: Sample, geometry: Geometry) -> StructureTest:
+    """Test the residuals that `geometry` leaves, as shifts in the source."""
+    if lengths(sample.target - geometry(sample.source)).max() <= sample.precision:
+        return StructureTest(exact=True)
+    residuals = source_residuals(sample, geometry)
+    return moran(sample.source, residuals.values, residuals.noise)
 
 
 def level(count: int) -> float:

@@ -77,7 +77,7 @@ def collocate(residuals: Residuals, search: Search, feedback: Feedback) -> Collo
     loose = residuals.values * root
     loose -= affine @ (affine.T @ loose)
     turn = np.linalg.eigh(loose.T @ loose)[1]
-    values, by_fold = residuals.values @ turn, residuals.by_fold @ turn
+    values, by_split = residuals.values @ turn, residuals.by_split @ turn
     log_det = np.array([spectrum.log_det for spectrum in spectra])
     misfits = np.array([spectrum.misfits(values) for spectrum in spectra])
     prior = np.broadcast_to(np.where(BENDS > 0, 1, len(BENDS) - 1), log_det.shape)  # bent: a half
@@ -87,22 +87,24 @@ def collocate(residuals: Residuals, search: Search, feedback: Feedback) -> Collo
     weights = _posterior(prior, log_det, misfits, rank)
     groups = {place: kernel == place for place in np.unique(kernel)}
     solved = (
-        spectra[place].solve(noise[rows], bend[rows], values, by_fold, residuals.folds)
+        spectra[place].solve(noise[rows], bend[rows], values, by_split, residuals.splits)
         for place, rows in groups.items()
     )
-    pulls, own, diagonal = (np.concatenate(arrays) for arrays in zip(*solved))
+    coefficients, own, diagonal = (np.concatenate(arrays) for arrays in zip(*solved))
 
     # A point's error when left out is (Q r)ᵢ / Qᵢᵢ. Determinant and misfit change in closed form
     # too, so even the hypotheses' weights are those of a fit that never saw the point.
-    left = np.maximum(misfits[:, None] - pulls**2 / diagonal[..., None], 1e-9 * misfits[:, None])
+    left = np.maximum(
+        misfits[:, None] - coefficients**2 / diagonal[..., None], 1e-9 * misfits[:, None]
+    )
     without = _posterior(prior[:, None], log_det[:, None] + np.log(diagonal), left, rank - 1)
     errors = (without * own / diagonal[..., None]).sum(axis=0)
 
-    pulls = (pulls * weights[:, None]) @ turn.T
+    coefficients = (coefficients * weights[:, None]) @ turn.T
     bends = np.array([spectrum.bends for spectrum in spectra])[picked]
-    quadratic = curved.T @ np.tensordot(bends, pulls, 1)
+    quadratic = curved.T @ np.tensordot(bends, coefficients, 1)
     used = tuple(kernels[names[place]] for place in groups)
-    bumps = np.array([pulls[rows].sum(axis=0) for rows in groups.values()])
+    bumps = np.array([coefficients[rows].sum(axis=0) for rows in groups.values()])
     explained = curved @ quadratic + sum(one(squares) @ pull for one, pull in zip(used, bumps))
     flat = np.linalg.lstsq(terms, (residuals.values - explained) * root, rcond=None)[0]
     trend = np.vstack([flat, quadratic * CURVE_SCALES[:, None]])

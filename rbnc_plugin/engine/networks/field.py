@@ -48,9 +48,9 @@ def learn_field(
     scouts = np.unique(np.linspace(0, len(patches) - 1, SCOUTS).astype(int)).tolist()
 
     def learn(some: list[int], search: Search, part: Feedback) -> dict[int, Collocation]:
-        lessons = [residuals.take(patches[patch]) for patch in some]
+        subsets = [residuals.take(patches[patch]) for patch in some]
         return dict(
-            zip(some, in_threads(lambda one, told: train(one, search, told), lessons, part))
+            zip(some, in_threads(lambda one, told: train(one, search, told), subsets, part))
         )
 
     share = len(scouts) / len(patches)

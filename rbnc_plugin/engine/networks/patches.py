@@ -42,7 +42,7 @@ class Seam:
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class Branch:
     """Two sides of a seam, blended smoothly from `start` to `end` across it."""
 
     seam: Seam
@@ -52,7 +52,7 @@ class Split:
     high: Tree
 
 
-Tree = Union[Split, int]  # a leaf is a patch's number
+Tree = Union[Branch, int]  # a leaf is a patch's number
 
 
 def divide(source: Array) -> tuple[Tree, list[Array]]:
@@ -71,7 +71,7 @@ def divide(source: Array) -> tuple[Tree, list[Array]]:
         middle, row = len(rows) // 2, int(np.sqrt(len(rows)))
         start, end = across[order[[middle - row, middle + row]]]
         low, high = rows[order[: middle + 2 * row]], rows[order[middle - 2 * row :]]
-        return Split(seam, float(start), float(end), grow(low, PATCH), grow(high, PATCH))
+        return Branch(seam, float(start), float(end), grow(low, PATCH), grow(high, PATCH))
 
     return grow(np.arange(len(source)), WHOLE_UP_TO), patches
 
@@ -81,7 +81,7 @@ def shares(tree: Tree, source: Array) -> Iterator[tuple[int, Array, Array]]:
     pending = [(tree, np.arange(len(source)), np.ones(len(source)))]
     while pending:
         node, rows, weights = pending.pop()
-        if not isinstance(node, Split):
+        if not isinstance(node, Branch):
             yield node, rows, weights
             continue
         across = (node.seam.across(source[rows]) - node.start) / max(node.end - node.start, 1e-9)

@@ -47,22 +47,22 @@ class Spectrum:
         return np.maximum(misfits, 1e-12 * plain.sum(axis=-1, keepdims=True) + 1e-200)
 
     def solve(
-        self, noises: Array, bends: Array, values: Array, by_fold: Array, folds: Array
+        self, noises: Array, bends: Array, values: Array, by_split: Array, splits: Array
     ) -> tuple[Array, Array, Array]:
-        """For h hypotheses: Q r; the same with the r of each point's own fold; and Q's diagonal."""
+        """For h hypotheses: Q r; the same with the r of each point's own split; Q's diagonal."""
         vectors, spectral = self.vectors, self.vectors.T @ values
-        folded = (vectors.T @ by_fold)[folds].transpose(2, 0, 1)  # (2, n, modes)
+        own_modes = (vectors.T @ by_split)[splits].transpose(2, 0, 1)  # (2, n, modes)
         levels, level = np.unique(noises, return_inverse=True)
         d, z = self.d[levels], self.z[levels]
         trends = (vectors @ z)[level]
         gained = trends * self.gains[noises, bends][:, None]
 
-        pulls = (vectors @ (d[:, :, None] * spectral))[level]
-        pulls -= gained @ (z.swapaxes(1, 2) @ spectral)[level]
+        coefficients = (vectors @ (d[:, :, None] * spectral))[level]
+        coefficients -= gained @ (z.swapaxes(1, 2) @ spectral)[level]
         own = [
             (d @ (vectors * axis).T)[level] - (gained * (axis @ z)[level]).sum(axis=2)
-            for axis in folded
+            for axis in own_modes
         ]
         plain = (d @ (vectors**2).T)[level]
         diagonal = np.maximum(plain - (gained * trends).sum(axis=2), 1e-12 * plain.max())
-        return pulls, np.stack(own, axis=-1), diagonal
+        return coefficients, np.stack(own, axis=-1), diagonal

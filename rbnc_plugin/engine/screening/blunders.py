@@ -17,7 +17,7 @@ from .quick_fit import Screening, screen
 
 # Against the median score. Gaussian noise passes k medians with probability 2^(-k²).
 SUSPECT = 3.0
-GUILTY = 5.0
+OUTLYING = 5.0
 GROSS = 12.0
 LARGE = 7.0  # against the mean error: a smaller fault is left to the robust member
 FALSE_ALARMS = 0.01  # a fit, when the points are too few to know their own noise
@@ -31,7 +31,8 @@ def find_blunders(sample: Sample, feedback: Feedback) -> Array:
     """A mask of the blunders.
 
     One blunder hides another and casts doubt on its neighbours. So first every point that stands
-    out is suspended; then each is tried against a fit to the rest, and cleared unless guilty.
+    out is suspended; then each is tried against a fit to the rest, and cleared unless it is
+    still an outlier.
     """
     count = len(sample)
     if count <= FEWEST:
@@ -43,24 +44,24 @@ def find_blunders(sample: Sample, feedback: Feedback) -> Array:
     except Undetermined:
         return np.zeros(count, bool)
     # Many points know their own noise, so a blunder among them must stand out at once.
-    if count > 100 and not aside.any() and trial.scores.max() < GUILTY * np.median(trial.scores):
+    if count > 100 and not aside.any() and trial.scores.max() < OUTLYING * np.median(trial.scores):
         return aside
 
     with suppress(Undetermined):
         for turn in range(2 * ROUNDS):
-            guilty = _guilty(trial, aside, neighbours)
-            if turn and not guilty.any():
+            outliers = _outliers(trial, aside, neighbours)
+            if turn and not outliers.any():
                 break
             searching = turn < ROUNDS and searching
-            proposed = _suspects(trial, aside, neighbours) | guilty if searching else guilty
+            proposed = _suspects(trial, aside, neighbours) | outliers if searching else outliers
             # A last few suspects among thousands of points are not worth another fit.
             if searching and (proposed & ~aside).sum() <= turn * count // 1000:
-                searching, proposed = False, guilty
+                searching, proposed = False, outliers
             if (proposed == aside).all():
                 break
             part = feedback.part(1 - 0.8 ** (turn + 1), 1 - 0.8 ** (turn + 2))
             trial, aside = screen(sample, ~proposed, part), proposed
-    return _guilty(trial, aside, neighbours)
+    return _outliers(trial, aside, neighbours)
 
 
 def _wild(sample: Sample) -> Array:
@@ -97,7 +98,7 @@ def _suspects(trial: Screening, aside: Array, neighbours: Array) -> Array:
     return _worst(suspects, scores)
 
 
-def _guilty(trial: Screening, aside: Array, neighbours: Array) -> Array:
+def _outliers(trial: Screening, aside: Array, neighbours: Array) -> Array:
     """Of those set aside, the ones that are far out, by local standards too, and alone in it."""
     usual = np.median(trial.scores[~aside])
     local = np.maximum(usual, np.median(trial.scores[neighbours], axis=1))
@@ -106,7 +107,7 @@ def _guilty(trial: Screening, aside: Array, neighbours: Array) -> Array:
     chance = np.sqrt(spare * ((len(aside) / FALSE_ALARMS) ** (2 / spare) - 1) / np.log(4))
     kept = trial.sizes[~aside]
     large = trial.sizes > LARGE * kept.mean()
-    far = trial.scores > local * np.maximum(chance, np.where(large, GUILTY, GROSS))
+    far = trial.scores > local * np.maximum(chance, np.where(large, OUTLYING, GROSS))
     far &= large | (trial.sizes > np.quantile(kept, 0.98))  # else good points elsewhere do worse
 
     own, others = trial.shifts[:, None], trial.shifts[neighbours]

@@ -45,7 +45,7 @@ def screen(sample: Sample, trusted: Array, feedback: Feedback) -> Screening:
         shifts[others] -= field.network(sample.source[others])
         variances[others] = field.variances_at(sample.source[others], residuals.noise[others])
 
-    slopes = np.nan_to_num(Transform(geometry, None, inliers.source).jacobian(sample.source))
+    slopes = np.nan_to_num(Transform((geometry,), inliers.source).jacobian(sample.source))
     sizes = lengths((slopes @ shifts[..., None])[..., 0])
     scores = lengths(shifts) / np.sqrt(variances + 1e-300) * (sizes > sample.precision)
     spare = 2 * len(inliers) - len(geometry.coefficients)

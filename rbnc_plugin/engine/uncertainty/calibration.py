@@ -23,15 +23,17 @@ class LocalScale:
     nodes: Array
     totals: Array  # (nodes, 2): the sum of the errors nearest each node, and their count
     width: float
+    prior_points: float = PRIOR_POINTS
+    falloff: float = 4  # the power with which a node's weight falls
 
     def sums(self, source: Array) -> Array:
         def gather(unit: Array) -> Array:
             return self.nearness(squared_distances(unit, self.nodes)) @ self.totals
 
-        return PRIOR_POINTS + blockwise(gather, self.scaling.apply(source), len(self.nodes))
+        return self.prior_points + blockwise(gather, self.scaling.apply(source), len(self.nodes))
 
     def nearness(self, squares: Array) -> Array:
-        return np.square(1 / (1 + squares / self.width**2) ** 2)
+        return np.square(1 / (1 + squares / self.width**2) ** (self.falloff / 2))
 
     def __call__(self, source: Array) -> Array:
         total, count = self.sums(source).T

@@ -10,16 +10,12 @@ import numpy as np
 from ..arrays import Array, blockwise, jacobians, propagate, solve_pairs
 from ..geometric import Geometry
 from ..geometric.validation import source_residuals
-from ..methods.restraint import Hull
 from ..networks.field import Field
 from ..networks.kriging import Kriging
 from ..networks.patches import Tree, shares
+from ..networks.restraint import Hull
 from ..sample import Sample
 from .calibration import LocalScale, calibrate
-
-# Validation tests places between points. At the hull and beyond it the hypothesis itself is in
-# doubt, so deviations grow by these factors at these radii of the hull.
-_MARGIN = (0.85, 1.35), (1.0, 1.6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +34,10 @@ class Uncertainty:
     tree: Tree = 0
     krigings: tuple[Kriging, ...] = ()  # none without a correction: noise is then S itself
     hull: Hull | None = None
+    # Validation tests places between points. At the hull and beyond it the hypothesis itself is in
+    # doubt, so deviations grow by these factors at these radii of the hull.
+    margin_radii: tuple[float, ...] = (0.85, 1.35)
+    margin_factors: tuple[float, ...] = (1.0, 1.6)
 
     def at(self, source: Array, noise: bool) -> Array:
         """(n, 2, 2)."""
@@ -70,7 +70,8 @@ class Uncertainty:
         """a J."""
         slopes = self._slopes(source)
         if self.hull is not None:
-            slopes *= np.interp(self.hull.radii(source), *_MARGIN)[:, None, None]
+            growth = np.interp(self.hull.radii(source), self.margin_radii, self.margin_factors)
+            slopes *= growth[:, None, None]
         return slopes if self.local is None else slopes * self.local(source)[:, None, None]
 
     @cached_property

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..arrays import Array, Mapping
 
-HANDOVER = 0.3  # how far outside, in the hull's radii, only the first member still speaks
 _ANGLES = np.arange(16) * np.pi / 8
 
 
@@ -18,6 +17,7 @@ class Hull:
 
     centre: Array
     normals: Array  # (2, 16): of its sides, each over its distance from the centre
+    power: int = 16  # a power of two: the higher, the sharper the corners
 
     @classmethod
     def around(cls, points: Array) -> Hull:
@@ -28,11 +28,11 @@ class Hull:
         return replace(hull, normals=hull.normals / hull.radii(points).max())
 
     def radii(self, xy: Array) -> Array:
-        """0 at the centre, 1 on the outline, 2 twice as far: the 16-norm over the sides."""
+        """0 at the centre, 1 on the outline, 2 twice as far: the `power`-norm over the sides."""
         beyond = np.maximum((xy - self.centre) @ self.normals, 0)
-        for _ in range(4):
+        for _ in range(self.power.bit_length() - 1):
             beyond *= beyond
-        return beyond.sum(axis=1) ** (1 / 16)
+        return beyond.sum(axis=1) ** (1 / self.power)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +47,13 @@ class Ensemble:
     weights: Array
     hull: Hull
     reach: float
+    handover: float = 0.3  # from this far outside, in the hull's radii, the first member is alone
 
     def __call__(self, source: Array) -> Array:
         radii = np.maximum(self.hull.radii(source), 1)[:, None]
         drawn_back = 1 + self.reach * np.tanh((radii - 1) / self.reach)
         source = source + (source - self.hull.centre) * (drawn_back / radii - 1)
-        outside = np.minimum((radii - 1) / HANDOVER, 1)
+        outside = np.minimum((radii - 1) / self.handover, 1)
         say = 1 - outside**3 * (10 + outside * (6 * outside - 15))
         total = self.members[0](source)
         near = np.flatnonzero(say > 0)

@@ -1,0 +1,91 @@
+"""The model's own part, and those that record the fit. Tags and keys are the file format."""
+
+from __future__ import annotations
+
+from ...coordinates.frame import SourceFrame
+from ...engine.accuracy import Accuracy
+from ...engine.findings import Findings, Parameter
+from ...engine.methods.structure import StructureTest
+from ...engine.settings import Settings
+from ..points import ControlPoints
+from .transform_parts import GEOMETRY, PLANE, POSITIONS, TRANSFORM
+from .uncertainty_parts import UNCERTAINTY
+from .values import ANY, FLAG, NUMBER, TEXT, WHOLE, Maybe, Pair, Part, Several, Table
+
+FLAGS, COVARIANCES = Table(ANY, of=bool), Table(ANY, 2, 2)
+
+FRAME = Part(
+    "frame",
+    SourceFrame,
+    kind=TEXT,
+    crs=Maybe(TEXT),
+    size=Maybe(Pair(WHOLE, WHOLE)),
+    geotransform=Maybe(Several(NUMBER)),
+    view_gcps=Maybe(Table(ANY, 4)),
+    view_crs=Maybe(TEXT),
+)
+POINTS = Part(
+    "points",
+    ControlPoints,
+    source=POSITIONS,
+    target=POSITIONS,
+    crs=Maybe(TEXT),
+    ids=Several(TEXT),
+    enabled=FLAGS,
+    check=FLAGS,
+    keep=FLAGS,
+    target_covariance=Maybe(COVARIANCES),
+    source_covariance=Maybe(COVARIANCES),
+    frame=FRAME,
+    heights=Maybe(Table(ANY)),
+    quality=Maybe(Table(ANY)),
+    map_crs=Maybe(TEXT),
+)
+SETTINGS = Part(
+    "settings",
+    Settings,
+    method=TEXT,
+    geometry=TEXT,
+    neurons=Maybe(WHOLE),
+    trials=WHOLE,
+    average=TEXT,
+    find_blunders=FLAG,
+    validate=FLAG,
+    seed=WHOLE,
+)
+ACCURACY = Part(
+    "accuracy", Accuracy, mean_error=NUMBER, rmse=NUMBER, p95=NUMBER, maximum=NUMBER, count=WHOLE
+)
+PARAMETER = Part("parameter", Parameter, name=TEXT, value=NUMBER, deviation=NUMBER)
+STRUCTURE = Part(
+    "structure-test", StructureTest, statistic=NUMBER, p_value=NUMBER, found=FLAG, exact=FLAG
+)
+FINDINGS = Part(
+    "findings",
+    Findings,
+    geometry=TEXT,
+    parameters=Several(PARAMETER),
+    formula=TEXT,
+    structure=STRUCTURE,
+    members=Several(Pair(TEXT, NUMBER)),
+    notes=Several(TEXT),
+    warnings=Several(TEXT),
+)
+MODEL = Part(
+    "model",
+    dict,  # the arguments of `Model`, whose module imports this one
+    points=POINTS,
+    settings=SETTINGS,
+    plane=PLANE,
+    transform=TRANSFORM,
+    plain=GEOMETRY,
+    uncertainty=Maybe(UNCERTAINTY),
+    findings=FINDINGS,
+    outliers=Several(WHOLE),
+    residuals=POSITIONS,
+    geometric_residuals=POSITIONS,
+    accuracy=ACCURACY,
+    geometric_accuracy=ACCURACY,
+    ground_scale=NUMBER,
+    spread=Maybe(POSITIONS),
+)

@@ -1,0 +1,46 @@
+"""The parts that give a position's covariance. Tags and keys are the file format."""
+
+from __future__ import annotations
+
+from ...engine.networks.kriging import Kriging
+from ...engine.uncertainty.calibration import LocalScale
+from ...engine.uncertainty.covariance import Uncertainty
+from .transform_parts import GEOMETRY, HULL, KERNEL, MATRIX, POSITIONS, SCALING, TREE
+from .values import ANY, NUMBER, Maybe, OneOf, Part, Several, Table
+
+KRIGING = Part(
+    "kriging",
+    Kriging,
+    scaling=SCALING,
+    centres=POSITIONS,
+    kernel=KERNEL,
+    bend=NUMBER,
+    noise=NUMBER,
+    noises=Table(ANY),
+    variance=NUMBER,
+)
+LOCAL_SCALE = Part(
+    "local-scale",
+    LocalScale,
+    scaling=SCALING,
+    nodes=POSITIONS,
+    totals=Table(ANY, 2),
+    width=NUMBER,
+    prior_points=NUMBER,
+    falloff=NUMBER,
+)
+UNCERTAINTY = OneOf(
+    Part(
+        "uncertainty",
+        Uncertainty,
+        geometry=GEOMETRY,
+        coefficients=Table(ANY, ANY),
+        shape=MATRIX,
+        local=Maybe(LOCAL_SCALE),
+        tree=TREE,
+        krigings=Several(KRIGING),
+        hull=Maybe(HULL),
+        margin_radii=Several(NUMBER),
+        margin_factors=Several(NUMBER),
+    )
+)

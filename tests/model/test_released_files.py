@@ -1,0 +1,60 @@
+"""Files that a release has saved open with the results that it gave. Never change those files."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rbnc
+
+FILES = sorted(Path(__file__).parent.glob("released/*/*.json"))
+each_file = pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}-{p.stem}")
+
+
+def check_against_pins(model, path):
+    pins = json.loads(path.with_suffix(".pins").read_text())
+    source, target = np.array(pins["source"]), np.array(pins["geometric"])
+    positions = {
+        "forward": model.forward(source),
+        "geometric": model.geometric(source),
+        "inverse": model.inverse(target),
+    }
+    for name, values in positions.items():
+        spread = np.nanstd(pins[name], axis=0).max()
+        np.testing.assert_allclose(values, pins[name], rtol=0, atol=1e-9 * spread, err_msg=name)
+    covariances = {
+        "covariance": model.covariance(source),
+        "own_covariance": model.covariance(source, noise=False),
+        "joint_covariance": model.joint_covariance(source[::5]),
+    }
+    for name, values in covariances.items():
+        # Slopes are differences of coordinates in the millions, so they have about six digits.
+        size = np.abs(np.nan_to_num(pins[name])).reshape(len(values), -1).max(axis=1)
+        size = size.reshape(-1, *[1] * (values.ndim - 1)) + 1e-300
+        np.testing.assert_allclose(
+            values / size, pins[name] / size, rtol=0, atol=1e-5, err_msg=name
+        )
+    np.testing.assert_array_equal(model.residuals[:8], pins["residuals"])
+    np.testing.assert_array_equal(model.accuracy.mean_error, pins["mean_error"])
+    assert (list(model.outliers), model.findings.geometry) == (pins["outliers"], pins["geometry"])
+    assert list(model.findings.notes) == pins["notes"]
+    assert list(model.findings.warnings) == pins["warnings"]
+
+
+def test_there_is_a_file_for_every_released_method_and_geometry():
+    models = [rbnc.load(path) for path in FILES if path.parent.name == "0.1.0"]
+    assert len({model.settings.method for model in models}) == 7
+    assert len({model.findings.geometry for model in models}) == 5
+
+
+@each_file
+def test_a_released_file_gives_its_pinned_results(path):
+    model = rbnc.load(path)
+    check_against_pins(model, path)
+    assert model.verdict() in model.summary()
+
+
+@each_file
+def test_it_still_does_when_saved_in_the_present_format(path, tmp_path):
+    rbnc.load(path).save(tmp_path / "again.json")
+    check_against_pins(rbnc.load(tmp_path / "again.json"), path)
