@@ -10,7 +10,7 @@ import numpy as np
 
 from ..coordinates.ground import ground_jacobian
 from ..engine.accuracy import rounded
-from ..engine.arrays import Array, jacobians, propagate
+from ..engine.arrays import jacobians, propagate
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..gcps.tie import tie_to_source
