@@ -1,4 +1,4 @@
-# QGIS=conda, QGIS=apt or QGIS=/path/to/python3 chooses the QGIS; see scripts/qgis-python.
+# QGIS=conda, apt or /path/to/python3 chooses the QGIS; oldest or newest, libraries without it.
 # ARGS is passed on to the program. Environments live outside the checkout and serve every clone.
 export RBNC_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rbnc
 PYTHON = bash scripts/qgis-python

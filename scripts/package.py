@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import configparser
 import os
+import re
 import shutil
 import sys
 import zipfile
@@ -40,7 +41,17 @@ def active_profile() -> Path:
     profiles = Path(os.environ.get("QGIS_CUSTOM_CONFIG_PATH") or version, "profiles")
     settings = configparser.ConfigParser(interpolation=None)
     settings.read(profiles / "profiles.ini", encoding="utf-8")
-    return profiles / settings.get("core", "defaultProfile", fallback="default")
+    # From 3.32 on, QGIS opens the profile that was closed last, unless told to open the default.
+    last = _qt_text(settings.get("core", "lastProfile", fallback=""))
+    always_default = settings.get("core", "selectionPolicy", fallback="0") == "1"
+    if last and not always_default and (profiles / last).is_dir():
+        return profiles / last
+    return profiles / _qt_text(settings.get("core", "defaultProfile", fallback="default"))
+
+
+def _qt_text(value: str) -> str:
+    """Qt 5 writes a letter beyond ASCII as \\x and its code, and quotes text with a comma."""
+    return re.sub(r"\\x([0-9a-f]+)", lambda code: chr(int(code[1], 16)), value.strip('"'))
 
 
 def install(archive: Path, profile: Path) -> Path:
@@ -58,7 +69,9 @@ def install(archive: Path, profile: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["zip", "install"])
-    parser.add_argument("--profile", type=Path, help="a profile's folder, if not the default one")
+    parser.add_argument(
+        "--profile", type=Path, help="a profile's folder, if not the one that QGIS opens"
+    )
     arguments = parser.parse_args()
     archive = write_zip(ROOT / "dist")
     print(f"Wrote {archive}")

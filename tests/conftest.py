@@ -11,11 +11,24 @@ from hypothesis import HealthCheck, Phase, settings
 from osgeo import gdal
 
 ROOT = Path(__file__).parents[1]
-_spec = importlib.util.spec_from_file_location(
-    "rbnc", ROOT / "__init__.py", submodule_search_locations=[str(ROOT)]
-)
-sys.modules["rbnc"] = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(sys.modules["rbnc"])
+if "rbnc" not in sys.modules:  # in the desktop, QGIS has loaded it
+    _spec = importlib.util.spec_from_file_location(
+        "rbnc", ROOT / "__init__.py", submodule_search_locations=[str(ROOT)]
+    )
+    sys.modules["rbnc"] = importlib.util.module_from_spec(_spec)
+    _spec.loader.exec_module(sys.modules["rbnc"])
+
+
+class SkipOnImportOfQgis:
+    """In a Python without QGIS, a test or a file of tests that imports it is skipped."""
+
+    def find_spec(self, name, path=None, target=None):
+        if name == "qgis":
+            pytest.skip("needs QGIS", allow_module_level=True)
+
+
+if importlib.util.find_spec("qgis") is None:
+    sys.meta_path.append(SkipOnImportOfQgis())
 
 settings.register_profile(
     "seeded",

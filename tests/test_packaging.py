@@ -13,6 +13,7 @@ import pytest
 from conftest import ROOT
 from osgeo import gdal
 from qgis.core import Qgis
+from qgis.PyQt.QtCore import QSettings
 from rbnc.scripts import package
 
 IN_PROFILE = """
@@ -116,6 +117,23 @@ def test_installing_replaces_an_older_copy_but_never_a_checkout(plugin, tmp_path
     (plugin / ".git").mkdir()
     with pytest.raises(SystemExit, match="checkout"):
         package.install(package.write_zip(tmp_path), plugin.parents[2])
+
+
+@pytest.mark.parametrize(
+    "policy, last, opened",
+    [(None, "Zürich, fed", "Zürich, fed"), (1, "Zürich, fed", "office"), (0, "gone", "office")],
+)
+def test_installing_picks_the_profile_that_qgis_opens(tmp_path, monkeypatch, policy, last, opened):
+    monkeypatch.setenv("QGIS_CUSTOM_CONFIG_PATH", str(tmp_path))
+    for name in "default", "office", "Zürich, fed":
+        (tmp_path / "profiles" / name).mkdir(parents=True)
+    settings = QSettings(str(tmp_path / "profiles/profiles.ini"), QSettings.Format.IniFormat)
+    settings.setValue("core/defaultProfile", "office")
+    settings.setValue("core/lastProfile", last)
+    if policy is not None:
+        settings.setValue("core/selectionPolicy", policy)
+    settings.sync()
+    assert package.active_profile() == tmp_path / "profiles" / opened
 
 
 @pytest.mark.skipif(Qgis.QGIS_VERSION_INT < 33400, reason="Debian 12's qgis_process is broken")

@@ -1,0 +1,105 @@
+"""The tests in this folder run inside the real QGIS desktop, which starts once for all of them.
+
+The pytest that you start sends each test's name to a second one in the desktop, and shows its
+reports as its own. So fixtures, -k and -x work as ever, and a crash fails one test only.
+"""
+
+import multiprocessing
+import os
+import sys
+import tempfile
+from contextlib import ExitStack, suppress
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+import rigs
+from desktop_process import ROOT, missing_programs, running_desktop
+
+INSIDE = "RBNC_DESKTOP_PIPE" in os.environ
+PATIENCE = int(os.environ.get("RBNC_DESKTOP_PATIENCE", 300))  # seconds for one test
+
+
+class RemoteDesktop:
+    def __init__(self, session):
+        self._stack = ExitStack()
+        self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            script, pipe = ROOT / "tests/support/desktop_session.py", theirs.fileno()
+            desktop = running_desktop(self._folder, script, [pipe], RBNC_DESKTOP_PIPE=str(pipe))
+            self._stack.enter_context(desktop)
+        files = sorted({str(item.path) for item in session.items if is_ours(item)})
+        options = f"--rootdir={ROOT}", f"--tb={session.config.option.tbstyle}"
+        self._connection.send([*files, *options, "-p", "no:cacheprovider"])
+
+    def run(self, item, following):
+        """The test's reports, or None if the desktop crashed or hangs."""
+        with suppress(EOFError, OSError):
+            self._connection.send((item.nodeid, following and following.nodeid))
+            if self._connection.poll(PATIENCE):
+                unpack = item.config.hook.pytest_report_from_serializable
+                return [unpack(config=item.config, data=each) for each in self._connection.recv()]
+        return None
+
+    def log(self):
+        return (self._folder / "desktop.log").read_text(errors="replace")[-5000:]
+
+    def close(self):
+        self._stack.close()
+
+
+REMOTE = pytest.StashKey()
+
+
+def is_ours(item):
+    return Path(__file__).parent in item.path.parents
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if absent := missing_programs():
+        rigs.missing(f"the desktop tests need {', '.join(absent)}")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item, nextitem):
+    if INSIDE or not is_ours(item) or missing_programs():
+        return None
+    stash = item.config.stash
+    item.session._setupstate.teardown_exact(nextitem)  # what the last test left for this one
+    if REMOTE not in stash:
+        stash[REMOTE] = RemoteDesktop(item.session)
+        item.config.add_cleanup(stash[REMOTE].close)
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    reports = stash[REMOTE].run(item, nextitem)
+    if reports is None:
+        story = f"The desktop crashed or hangs. Its log ends:\n{stash[REMOTE].log()}"
+        reports = [pytest.TestReport(item.nodeid, item.location, {}, "failed", story, "call")]
+        stash[REMOTE].close()
+        del stash[REMOTE]
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
+
+
+@pytest.fixture(scope="session")
+def processing():
+    """The desktop has started Processing and the plugin itself."""
+    return import_module("processing")
+
+
+@pytest.fixture
+def user(request, monkeypatch):
+    """A `desktop_user.User` before an empty project. An exception in a Qt slot fails the test."""
+    from desktop_user import User
+
+    raised = []
+    monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: raised.append(error))
+    user = User()
+    yield user
+    user.screenshot(f"{request.node.name}-end")
+    user.tidy_up()
+    if raised:
+        raise raised[0]
