@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsProcessingParameterFeatureSink, QgsProcessingParameterFile
+from qgis.core import QgsProcessingParameterFeatureSink
 
 from .support.base import Algorithm, tr
 from .support.control_points import (
     file_parameters,
     gcp_crs_parameter,
+    gcp_file_parameter,
     read_gcp_file,
     read_source,
     source_parameter,
@@ -24,12 +25,15 @@ class ImportGcps(Algorithm):
     ID = "importgcps"
     TITLE = tr("Import control points")
     GROUP = "controlpoints"
-    TAGS = tr("read,points,csv,arcgis,link table,map warper,iiif,allmaps,envi,mapinfo,ozi,odm")
+    TAGS = tr(
+        "read,points,csv,arcgis,link table,map warper,iiif,allmaps,envi,mapinfo,ozi,odm,grass"
+    )
     HELP = tr(
         "Reads a file of control points into a layer that you can inspect, edit and fit.\n"
         "It reads QGIS .points files, CSV and other tables, spreadsheets, ArcGIS link tables, Map "
-        "Warper, MapAnalyst and OpenDroneMap lists, IIIF Georeference Annotations, ENVI .pts, and "
-        "the points that GDAL finds with a raster.\n"
+        "Warper, MapAnalyst and OpenDroneMap lists, IIIF Georeference Annotations, the files of "
+        "ENVI, GRASS, Global Mapper, MapInfo and OziExplorer, and the points "
+        "that GDAL finds with a raster.\n"
         "Each point lies at its place on the map, and holds its place in the image in source_x "
         "and source_y. Untick 'enabled' to leave a point out, or tick 'check' to make it a check "
         "point."
@@ -37,7 +41,7 @@ class ImportGcps(Algorithm):
 
     def inputs(self) -> list[Any]:
         return [
-            QgsProcessingParameterFile("INPUT", tr("Control point file")),
+            gcp_file_parameter("INPUT"),
             gcp_crs_parameter(),
             source_parameter(),
             *file_parameters(),

@@ -43,7 +43,7 @@ def control_point_parameters(*, source: bool = True) -> list[Any]:
     layer = QgsProcessingParameterFeatureSource(
         "GCPS", tr("Control point layer"), [POINTS, LINES], optional=True
     )
-    file = QgsProcessingParameterFile("GCP_FILE", tr("Control point file"), optional=True)
+    file = gcp_file_parameter("GCP_FILE", optional=True)
     return [
         hinted(
             file,
@@ -66,6 +66,12 @@ def control_point_parameters(*, source: bool = True) -> list[Any]:
             tr("In pixels, or the source's map units. For points that state none."),
         ),
     ]
+
+
+def gcp_file_parameter(name: str, *, optional: bool = False) -> Any:
+    # QGIS's usual filter, *.*, refuses a name without an ending, such as GRASS's POINTS.
+    label, every_file = tr("Control point file"), tr("All files (*)")
+    return QgsProcessingParameterFile(name, label, optional=optional, fileFilter=every_file)
 
 
 def gcp_crs_parameter() -> Any:
@@ -158,7 +164,8 @@ def read_source(job: Job, name: str = "SOURCE") -> str | SourceFrame | None:
 
 
 def read_gcp_file(job: Job, path: str, source: str | SourceFrame | None) -> ControlPoints:
-    from ...rbnc_plugin.gcps.read import read_gcps, sidecar_of
+    from ...rbnc_plugin.gcps.read import read_gcps
+    from ...rbnc_plugin.gcps.sidecars import sidecar_of
 
     if path == source and (sidecar := sidecar_of(path)):
         job.protect(str(sidecar))

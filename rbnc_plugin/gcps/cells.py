@@ -13,6 +13,7 @@ import numpy as np
 
 from ..engine.arrays import Array
 from ..engine.errors import RbncError
+from .angles import parse_angle
 
 _SPACERS = " '’\u00a0\u202f"  # group digits, and are never a decimal mark
 _OTHER_MARK = {".": ",", ",": "."}
@@ -48,16 +49,36 @@ class Column:
         return RbncError(f"Row {self.rows[index]}, column {self.name} {content}.")
 
     def numbers(self, mark: str = ".") -> Array:
+        values = self.numbers_or_nan(mark)
+        self._require_numbers(values, mark)
+        return values
+
+    def numbers_or_nan(self, mark: str = ".") -> Array:
         pattern, table = _NUMBER[mark], _TO_PYTHON[mark]
         cells = map(str.strip, self.cells)
         values = np.array(
             [float(cell.translate(table)) if pattern.fullmatch(cell) else np.nan for cell in cells]
         )
-        if len(bad := np.flatnonzero(~np.isfinite(values))):
-            other = _NUMBER[_OTHER_MARK[mark]].fullmatch(self.cells[bad[0]].strip())
-            detail = f" with the decimal mark '{mark}'" if other else ""
-            raise self.complaint(bad[0], f"is not a number{detail}")
-        return values
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def numbers_or_angles(self, mark: str) -> tuple[Array, dict[int, int | None]]:
+        """The values, and by index each angle's axis, if its letter tells one."""
+        values, axes = self.numbers_or_nan(mark), {}
+        for index in np.flatnonzero(np.isnan(values)).tolist():
+            if (angle := parse_angle(self.cells[index])) is None:
+                break
+            values[index], axes[index] = angle
+        self._require_numbers(values, mark)
+        return values, axes
+
+    def _require_numbers(self, values: Array, mark: str) -> None:
+        if len(bad := np.flatnonzero(np.isnan(values))):
+            cell, problem = self.cells[bad[0]].strip(), "is not a number"
+            if _NUMBER[_OTHER_MARK[mark]].fullmatch(cell):
+                problem += f" with the decimal mark '{mark}'"
+            elif re.search("°|[0-9] *[NSEW]$", cell):
+                problem += ", nor an angle in degrees, minutes and seconds"
+            raise self.complaint(bad[0], problem)
 
     def flags(self, empty: bool | None) -> Array:
         """An empty cell means `empty`; with None it is an error."""
@@ -89,6 +110,8 @@ def csv_text(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     def cell(value: Any) -> Any:
         if isinstance(value, str):
             return guarded(value)
+        if isinstance(value, float) and np.isnan(value):
+            return None
         return int(value) if isinstance(value, bool) else value
 
     stream = io.StringIO()
@@ -110,6 +133,27 @@ def cell_text(value: Any) -> str:
 
 def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
+
+
+def is_coordinate(cell: str) -> bool:
+    return is_number(cell) or parse_angle(cell) is not None
+
+
+def positions(x: Column, y: Column, mark: str) -> tuple[Array, bool]:
+    """(n, 2) positions, and whether any is written as an angle. N, S, E and W set the order."""
+    (first, first_axes), (second, second_axes) = (
+        x.numbers_or_angles(mark),
+        y.numbers_or_angles(mark),
+    )
+    xy = np.column_stack([first, second])
+    for index in sorted({*first_axes, *second_axes}):
+        axes = first_axes.get(index), second_axes.get(index)
+        if axes in ((0, 0), (1, 1)):
+            kind = "latitude" if axes[0] else "longitude"
+            raise y.complaint(index, f"is a {kind}, as is the cell in column {x.name}")
+        if axes[0] == 1 or axes[1] == 0:
+            xy[index] = second[index], first[index]
+    return xy, bool(first_axes or second_axes)
 
 
 def decimal_mark(columns: Sequence[Column], usual: str | None) -> str:

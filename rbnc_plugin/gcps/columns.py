@@ -46,7 +46,10 @@ _OPTIONAL = {  # the headings of each, the preferred one first
     "source_sigma_x": "sourcesigmax srcsigx",
     "source_sigma_y": "sourcesigmay srcsigy",
     "source_rho": "sourcerho srcrho",
+    "height": "height targetz mapz elevation elev altitude alt z h",
+    "map": "mapid mapname sheetid imageid imagename filename map sheet image",
     "crs": "crs",
+    "map_crs": "mapcrs",
     "source_crs": "sourcecrs",
 }
 
@@ -57,7 +60,7 @@ class Layout:
 
     places: dict[str, int]
     source_y: Literal["shown", "row", "either"]
-    crs: str | None = None  # one that the layout itself implies
+    map_warper: bool = False  # x, y, lon, lat
 
 
 def named_layout(header: Sequence[str]) -> Layout | None:
@@ -78,8 +81,8 @@ def named_layout(header: Sequence[str]) -> Layout | None:
     source, target = sources[0], targets[0]
     places = {role: keys.index(key) for role, key in zip(COORDINATES, source + target)}
     places.update(optional_places(header))
-    if source == _PLAIN:  # with longitude and latitude, this is Map Warper's export
-        return Layout(places, "either", "EPSG:4326" if target in _DEGREES else None)
+    if source == _PLAIN:
+        return Layout(places, "either", map_warper=target in _DEGREES)
     if source + target == ("pixelx", "pixely", "mapx", "mapy"):
         # Older QGIS wrote "pixelX" even over map coordinates; "pixel_x" is someone else's.
         return Layout(places, "shown" if header[places["source_x"]].strip().isalpha() else "either")
@@ -95,13 +98,22 @@ def optional_places(header: Sequence[str]) -> dict[str, int]:
     return places
 
 
+def source_places(header: Sequence[str]) -> dict[str, int]:
+    """Where the source's two columns stand, as source_x and source_y or as column and row."""
+    keys = _keys(header)
+    for pair in _present(_SOURCE + _ROWS, keys):
+        headings = COORDINATES[:2] if pair in _SOURCE else ("column", "row")
+        return dict(zip(headings, map(keys.index, pair)))
+    return {}
+
+
 def unnamed_layout(rows: Sequence[Sequence[str]]) -> Layout:
     """Source, then target, perhaps after an id: the order of ArcGIS, GDAL and MapAnalyst."""
     width = len(rows[0])
     firsts = [row[0].strip() for row in rows]
     counted = len(rows) > 2 and firsts == [str(number + 1) for number in range(len(rows))]
     # Four with an id are a list of plain points. ArcGIS may add one or three columns of residuals.
-    if not ((width == 4 and not counted) or (width in (5, 6, 8) and _are_ids(firsts))):
+    if not ((width == 4 and not counted) or (width in (5, 6, 8) and are_ids(firsts))):
         raise RbncError(
             f"It has {width} columns and no headings that tell what they hold. {ASK_FOR_COLUMNS}"
         )
@@ -118,7 +130,7 @@ def _present(pairs: list[tuple[str, ...]], keys: list[str]) -> list[tuple[str, .
     return [pair for pair in pairs if set(pair) <= set(keys)]
 
 
-def _are_ids(cells: list[str]) -> bool:
+def are_ids(cells: list[str]) -> bool:
     """Names, or whole numbers that count up with few gaps."""
     if not any(map(is_number, cells)):
         return True

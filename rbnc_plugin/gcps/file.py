@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,11 @@ class GcpFile:
     def _decode(self, size: int) -> str:
         # Titles and CRS remarks are often in a Windows code page, and numbers survive that.
         try:
-            with self.path.open(encoding="utf-8-sig", errors="replace") as stream:
+            with self.path.open("rb") as opening:
+                wide = opening.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            with self.path.open(
+                encoding="utf-16" if wide else "utf-8-sig", errors="replace"
+            ) as stream:
                 return stream.read(size)
         except OSError as error:
             raise RbncError(f"{self.name} cannot be opened: {error.strerror}.") from error
@@ -79,7 +84,7 @@ class GcpFile:
         self.feedback.warn(f"{reason.rstrip('.')}. The CRS that you gave is used.")
         return self.crs
 
-    def choose(self, names: Sequence[str], kind: str) -> int:
+    def choose(self, names: Sequence[str], kind: str, advice: str = "") -> int:
         """The index of the map, image or sheet to read: by name, or by number from 1."""
         if self.pick is None and len(names) == 1:
             return 0
@@ -92,8 +97,14 @@ class GcpFile:
         missing = "" if self.pick is None else f" '{self.pick}' is not one of them."
         raise RbncError(
             f"It holds {len(names)} {kind}{'s' * (len(names) != 1)} ({listed}).{missing} Choose "
-            "one by number or name under 'Map, image or sheet' (pick=)."
+            f"one by number or name under 'Map, image or sheet' (pick=){advice}."
         )
+
+    def choose_part(self, names: Sequence[str], kind: str, has_maps: bool) -> tuple[int, GcpFile]:
+        """The index of a layer or a worksheet, and the file with what remains to be picked."""
+        if has_maps and len(names) == 1 and str(self.pick).casefold() != names[0].casefold():
+            return 0, self
+        return self.choose(names, kind), replace(self, pick=None)
 
 
 def check_size(size: int) -> None:

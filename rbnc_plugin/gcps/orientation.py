@@ -67,6 +67,18 @@ def settle_y(points: ControlPoints, file: GcpFile) -> ControlPoints:
     return pixels
 
 
+def as_map_warper(points: ControlPoints, file: GcpFile) -> ControlPoints:
+    """Map Warper counts rows down, also where a few careless points make the map seem mirrored."""
+    placed = file.frame and (file.frame.size or file.frame.kind == "map")
+    if placed or np.abs(points.source).max() > _LARGEST_IMAGE:
+        return settle_y(points, file)
+    file.feedback.info(
+        "The y values are read as rows, as Map Warper writes them. If they run up, head the "
+        "columns source_x and source_y."
+    )
+    return as_pixels(points)
+
+
 def refuse_swapped(points: ControlPoints) -> None:
     """Raise if a table without headings seems to have its targets first."""
     if _could_be_pixels(points.target) and not _could_be_pixels(points.source):

@@ -6,7 +6,6 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ..coordinates.crs import crs_name, same_crs, to_wkt
@@ -20,6 +19,8 @@ from .formats import (
     aux_xml,
     delimited,
     envi,
+    global_mapper,
+    grass,
     iiif,
     layer,
     mapinfo,
@@ -29,12 +30,15 @@ from .formats import (
     raster,
     spreadsheet,
 )
+from .sidecars import sidecar_of
 from .tie import source_frame, tie_to_source
 
 # The first that recognises a file reads it.
 FORMATS: tuple[Any, ...] = (
     aux_xml,
     envi,
+    global_mapper,
+    grass,
     iiif,
     mapinfo,
     odm,
@@ -96,25 +100,6 @@ def read_gcps(
         )
     points = replace(points, crs=points.crs or file.crs)
     return tie_to_source(points, file.frame, feedback) if file.frame else points
-
-
-def sidecar_of(image: PathLike) -> Path | None:
-    """The file beside a raster from which `read_gcps` takes its points, if there is one."""
-    name = os.fspath(image)
-    stem = os.path.splitext(name)[0]
-    for candidate in (f"{name}.points", f"{stem}.points"):
-        if os.path.isfile(candidate):
-            return Path(candidate)
-    # Other programs use these endings too, so the content decides.
-    for start, ending, form in (
-        (stem, ".map", ozi),
-        (stem, ".tab", mapinfo),
-        (name, ".aux.xml", aux_xml),
-    ):
-        for file in (GcpFile(start + ending), GcpFile(start + ending.upper())):
-            if form.recognises(file):
-                return file.path
-    return None
 
 
 def is_raster(path: PathLike) -> bool:

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..coordinates.crs import to_wkt
+from ..coordinates.crs import crs_name, to_wkt
 from ..coordinates.frame import SourceFrame
 from ..engine.arrays import Array
 from ..engine.errors import RbncError
+from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.points import ControlPoints
-from .cells import Column, cell_text, decimal_mark, guarded, is_number
-from .columns import ASK_FOR_COLUMNS, COORDINATES, Layout, named_layout, unnamed_layout
+from .angles import degrees_to_crs
+from .cells import Column, decimal_mark, is_coordinate, is_number, positions
+from .columns import (
+    ASK_FOR_COLUMNS,
+    COORDINATES,
+    Layout,
+    named_layout,
+    optional_places,
+    unnamed_layout,
+)
 from .file import GcpFile, check_count
-from .orientation import as_pixels, from_sheet_units, refuse_swapped, settle_y
+from .orientation import as_map_warper, as_pixels, from_sheet_units, refuse_swapped, settle_y
 from .tie import PIXELS, layer_frame
 
 Row = tuple[int, Sequence[str]]  # its number in the file, and its cells
@@ -35,21 +45,6 @@ class Habits:
     marks_empty_cells: bool = True  # columns set apart by spaces do not
 
 
-def points_from_table(
-    header: Sequence[str], rows: Iterable[Sequence[Any]], crs: Any = None
-) -> ControlPoints:
-    """Control points from values under known headings, such as a layer's. None is an empty cell."""
-    places = _given_layout(header).places
-    cells = [list(map(cell_text, row)) for row in rows]
-    for row in cells:
-        if "id" in places and row[places["id"]]:
-            row[places["id"]] = guarded(row[places["id"]])
-        if "enabled" in places:  # a point that was just added to a layer
-            row[places["enabled"]] = row[places["enabled"]] or "1"
-    points = read_fields(header, list(enumerate(cells, 1)))
-    return replace(points, crs=to_wkt(crs) or points.crs)
-
-
 def table_columns(points: ControlPoints) -> dict[str, list[Any]]:
     """All but the targets and the CRS, under headings that are short enough for a shapefile."""
     columns: dict[str, Any] = {
@@ -59,6 +54,8 @@ def table_columns(points: ControlPoints) -> dict[str, list[Any]]:
         "check": points.check,
         "keep": points.keep,
     }
+    if points.heights is not None:
+        columns["height"] = points.heights
     for names, covariance in (
         (("sigma_x", "sigma_y", "rho"), points.target_covariance),
         (("src_sig_x", "src_sig_y", "src_rho"), points.source_covariance),
@@ -69,9 +66,34 @@ def table_columns(points: ControlPoints) -> dict[str, list[Any]]:
     return {"id": list(points.ids), **{name: values.tolist() for name, values in columns.items()}}
 
 
-def read_fields(header: Sequence[str], rows: Sequence[Row]) -> ControlPoints:
+def read_fields(
+    header: Sequence[str], rows: Sequence[Row], feedback: Feedback = DEFAULT_FEEDBACK
+) -> ControlPoints:
     """Rows of a format whose columns are fixed, with a point as the decimal mark."""
-    return _read_rows(rows, GcpFile(decimal="."), _given_layout(header), header, Habits())
+    file = GcpFile(decimal=".", feedback=feedback)
+    return _read_rows(rows, file, _given_layout(header), header, Habits())
+
+
+def rows_of_one_map(rows: Sequence[Row], header: Sequence[str], file: GcpFile) -> Sequence[Row]:
+    """The rows of the map that is picked or is the source, where a column names several."""
+    place = optional_places(header).get("map")
+    if place is None or str(file.pick).strip().casefold() == "all":
+        return rows
+    cells = [row[place].strip() if place < len(row) else "" for _, row in rows]
+    names = list(dict.fromkeys(filter(None, cells)))
+    # A name of its own in every row is a point's, such as that of a photo of its marker.
+    if not names or (file.pick is None and (len(names) == 1 or len(names) == len(rows) > 2)):
+        return rows
+    if "" in cells and len(names) > 1:
+        column = Column(f"'{header[place].strip()}'", cells, [number for number, _ in rows])
+        raise column.complaint(cells.index(""), "")
+    if file.pick is None and file.source:
+        own = os.path.basename(file.source).casefold()
+        matches = [name for name in names if name.casefold() in (own, os.path.splitext(own)[0])]
+        file = replace(file, pick=matches[0]) if len(matches) == 1 else file
+    advice = f", or 'all' if those in the column '{header[place].strip()}' share one source"
+    chosen = names[file.choose(names, "map", advice)]
+    return [row for row, cell in zip(rows, cells) if cell in (chosen, "")]
 
 
 def read_table(rows: Sequence[Row], file: GcpFile, habits: Habits) -> ControlPoints:
@@ -83,8 +105,10 @@ def read_table(rows: Sequence[Row], file: GcpFile, habits: Habits) -> ControlPoi
     if layout is None and habits.header:
         header, layout = habits.header, named_layout(habits.header)
     rows = [row for row in rows[start:] if not _is_aside(row[1], header, layout)]
-    points = _read_rows(rows, file, layout, header, habits)
-    return replace(points, crs=crs or points.crs)
+    check_count(len(rows))
+    if rows:
+        _check_widths(rows, header, habits)
+    return _read_rows(rows_of_one_map(rows, header, file), file, layout, header, habits, crs)
 
 
 def _stated_crs(rows: Sequence[Row], file: GcpFile) -> str | None:
@@ -102,6 +126,7 @@ def _read_rows(
     layout: Layout | None,
     header: Sequence[str],
     habits: Habits,
+    crs: str | None = None,
 ) -> ControlPoints:
     """Rows that each hold a point. Without a layout, the order of the columns is inferred."""
     if not rows:
@@ -110,16 +135,18 @@ def _read_rows(
     _check_widths(rows, header, habits)
     inferred = layout is None
     layout = layout or unnamed_layout([_trimmed(cells) or cells for _, cells in rows])
-    points = _points(_columns(rows, layout, header), file, habits.decimal)
-    if layout.crs and not points.crs and not file.crs:
+    points = _points(_columns(rows, layout, header), file, habits.decimal, crs)
+    if layout.map_warper and not points.crs and not file.crs:
         file.feedback.info("Longitude and latitude are taken as WGS 84, as Map Warper writes them.")
-        points = replace(points, crs=file.stated_crs(layout.crs))
+        points = replace(points, crs=to_wkt(4326))
     if inferred:
         file.feedback.info(f"There are no headings; reading {', '.join(layout.places)}.")
     if file.pixels_per_unit:
         return from_sheet_units(points, file, file.pixels_per_unit)
     if inferred:
         refuse_swapped(points)
+    if layout.map_warper:
+        return as_map_warper(points, file)
     if layout.source_y == "either":
         return settle_y(points, file)
     return as_pixels(points) if layout.source_y == "row" else points
@@ -128,7 +155,7 @@ def _read_rows(
 def holds_numbers(cells: Sequence[str]) -> bool:
     """Whether a row is a point, even a faulty one, and not a title or a remark."""
     cells = [cell for cell in cells[:100] if cell.strip()]
-    count = sum(map(is_number, cells))
+    count = sum(map(is_coordinate, cells))
     return count >= min(4, max(2, len(cells) / 2)) and not CRS_LINE.match(cells[0])
 
 
@@ -142,7 +169,7 @@ def _find_header(
         return names, _given_layout(names), len(rows) if start is None else start
     for index, (_, cells) in enumerate(rows[:TITLE_ROWS]):
         if layout := named_layout(cells):
-            if start is not None and start < index and sum(map(is_number, rows[start][1])) >= 4:
+            if start is not None and start < index and sum(map(is_coordinate, rows[start][1])) >= 4:
                 raise RbncError(
                     f"Row {rows[start][0]} looks like a point, but is above the headings."
                 )
@@ -211,30 +238,54 @@ def _columns(rows: Sequence[Row], layout: Layout, header: Sequence[str]) -> dict
     return columns
 
 
-def _points(columns: dict[str, Column], file: GcpFile, usual_mark: str | None) -> ControlPoints:
-    numeric = {
-        role: column
-        for role, column in columns.items()
-        if role in COORDINATES or "sigma" in role or "rho" in role
-    }
-    mark = file.decimal or decimal_mark(list(numeric.values()), usual_mark)
-    values = {role: column.numbers(mark) for role, column in numeric.items()}
+def _points(
+    columns: dict[str, Column], file: GcpFile, usual_mark: str | None, crs: str | None
+) -> ControlPoints:
+    deviations = [role for role in columns if "sigma" in role or "rho" in role]
+    numeric = [columns[role] for role in (*COORDINATES, *deviations, "height") if role in columns]
+    mark = file.decimal or decimal_mark(numeric, usual_mark)
+    values = {role: columns[role].numbers(mark) for role in deviations}
     flags: dict[str, Any] = {
         role: columns[role].flags(empty)
         for role, empty in (("enabled", None), ("check", False), ("keep", False))
         if role in columns
     }
-    coordinates = np.column_stack([values[role] for role in COORDINATES])
+    crs = crs or file.stated_crs(_shared(columns.get("crs")))
+    frame = _frame(_shared(columns.get("source_crs")))
+    source_crs = frame.crs or (file.frame.crs if file.frame else None)
     return ControlPoints.of(
-        coordinates[:, :2],
-        coordinates[:, 2:],
-        file.stated_crs(_shared(columns.get("crs"))),
+        _positions(columns["source_x"], columns["source_y"], mark, source_crs, file),
+        _positions(columns["target_x"], columns["target_y"], mark, crs or file.crs, file),
+        crs,
         ids=columns["id"].labels() if "id" in columns else None,
         target_sigma=_covariances(values, ""),
         source_sigma=_covariances(values, "source_"),
-        frame=_frame(_shared(columns.get("source_crs"))),
+        frame=frame,
+        heights=_heights(columns["height"], mark, file) if "height" in columns else None,
+        map_crs=to_wkt(_shared(columns.get("map_crs"))),
         **flags,
     )
+
+
+def _positions(x: Column, y: Column, mark: str, crs: str | None, file: GcpFile) -> Array:
+    """Angles are longitudes and latitudes, also where the CRS is a projected one."""
+    xy, in_degrees = positions(x, y, mark)
+    if not in_degrees or not crs:
+        return xy
+    if len(beyond := np.flatnonzero((np.abs(xy) > 360).any(axis=1))):
+        raise x.complaint(beyond[0], "is not in degrees, as other rows are")
+    file.feedback.info(f"The angles are taken as longitude and latitude for {crs_name(crs)}.")
+    return degrees_to_crs(xy, crs)
+
+
+def _heights(column: Column, mark: str, file: GcpFile) -> Array | None:
+    """Most fits need none, so a cell that is no number only means that it is unknown."""
+    heights = column.numbers_or_nan(mark)
+    for index in np.flatnonzero(np.isnan(heights)).tolist():
+        if re.search("[0-9]", column.cells[index]):
+            file.feedback.warn(f"{column.complaint(index, 'is not a number')} It is left out.")
+            break
+    return heights if np.nan_to_num(heights).any() else None  # programs write 0 for unknown
 
 
 def _frame(source_crs: str) -> SourceFrame:
@@ -253,12 +304,12 @@ def _shared(column: Column | None) -> str:
 
 
 def _covariances(values: dict[str, Array], prefix: str) -> Array | None:
-    both = values.get(f"{prefix}sigma")
+    both = values.get(f"{prefix}sigma", values.get(f"{prefix}sigma_x"))
     x, y = (values.get(f"{prefix}sigma_{axis}", both) for axis in "xy")
-    if x is None and y is None:
+    if y is None:
         return None
-    if x is None or y is None:
-        raise RbncError(f"The columns {prefix}sigma_x and {prefix}sigma_y must come together.")
+    if x is None:
+        raise RbncError(f"The column {prefix}sigma_y needs {prefix}sigma_x beside it.")
     with np.errstate(all="ignore"):  # `ControlPoints.of` names the point that overflows
         xy = x * y * values.get(f"{prefix}rho", 0)
         return np.column_stack([x * np.abs(x), xy, xy, y * np.abs(y)]).reshape(-1, 2, 2)

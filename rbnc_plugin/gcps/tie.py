@@ -68,7 +68,7 @@ def tie_to_source(
     if note:
         feedback.info(note)
     if len(astray := np.flatnonzero(_outside(frame, tied.source) & tied.enabled)):
-        names = ", ".join(tied.ids[index] for index in astray[:10])
+        names = ", ".join(tied.label(index) for index in astray[:10])
         feedback.warn(f"Control points that lie well outside the image: {names}.")
     # A disabled point may lie where a warped view has no pixel.
     positions = np.where(np.isfinite(tied.source), tied.source, points.source)

@@ -69,7 +69,9 @@ def test_the_originals_are_sound(originals, name):
 )
 def test_a_spoilt_number_is_never_dropped_or_taken_for_zero(originals, name, row, axis, scrap):
     text = (originals / name).read_text()
-    number = repr(abs(SOURCE[row, axis].item()) + (name == "envi.pts"))
+    number = repr(
+        abs(SOURCE[row, axis].item()) + {"envi.pts": 1, "gcp_list.txt": -0.5}.get(name, 0)
+    )
     if name == "a.vrt":
         number = f"{float(number):.4f}"
     assert number in text

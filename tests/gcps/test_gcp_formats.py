@@ -236,6 +236,8 @@ def test_real_specimens(real_data, tmp_path):
             scan = image(tmp_path / "scan.tif", (900, 1200))
             options = {"source": scan, "pixels_per_unit": 30}
             specimen.update(first_pixel=56.5, first_line=1200 - 114.7)
+        if name == "odm-gcp-list.txt":  # whose whole numbers are the centres of pixels
+            specimen.update(first_pixel=2648.5, first_line=2147.5)
         if options:
             with pytest.raises(rbnc.RbncError, match=list(options)[-1]):
                 rbnc.read_gcps(folder / name)

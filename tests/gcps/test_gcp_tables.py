@@ -124,7 +124,7 @@ def test_what_is_ambiguous_or_broken_is_refused_with_its_cause(read, text, cause
 
 def test_other_encodings_give_the_points_or_say_how_to_save(read):
     assert_same(read("Übersicht\n" + CLEAN, encoding="cp1252"))
-    for encoding in ("cp1252", "utf-16"):
+    for encoding in ("cp1252", "utf-16-le"):  # the second has no mark to tell it by
         with pytest.raises(rbnc.RbncError, match="UTF-8"):
             read(CLEAN.replace("P1", "Mühle"), encoding=encoding)
 

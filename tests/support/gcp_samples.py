@@ -140,8 +140,21 @@ TEXTS = {
         TARGET,
         32632,
     ),
+    "mapper.gcp": (
+        lines(
+            '{x},{y},{east},{north},"Point {n}",0.0,"47° 30\' 00.0" N","7° 30\' 00.0" E"', PIXELS
+        ),
+        TARGET,
+        None,
+    ),
+    "angles.csv": (
+        "column,row,lon,lat\n"
+        + lines("{x},{y},7°{east}'E,47 {north} N", PIXELS, (LONLAT - (7, 47)) * 60),
+        LONLAT,
+        None,
+    ),
     "gcp_list.txt": (
-        "WGS84 UTM 32N\n" + lines("{east} {north} 77 {x} {y} sheet.tif g{n}", PIXELS),
+        "WGS84 UTM 32N\n" + lines("{east} {north} 77 {x} {y} sheet.tif g{n}", PIXELS - 0.5),
         TARGET,
         32632,
     ),

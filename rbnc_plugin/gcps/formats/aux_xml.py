@@ -5,7 +5,6 @@ GDAL would hand over ArcGIS's inches as pixels for most images, and version 3.12
 
 from __future__ import annotations
 
-import html
 import os
 import re
 from dataclasses import replace
@@ -16,26 +15,38 @@ from osgeo import gdal
 from ...coordinates.raster_source import open_raster, raster_frame
 from ...engine.errors import RbncError
 from ...model.points import ControlPoints
+from ..axes import easting_first
 from ..columns import COORDINATES
 from ..file import GcpFile, check_count
 from ..orientation import as_pixels, from_sheet_units
 from ..table import read_fields
 from ..tie import lie_on_image
+from ..xml_tree import Element
 
 _ENDING = ".aux.xml"
 _ATTRIBUTES = "Id", "Pixel", "Line", "X", "Y"
 
 
 def recognises(file: GcpFile) -> bool:
-    if not file.name.lower().endswith(_ENDING) or not file.start:
+    if not file.name.lower().endswith(_ENDING) or not file.start or "gcp" not in file.text.lower():
         return False
-    return "<GCPList" in file.text or "<SourceGCPs" in file.text
+    try:
+        document = parse(file)
+    except RbncError:
+        return True  # reading it names the damage
+    return bool(_arcgis_transform(document) or document.all("PAMDataset", "GCPList", "GCP"))
+
+
+def parse(file: GcpFile) -> Element:
+    check_count(max(file.text.count("<GCP "), file.text.count("<Double>") // 4))
+    return Element.parse(file.text)
 
 
 def read(file: GcpFile) -> ControlPoints:
-    if "<SourceGCPs" not in file.text:
-        return read_gcp_list(file)
-    points, scale = _arcgis_links(file), file.pixels_per_unit
+    document = parse(file)
+    if (transform := _arcgis_transform(document)) is None:
+        return read_gcp_list(document.all("PAMDataset", "GCPList")[0], file)
+    points, scale = _arcgis_links(transform, file), file.pixels_per_unit
     if os.path.exists(image := file.source or file.name[: -len(_ENDING)]):
         dataset = open_raster(image)
         file, scale = replace(file, frame=raster_frame(dataset)), scale or _dpi(dataset)
@@ -47,41 +58,34 @@ def read(file: GcpFile) -> ControlPoints:
     return from_sheet_units(points, file, scale)
 
 
-def read_gcp_list(file: GcpFile) -> ControlPoints:
+def read_gcp_list(gcp_list: Element, file: GcpFile) -> ControlPoints:
     """GDAL's own list, which a VRT has too. GDAL would take a spoilt number for zero."""
-    check_count(file.text.count("<GCP "))
     rows = [
-        [_attribute(tag, name) for name in _ATTRIBUTES]
-        for tag in re.findall(r"<GCP\s[^<]*", _element(file.text, "GCPList"))
+        [*map(gcp.text, _ATTRIBUTES), gcp.text("Z") or gcp.text("GCPZ")]
+        for gcp in gcp_list.all("GCP")
     ]
-    points = read_fields(_ATTRIBUTES, list(enumerate(rows, 1)))
-    opening = file.text.partition("<GCPList")[2].partition("<")[0]
-    return replace(points, crs=file.stated_crs(_attribute(opening, "Projection")))
+    points = read_fields((*_ATTRIBUTES, "Z"), list(enumerate(rows, 1)))
+    crs = file.stated_crs(gcp_list.text("Projection"))
+    axes = re.findall("-?[0-9]{1,9}", gcp_list.text("dataAxisToSRSAxisMapping"))
+    return replace(points, target=easting_first(points.target, crs, [*map(int, axes)]), crs=crs)
 
 
-def _arcgis_links(file: GcpFile) -> ControlPoints:
-    check_count(file.text.count("<Double>") // 4)
+def _arcgis_transform(document: Element) -> Element | None:
+    """ArcGIS 9 writes it as the whole file, and later versions as metadata in GDAL's."""
+    found = document.all("GeodataXform") + document.all("PAMDataset", "Metadata", "GeodataXform")
+    return next((transform for transform in found if transform.all("SourceGCPs")), None)
+
+
+def _arcgis_links(transform: Element, file: GcpFile) -> ControlPoints:
     source, target = (
-        re.findall("<Double>([^<]*)<", _element(file.text, name))
+        [number.text() for number in transform.all(name, "Double")]
         for name in ("SourceGCPs", "TargetGCPs")
     )
     if len(source) != len(target) or len(source) % 2:
         raise RbncError(f"It has {len(source)} source coordinates but {len(target)} of targets.")
     rows = zip(source[::2], source[1::2], target[::2], target[1::2])
     points = read_fields(COORDINATES, list(enumerate(rows, 1)))
-    wkt = _element(_element(file.text, "SpatialReference"), "WKT")
-    return replace(points, crs=file.stated_crs(html.unescape(wkt)))
-
-
-def _element(text: str, name: str) -> str:
-    """The content of the first such element; nothing unless it is closed."""
-    content, closed, _ = text.partition(f"<{name}")[2].partition(">")[2].partition(f"</{name}>")
-    return content if closed else ""
-
-
-def _attribute(tag: str, name: str) -> str:
-    found = re.search(rf"\s{name}\s*=\s*(\"[^\"]*\"|'[^']*')", tag, re.IGNORECASE)
-    return html.unescape(found[1][1:-1]) if found else ""
+    return replace(points, crs=file.stated_crs(transform.text("SpatialReference", "WKT")))
 
 
 def _dpi(dataset: gdal.Dataset) -> float | None:

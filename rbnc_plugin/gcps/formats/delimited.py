@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
@@ -10,7 +11,8 @@ from itertools import zip_longest
 from ...coordinates.crs import spatial_reference, to_wkt
 from ...engine.errors import RbncError
 from ...model.points import MAX_POINTS, ControlPoints
-from ..cells import csv_text, is_number
+from ..angles import split_at_spaces
+from ..cells import csv_text, is_coordinate
 from ..file import GcpFile
 from ..table import CRS_LINE, PIXELS_NAME, Habits, Row, read_table, table_columns
 
@@ -31,11 +33,11 @@ def read_lines(
 ) -> ControlPoints:
     if any("\0" in line for line in lines):
         raise RbncError(
-            "It is not text in UTF-8, nor a raster, a layer or a spreadsheet. If its encoding is "
-            "UTF-16 ('Unicode text'), save it as 'CSV UTF-8'."
+            "It is not text in UTF-8, nor a raster, a layer or a spreadsheet. If it is a table, "
+            "save it as 'CSV UTF-8'."
         )
     sample = [line[:1000].replace('"', "") for line in lines[:200] if not CRS_LINE.match(line)]
-    separator = max(_SEPARATORS, key=lambda separator: _count_numbers(sample, separator))
+    separator = max(_SEPARATORS, key=lambda separator: _count_digits(sample, separator))
     if sum(line.count(separator) for line in lines) > _MAX_CELLS:
         raise RbncError(f"It has more cells than the limit of {_MAX_CELLS:,}.")
     # Semicolons come from countries where 1.234 may be a thousand and more.
@@ -48,7 +50,11 @@ def write(points: ControlPoints) -> str:
     columns = list(table_columns(points).items())
     columns[3:3] = zip(("target_x", "target_y"), points.target.T.tolist())
     source_crs = PIXELS_NAME if points.frame.kind == "pixel" else _short(points.frame.crs)
-    systems = {"crs": _short(points.crs), "source_crs": source_crs}
+    systems = {
+        "crs": _short(points.crs),
+        "source_crs": source_crs,
+        "map_crs": _short(points.map_crs),
+    }
     columns += [(name, [text]) for name, text in systems.items() if text]
     return csv_text([name for name, _ in columns], zip_longest(*(cells for _, cells in columns)))
 
@@ -63,15 +69,20 @@ def _short(wkt: str | None) -> str | None:
     return wkt
 
 
-def _count_numbers(lines: Sequence[str], separator: str) -> int:
-    return sum(is_number(cell) for line in lines for cell in line.split(separator))
+def _count_digits(lines: Sequence[str], separator: str) -> int:
+    """Those that end up in coordinates. Counting cells would favour cutting 7 30 00 E apart."""
+    rows = (split_at_spaces(line) if separator == " " else line.split(separator) for line in lines)
+    cells = (cell for row in rows if len(row) > 1 for cell in row)
+    return sum(len(re.findall("[0-9]", cell)) for cell in cells if is_coordinate(cell))
 
 
 def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
     def prepared(line: str) -> str:
         if CRS_LINE.match(line):  # one cell, whatever it holds
             return '"{}"\n'.format(line.replace('"', '""'))
-        return (" ".join(line.split()) if separator == " " else line) + "\n"
+        if separator == " ":  # the spaces within an angle become ones that do not split
+            line = " ".join(word.replace(" ", "\u00a0") for word in split_at_spaces(line))
+        return line + "\n"
 
     reader = csv.reader(
         map(prepared, lines), delimiter=separator, skipinitialspace=True, strict=True

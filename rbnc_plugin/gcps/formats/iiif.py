@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ...coordinates.crs import to_wkt
 from ...coordinates.frame import SourceFrame
+from ...engine.arrays import Array
 from ...engine.errors import RbncError
 from ...model.points import ControlPoints
 from ..cells import cell_text
 from ..file import GcpFile, check_count
 from ..table import read_fields
 
+Size = tuple[int, int]
 _KEYS = "resourceCoords", "pixelCoords"  # the second is the draft's
 
 
@@ -29,24 +34,50 @@ def read(file: GcpFile) -> ControlPoints:
         raise RbncError(f"Its JSON is damaged or cut short: {error}.") from error
     try:
         maps = _annotations(document)
-        chosen = maps[file.choose([_name(annotation) for annotation in maps], "map")]
+        chosen, canvas = maps[file.choose([_name(annotation) for annotation, _ in maps], "map")]
         rows = [_cells(feature) for feature in chosen["body"]["features"]]
+        resource = _resource(chosen, canvas)
+        painting = _painting(resource)
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise RbncError(
             "It is not a whole Georeference Annotation: each of its features needs a pair of "
             "resourceCoords and a point geometry."
         ) from error
-    points = read_fields(("column", "row", "longitude", "latitude"), list(enumerate(rows, 1)))
-    return replace(points, crs=to_wkt(4326), frame=SourceFrame("pixel", size=_size(chosen)))
+    header = "column", "row", "longitude", "latitude", "height"
+    points = read_fields(header, list(enumerate(rows, 1)))
+    source, size = points.source, _size(resource)
+    if resource.get("type") == "Canvas" and size:
+        source, size = _on_image(source, size, painting, file)
+    return replace(points, source=source, crs=to_wkt(4326), frame=SourceFrame("pixel", size=size))
 
 
-def _annotations(node: Any) -> list[Any]:
-    """Those with points, in a page, or in the canvases of a manifest."""
+def _on_image(
+    source: Array, canvas: Size, painting: tuple[Size, Array] | None, file: GcpFile
+) -> tuple[Array, Size]:
+    """From a canvas, whose units are its own, to the source's pixels or the painted image's."""
+    size, (left, top, *extent) = painting or (canvas, np.array([0, 0, *canvas]))
+    given = file.frame.size if file.frame else None
+    if given:
+        across, down = np.divide(given, size)
+        if abs(across / down - 1) > 0.01 + 1 / min(*size, *given):
+            raise RbncError(
+                "Its canvas shows an image of {} × {}, but the source has another shape: "
+                "{} × {} pixels. Use the whole image.".format(*size, *given)
+            )
+        size = given
+    if (left, top, *extent) != (0, 0, *size):
+        file.feedback.info("The points are scaled from the canvas to {} × {} pixels.".format(*size))
+    return (source - (left, -top)) * np.divide(size, extent), size
+
+
+def _annotations(node: Any, canvas: Any = None) -> list[tuple[Any, Any]]:
+    """Those with points, in a page or a manifest, each with the canvas that holds it, if any."""
     if isinstance(node, list):
-        return [annotation for item in node for annotation in _annotations(item)]
+        return [found for item in node for found in _annotations(item, canvas)]
     if isinstance(node.get("body"), dict) and "features" in node["body"]:
-        return [node]
-    return _annotations(node.get("items", []) + node.get("annotations", []))
+        return [(node, canvas)]
+    canvas = node if node.get("type") == "Canvas" else canvas
+    return _annotations(node.get("items", []) + node.get("annotations", []), canvas)
 
 
 def _name(annotation: Any) -> str:
@@ -56,14 +87,35 @@ def _name(annotation: Any) -> str:
 def _cells(feature: Any) -> list[str]:
     properties = feature["properties"]
     column, row = properties.get(_KEYS[0]) or properties[_KEYS[1]]
-    longitude, latitude = feature["geometry"]["coordinates"][:2]
-    return [cell_text(value) for value in (column, row, longitude, latitude)]
+    longitude, latitude, *height = feature["geometry"]["coordinates"][:3]
+    return [cell_text(value) for value in (column, row, longitude, latitude, *height)]
 
 
-def _size(annotation: Any) -> tuple[int, int] | None:
+def _resource(annotation: Any, canvas: Any) -> dict[str, Any]:
+    """The canvas or the image service whose coordinates the points are in."""
     target = annotation.get("target")
-    image = target.get("source", target) if isinstance(target, dict) else None
-    if not isinstance(image, dict):
+    resource = target.get("source", target) if isinstance(target, dict) else target
+    resource = resource if isinstance(resource, dict) else {"id": resource}
+    if canvas and str(resource.get("id")).partition("#")[0] == canvas.get("id"):
+        return {**resource, **canvas}
+    return resource
+
+
+def _painting(canvas: dict[str, Any]) -> tuple[Size, Array] | None:
+    """The size of the one image on a canvas, and the left, top, width and height that it fills."""
+    painted = [item for page in canvas.get("items", []) for item in page.get("items", [])]
+    if len(painted) != 1 or not isinstance(body := painted[0].get("body"), dict):
         return None
-    size: Any = image.get("width"), image.get("height")
+    services = body.get("service")
+    sizes = map(_size, [*(services if isinstance(services, list) else [services]), body])
+    part = re.search(r"xywh=(\d+),(\d+),([1-9]\d*),([1-9]\d*)", str(painted[0].get("target")))
+    box = np.array(part.groups() if part else (0, 0, *(_size(canvas) or (1, 1))), dtype=float)
+    size = next(filter(None, sizes), None)
+    return (size, box) if size else None
+
+
+def _size(resource: Any) -> Size | None:
+    if not isinstance(resource, dict):
+        return None
+    size: Any = resource.get("width"), resource.get("height")
     return size if all(isinstance(side, int) and 0 < side < 2**31 for side in size) else None

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from osgeo import gdal, ogr
+from osgeo import ogr
 
 from ...coordinates.crs import to_wkt
-from ...coordinates.frame import SourceFrame
 from ...coordinates.source_view import defined_crs
 from ...engine.errors import RbncError
 from ...model.points import ControlPoints
 from ...runtime.gdal_errors import gdal_errors
-from ..columns import COORDINATES, optional_places
+from ...runtime.vector_file import open_vector
+from ..columns import optional_places
 from ..file import GcpFile, check_count
-from ..pairs import from_drawn
-from ..table import points_from_table
+from ..layers import Layer, Vertex, read_layer
 from . import raster
 
 _DRIVERS = {
@@ -40,49 +37,29 @@ def recognises(file: GcpFile) -> bool:
 def read(file: GcpFile) -> ControlPoints:
     driver = _DRIVERS[file.path.suffix.lower()]
     with gdal_errors("It is neither a vector layer nor a Georeference Annotation"):
-        dataset = gdal.OpenEx(file.name, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR, [driver])
+        dataset = open_vector(file.name, [driver])
         layers = [dataset.GetLayer(index) for index in range(dataset.GetLayerCount())]
-        layer = layers[file.choose([layer.GetName() for layer in layers], "layer")]
+        layers = [layer for layer in layers if layer.GetGeomType() != ogr.wkbNone]  # as styles are
+        if not layers:
+            raise RbncError("It has no layer of points or lines.")
+        has_maps = "map" in optional_places([field.name for field in layers[0].schema])
+        index, file = file.choose_part([layer.GetName() for layer in layers], "layer", has_maps)
+        layer = layers[index]
         check_count(layer.GetFeatureCount())
-        crs, names = (
-            defined_crs(to_wkt(layer.GetSpatialRef())),
-            [field.name for field in layer.schema],
-        )
-        features = list(layer)
-        shapes = [_vertices(feature, row) for row, feature in enumerate(features, 1)]
-        links = all(len(vertices) > 1 for vertices in shapes)
-        places = optional_places(names) if links else _point_fields(names)
-        rows = [
-            [
-                *map(feature.GetField, places.values()),
-                *(vertices[0][:2] if links else ()),
-                *vertices[-1][:2],
-            ]
-            for feature, vertices in zip(features, shapes)
-        ]
-    points = points_from_table([*places, *(COORDINATES if links else COORDINATES[2:])], rows, crs)
-    return (
-        from_drawn(points, crs or file.crs, file.frame or SourceFrame(), file.feedback)
-        if links
-        else points
-    )
+        fields, features = [field.name for field in layer.schema], list(layer)
+        values = [list(map(feature.GetField, range(len(fields)))) for feature in features]
+        if key := layer.GetFIDColumn():  # QGIS shows it as a field
+            fields.append(key)
+            values = [[*row, feature.GetFID()] for row, feature in zip(values, features)]
+        crs = defined_crs(to_wkt(layer.GetSpatialRef()))
+        content = Layer(layer.GetName(), crs, fields, values, list(map(_vertices, features)))
+    return read_layer(content, file)
 
 
-def _point_fields(names: list[str]) -> dict[str, int]:
-    keys = [name.casefold() for name in names]
-    if not set(COORDINATES[:2]) <= set(keys):
-        raise RbncError("It needs the fields source_x and source_y, or link lines in every row.")
-    return {**optional_places(names), **{role: keys.index(role) for role in COORDINATES[:2]}}
-
-
-def _vertices(feature: ogr.Feature, row: int) -> list[Any]:
+def _vertices(feature: ogr.Feature) -> list[Vertex]:
     geometry = feature.GetGeometryRef()
-    if geometry and geometry.GetGeometryName() in ("MULTIPOINT", "MULTILINESTRING"):
-        geometry = geometry.GetGeometryRef(0) if geometry.GetGeometryCount() == 1 else None
-    if (
-        not geometry
-        or geometry.GetGeometryName() not in ("POINT", "LINESTRING")
-        or geometry.IsEmpty()
-    ):
-        raise RbncError(f"Row {row} must hold one point or one line. Mend or delete it.")
-    return list(geometry.GetPoints())
+    whole = geometry and geometry.GetLinearGeometry()
+    if not whole or whole.IsEmpty() or whole.GetDimension() > 1 or whole.GetGeometryCount() > 1:
+        return []
+    part = whole.GetGeometryRef(0) if whole.GetGeometryCount() else whole
+    return [vertex[: 3 if part.Is3D() else 2] for vertex in part.GetPoints() or ()]

@@ -24,7 +24,7 @@ def recognises(file: GcpFile) -> bool:
 
 def read(file: GcpFile) -> ControlPoints:
     (_, crs), *rows = (
-        (number, line.split(maxsplit=30))
+        (number, _cells(line))
         for number, line in enumerate(file.lines, 1)
         if line.strip() and not line.lstrip().startswith("#")
     )
@@ -32,13 +32,20 @@ def read(file: GcpFile) -> ControlPoints:
         if len(cells) < 6:
             raise RbncError(f"Row {number} should hold x, y, z, column, row and an image's name.")
     header = "target_x", "target_y", "z", "column", "row", "image", "id"
-    points = read_fields(header, [(number, cells[:7]) for number, cells in rows])
+    points = read_fields(header, rows, file.feedback)
     if file.pick is None and file.source:
         file = replace(file, pick=os.path.basename(file.source))
     images = list(dict.fromkeys(cells[5] for _, cells in rows))
     image = images[file.choose(images, "image")]
     points = points.take(np.array([cells[5] == image for _, cells in rows]))
-    text = " ".join(crs)
+    text = " ".join(crs).strip()
     if utm := _UTM.fullmatch(text):
         text = f"EPSG:{(32600 if utm[2] in 'Nn' else 32700) + int(utm[1])}"
-    return replace(points, crs=file.stated_crs(text))
+    # OpenDroneMap has (0, 0) at the centre of the top-left pixel.
+    return replace(points, source=points.source - (-0.5, 0.5), crs=file.stated_crs(text))
+
+
+def _cells(line: str) -> list[str]:
+    """The label is the rest of the line, unless tabs set it apart from further remarks."""
+    tabbed = [cell.strip() for cell in line.strip().split("\t")]
+    return tabbed[:7] if len(tabbed) >= 6 else line.strip().split(maxsplit=6)

@@ -6,20 +6,20 @@ import re
 from dataclasses import replace
 
 import numpy as np
-from osgeo import osr
 
-from ...coordinates.crs import reprojection, to_wkt
+from ...coordinates.crs import reprojection, spatial_reference, to_wkt
 from ...coordinates.frame import SourceFrame
 from ...engine.arrays import Array
 from ...engine.errors import RbncError
 from ...model.points import ControlPoints
-from ...runtime.gdal_errors import gdal_errors
 from ..cells import Column
 from ..file import GcpFile
 from ..table import Row
+from . import ozi_systems
 
 # Point01,xy,column,row,in,deg,degrees,minutes,N,degrees,minutes,E,grid,zone,easting,northing,N
-_COLUMN, _ROW, _USE, _LATITUDE, _LONGITUDE, _EASTING, _NORTHING, _CELLS = 2, 3, 4, 6, 9, 14, 15, 17
+_COLUMN, _ROW, _USE, _LATITUDE, _LONGITUDE = 2, 3, 4, 6, 9
+_ZONE, _EASTING, _NORTHING, _HEMISPHERE, _CELLS = 13, 14, 15, 16, 17
 
 
 def recognises(file: GcpFile) -> bool:
@@ -36,14 +36,23 @@ def read(file: GcpFile) -> ControlPoints:
     target[~on_grid] = np.column_stack(
         [_angles(degrees, _LONGITUDE, "EW"), _angles(degrees, _LATITUDE, "NS")]
     )
+    target[on_grid] += _square_corners(grid)
     try:
-        projected, geographic = _systems(file)
-        crs = projected if grid else geographic
-        target[~on_grid] = reprojection(geographic, crs)(target[~on_grid])
+        keys = [
+            (cells[_ZONE], cells[_HEMISPHERE]) if not cells[_LATITUDE] else None
+            for _, cells in rows
+        ]
+        known = {key: _system(key, file) for key in set(keys)}
+        systems = [known[key] for key in keys]
     except RbncError as error:
         if grid and degrees:
             raise
         crs = file.unknown_crs(str(error))
+    else:
+        crs = systems[int(np.argmax(on_grid))]
+        for system in set(systems):
+            within = np.array([each == system for each in systems])
+            target[within] = reprojection(system, crs)(target[within])
     size = re.search(r"^IWH,[^,\n]*, *([1-9]\d{0,8}) *, *([1-9]\d{0,8})\s", file.text, re.MULTILINE)
     points = ControlPoints.of(
         np.column_stack([_numbers(rows, _COLUMN), -_numbers(rows, _ROW)]),
@@ -52,7 +61,7 @@ def read(file: GcpFile) -> ControlPoints:
         enabled=[cells[_USE].lower() != "ex" for _, cells in rows],
         frame=SourceFrame("pixel", size=(int(size[1]), int(size[2])) if size else None),
     )
-    return replace(points, crs=crs)
+    return replace(points, crs=crs, map_crs=_map_crs(target, crs, file))
 
 
 def _point_rows(file: GcpFile) -> list[Row]:
@@ -94,16 +103,46 @@ def _angles(rows: list[Row], place: int, letters: str) -> Array:
     return np.where(negative, -1, 1) * (np.abs(degrees) + _numbers(rows, place + 1) / 60)
 
 
-def _systems(file: GcpFile) -> tuple[str, str]:
-    """The map's own CRS, and the longitude and latitude of its datum."""
-    reference = osr.SpatialReference()
-    complaint = "Its datum or projection is not known"
-    if len(file.lines) < 5 or not re.match(r" *\w", file.lines[4]):  # GDAL 3.12 would crash
-        raise RbncError("Its fifth line names no datum")
-    with gdal_errors(complaint):
-        if reference.ImportFromOzi(list(file.lines)) or reference.IsLocal():
-            raise RbncError(complaint)
-        own, geographic = to_wkt(reference), to_wkt(reference.CloneGeogCS())
-    if not own or not geographic:
-        raise RbncError(complaint)
-    return own, geographic
+def _square_corners(rows: list[Row]) -> Array:
+    """(n, 2): what the letters of a grid reference such as SU 48000 51000 add to its numbers."""
+    corners, zones = np.zeros((len(rows), 2)), _column(rows, _ZONE)
+    farthest = np.maximum(_numbers(rows, _EASTING), _numbers(rows, _NORTHING))
+    for index, zone in enumerate(zones.cells):
+        if square := ozi_systems.lettered_square(zone.upper()):
+            if farthest[index] > ozi_systems.SQUARE_SIDE:
+                raise zones.complaint(index, "is a 100 km square, but the point lies beyond it")
+            corners[index] = square[1]
+        elif zone and not re.fullmatch("[0-9]{1,3}[A-Za-z]?", zone):
+            raise zones.complaint(index, "is neither a UTM zone nor a British or Irish square")
+    return corners
+
+
+def _system(grid: tuple[str, str] | None, file: GcpFile) -> str:
+    """The CRS of a point in degrees (None), or of one with this zone and hemisphere."""
+    if grid is None:
+        return ozi_systems.datum(file.lines)
+    zone, hemisphere = map(str.upper, grid)
+    if square := ozi_systems.lettered_square(zone):
+        return str(to_wkt(square[0]))
+    name = ozi_systems.projection_name(file.lines)
+    has_own_grid = name == ozi_systems.USER_GRID or name in ozi_systems.NATIONAL_GRIDS
+    number = int(re.sub("[A-Z]", "", zone) or 0)
+    if 1 <= number <= 60 and not has_own_grid:
+        return ozi_systems.utm(ozi_systems.datum(file.lines), number, hemisphere != "S")
+    if name in (ozi_systems.UTM, ozi_systems.DEGREES):
+        raise RbncError("Its grid coordinates have no UTM zone")
+    return ozi_systems.projection(file.lines)
+
+
+def _map_crs(target: Array, crs: str, file: GcpFile) -> str | None:
+    """The projection that the sheet is drawn in, if it is known."""
+    try:
+        if ozi_systems.projection_name(file.lines) != ozi_systems.UTM:
+            return ozi_systems.projection(file.lines)
+    except RbncError as error:
+        file.feedback.warn(f"{str(error).rstrip('.')}, so the fit cannot use its projection.")
+        return None
+    if not spatial_reference(crs).IsGeographic():
+        return crs
+    middle = np.degrees(np.angle(np.exp(1j * np.radians(target[:, 0])).mean()))
+    return ozi_systems.utm(crs, int((middle + 180) // 6) % 60 + 1, bool(target[:, 1].mean() >= 0))

@@ -35,8 +35,8 @@ def read(file: GcpFile) -> ControlPoints:
     if np.array_equal(full.source, points.source) and np.array_equal(full.target, points.target):
         return replace(full, crs=points.crs, enabled=points.enabled)
     file.feedback.warn(
-        f"The rows of {file.path.name} have been edited, so the ids, check points and standard "
-        "deviations that were saved with them are left out."
+        f"The rows of {file.path.name} have been edited, so the ids, heights, check points and "
+        "standard deviations that were saved with them are left out."
     )
     return points
 
@@ -45,6 +45,8 @@ def write(points: ControlPoints) -> str:
     plain = (
         points.ids == tuple(map(str, range(1, len(points) + 1)))
         and not (points.check | points.keep).any()
+        and points.heights is None
+        and points.map_crs is None
         and points.target_covariance is points.source_covariance is None
     )
     details = (

@@ -15,19 +15,26 @@ from ...coordinates.raster_source import open_raster
 from ...engine.errors import RbncError
 from ...model.points import ControlPoints
 from ...runtime.gdal_errors import gdal_errors
+from ..axes import easting_first
 from ..file import GcpFile, check_count
-from .aux_xml import read_gcp_list
+from ..sidecars import sidecar_of
+from . import aux_xml
 
 
 def recognises(file: GcpFile) -> bool:
     if not os.path.exists(file.name):  # it may be a raster inside an archive or a GeoPackage
         return file.name.startswith("/vsi") or ":" in file.name[2:]
-    if file.path.suffix.lower() in (".points", ".csv", ".tsv", ".txt"):
-        return False  # a header file beside it would make anything a raster
-    with suppress(RbncError), gdal_errors("No raster"):
-        driver = gdal.IdentifyDriverEx(file.name, gdal.OF_RASTER)
-        return driver is not None and driver.ShortName != "XYZ"  # which takes tables for grids
-    return False
+    ending = file.path.suffix.lower()
+    if ending not in (".points", ".csv", ".tsv", ".txt"):  # a header beside it makes any a raster
+        with suppress(RbncError), gdal_errors("No raster"):
+            driver = gdal.IdentifyDriverEx(file.name, gdal.OF_RASTER)
+            if driver is None or driver.ShortName != "XYZ":  # which takes tables for grids
+                return driver is not None
+    # Text is a grid only where control points were picked on it.
+    sidecar = sidecar_of(file.name)
+    own = sidecar is not None and (ending == ".xyz" or sidecar.name == f"{file.path.name}.points")
+    picked_on = own or file.source == file.name
+    return picked_on and holds_image(file)
 
 
 def holds_image(file: GcpFile) -> bool:
@@ -46,14 +53,18 @@ def read(file: GcpFile) -> ControlPoints:
         )
     frame = SourceFrame("pixel", size=(dataset.RasterXSize, dataset.RasterYSize))
     if "<vrtdataset" in file.start:
-        return replace(read_gcp_list(file), frame=frame)
+        for gcp_list in aux_xml.parse(file).all("VRTDataset", "GCPList"):
+            return replace(aux_xml.read_gcp_list(gcp_list, file), frame=frame)
     check_count(dataset.GetGCPCount())
     gcps = dataset.GetGCPs()
     values = np.array([(gcp.GCPPixel, -gcp.GCPLine, gcp.GCPX, gcp.GCPY) for gcp in gcps])
+    reference, heights = dataset.GetGCPSpatialRef(), [gcp.GCPZ for gcp in gcps]
+    crs, axes = to_wkt(reference), reference.GetDataAxisToSRSAxisMapping() if reference else ()
     return ControlPoints.of(
         values[:, :2],
-        values[:, 2:],
-        to_wkt(dataset.GetGCPSpatialRef()),
+        easting_first(values[:, 2:], crs, axes),
+        crs,
+        heights=heights if any(heights) else None,  # GDAL has 0 for unknown
         ids=[gcp.Id or number for number, gcp in enumerate(gcps, 1)],
         frame=frame,
     )

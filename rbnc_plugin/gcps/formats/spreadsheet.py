@@ -5,7 +5,7 @@ from __future__ import annotations
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 
 from osgeo import gdal, ogr
 
@@ -13,6 +13,7 @@ from ...engine.errors import RbncError
 from ...model.points import ControlPoints
 from ...runtime.gdal_errors import gdal_errors
 from ...runtime.gdal_options import gdal_options
+from ..columns import optional_places
 from ..file import GcpFile, check_count, check_size
 from ..table import TITLE_ROWS, Habits, holds_numbers, read_table
 
@@ -39,7 +40,10 @@ def read(file: GcpFile) -> ControlPoints:
         sheets = [sheet for sheet in sheets if _holds_points(sheet)]
         if not sheets:
             raise RbncError("None of its sheets has rows of coordinates.")
-        sheet = sheets[file.choose([sheet.GetName() for sheet in sheets], "sheet")]
+        titles = takewhile(lambda row: not holds_numbers(row), _rows(sheets[0]))
+        has_maps = any("map" in optional_places(row) for row in titles)
+        index, file = file.choose_part([sheet.GetName() for sheet in sheets], "sheet", has_maps)
+        sheet = sheets[index]
         check_count(sheet.GetFeatureCount() - 1)
         rows = list(enumerate(_rows(sheet), 1))
     return read_table(rows, file, Habits())
