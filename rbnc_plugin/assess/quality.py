@@ -18,7 +18,7 @@ from ..model.model import Model
 from ..raster.bands import Bands
 from ..raster.canvas import Layout, canvas
 from ..raster.formats import Format
-from ..raster.grid import Grid, footprint
+from ..raster.grid import Grid, footprint, within_mask
 from ..raster.locator import LATTICE_TOLERANCE, Locator
 from ..raster.patches import Window
 from ..raster.placement import Placement
@@ -51,6 +51,7 @@ def quality_map(
         raise RbncError(f"The quality map's size must be 16 to {MAX_SIZE:,} pixels, not {size!r}.")
     file_format, placement = Format.of(output), Placement.around(model, size)
     extent, pixel, _trimmed = footprint(placement)
+    extent = within_mask(placement, extent, pixel)
     grid = Grid.over(extent, pixel * (np.subtract(extent[2:], extent[:2]) / pixel).max() / size)
     bands = Bands(tuple(range(1, len(BANDS) + 1)), gdal.GDT_Float32)
     layout = Layout(grid, model.crs, bands, file_format, partial(_name_bands, model=model))
@@ -81,6 +82,8 @@ def _planes(exact: Placement, grid: Grid, feedback: Feedback) -> Array:
     window = Window(0, 0, grid.columns, grid.rows)
     pixels = locator.over(*window.centres())
     shown = locator.depth(pixels) >= 0
+    if placement.mask is not None:
+        shown[shown] = placement.mask.contains(pixels[shown])
     source = placement.source(pixels[shown])
     radii = _radii(exact.model, source, feedback.part(0.4, 0.4))
     to_ground = _ground_jacobian(exact.model, grid)
@@ -153,6 +156,8 @@ def _conformal_parts(matrices: Array) -> tuple[Array, Array]:
 def _folded(placement: Placement, grid: Grid) -> Array:
     """(rows, columns) bool: where the back of a fold lands."""
     mesh = placement.mesh(200).reshape(-1, 2)
+    if placement.mask is not None:
+        mesh = mesh[placement.mask.contains(mesh)]
     landed = grid.to_pixels(placement.forward(mesh[placement.turned_over(mesh)]))
     columns, rows = landed[((landed >= 0) & (landed < (grid.columns, grid.rows))).all(axis=1)].T
     marks = np.zeros((grid.rows, grid.columns), dtype=bool)

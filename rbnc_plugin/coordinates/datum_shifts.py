@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 # From two CRSs as WKT to a PROJ pipeline between them, easting first; None leaves it to GDAL.
@@ -42,6 +43,7 @@ def as_qgis_chooses(context: Any) -> Chooser:
     """The choice of a `QgsCoordinateTransformContext`."""
     qgis = sys.modules["qgis.core"]
 
+    @cache
     def choose(source: str, target: str) -> str | None:
         ends = [qgis.QgsCoordinateReferenceSystem.fromWkt(wkt) for wkt in (source, target)]
         transform = qgis.QgsCoordinateTransform(*ends, context)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from ..engine.arrays import Array, Bounds, bounds_of
+from .mask import Mask
 
 Geotransform = tuple[float, float, float, float, float, float]
 PIXEL_GEOTRANSFORM: Geotransform = (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)  # (column, -row)
@@ -25,10 +26,29 @@ class SourceFrame:
     crs: str | None = None  # WKT, in a map frame
     size: tuple[int, int] | None = None  # a raster's columns and rows
     geotransform: Geotransform | None = None  # a raster's, in a map frame
-    # QGIS shows a raster that has only embedded GCPs warped by them. These are its GCPs, as rows
-    # of (pixel, line, x, y), and their CRS: they take positions in that view back to pixels.
-    view_gcps: Array | None = None
+    # QGIS shows a raster without a geotransform warped by its embedded GCPs, or else by its RPCs.
+    # These take positions in that view back to pixels.
+    view_gcps: Array | None = None  # rows of (pixel, line, x, y)
     view_crs: str | None = None
+    rpcs: Array | None = None  # see `rpcs.py`
+    mask: Mask | None = None  # the part that matters
+
+    @property
+    def shown_warped(self) -> bool:
+        """Whether QGIS shows the raster in other coordinates than these."""
+        return self.kind == "pixel" and (self.view_gcps is not None or self.rpcs is not None)
+
+    def take_mask(self, mask: Mask, other: SourceFrame) -> Mask:
+        """`mask`, which is in the frame `other` of the same image, in this frame."""
+        if other.geotransform == self.geotransform:
+            return mask
+        return mask.mapped(lambda xy: self.from_pixels(other.to_pixels(xy)))
+
+    def inheriting_mask(self, other: SourceFrame) -> SourceFrame:
+        """This frame with its own mask, or else with that of the frame `other` of its image."""
+        if self.mask is not None or other.mask is None:
+            return self
+        return replace(self, mask=self.take_mask(other.mask, other))
 
     def _affine(self) -> tuple[Array, Array]:
         rows = np.reshape(self.geotransform or PIXEL_GEOTRANSFORM, (2, 3))

@@ -10,6 +10,7 @@ from ..runtime.gdal_errors import gdal_errors
 from ..runtime.raster_file import CacheLimit, name_of, open_raster, raster_files, reading
 from .crs import crs_name, same_crs, to_wkt
 from .frame import SourceFrame
+from .rpcs import rpcs_of
 
 __all__ = ["CacheLimit", "open_raster", "raster_files", "reading"]
 
@@ -19,17 +20,24 @@ def raster_frame(dataset: gdal.Dataset) -> SourceFrame:
     size = dataset.RasterXSize, dataset.RasterYSize
     with gdal_errors(f"Cannot read the georeferencing of {name_of(dataset)}"):
         geotransform = dataset.GetGeoTransform(can_return_null=True)
+        rpcs = rpcs_of(dataset.GetMetadata("RPC"))
         # Some cameras and scanners write a pixel size of zero, which places nothing.
         if (
             geotransform
             and abs(geotransform[1] * geotransform[5] - geotransform[2] * geotransform[4]) > 0
         ):
-            return SourceFrame("map", to_wkt(dataset.GetSpatialRef()), size, tuple(geotransform))
+            crs = to_wkt(dataset.GetSpatialRef())
+            return SourceFrame("map", crs, size, tuple(geotransform), rpcs=rpcs)
         gcps = [(gcp.GCPPixel, gcp.GCPLine, gcp.GCPX, gcp.GCPY) for gcp in dataset.GetGCPs()]
-        if not gcps:
-            return SourceFrame("pixel", size=size)
-        view_crs = to_wkt(dataset.GetGCPSpatialRef())
-    return SourceFrame("pixel", size=size, view_gcps=np.array(gcps), view_crs=view_crs)
+        if gcps:
+            crs = to_wkt(dataset.GetGCPSpatialRef())
+            return SourceFrame(
+                "pixel", size=size, view_gcps=np.array(gcps), view_crs=crs, rpcs=rpcs
+            )
+        if rpcs is not None:
+            crs = to_wkt(dataset.GetSpatialRef() or "EPSG:4326")
+            return SourceFrame("pixel", size=size, view_crs=crs, rpcs=rpcs)
+    return SourceFrame("pixel", size=size)
 
 
 def refuse_other_raster(fitted: SourceFrame, raster: SourceFrame) -> None:

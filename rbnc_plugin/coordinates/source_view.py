@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..runtime.gdal_errors import gdal_errors
 from .crs import crs_name, reprojection, same_crs, spatial_reference
 from .frame import SourceFrame
+from .rpcs import rpc_metadata
 
 _ROUNDS = 20  # each gains about two digits
 
@@ -44,7 +46,7 @@ def layer_view(
     """How a layer labelled `crs` (WKT) relates to `frame`, with a line in the log.
 
     `sample` holds some of the layer's (n, 2) positions. They tell a layer traced on the warped
-    view of a raster with embedded GCPs from one in that raster's pixels.
+    view of a raster with embedded GCPs or RPCs from one in that raster's pixels.
     """
     crs = defined_crs(crs)
     if frame.kind == "map":
@@ -59,7 +61,7 @@ def layer_view(
         if view.to_source is not unchanged:
             feedback.info(
                 "The positions lie on the raster as QGIS shows it, warped by its embedded control "
-                "points. They are taken back to its pixels first."
+                "points or RPCs. They are taken back to its pixels first."
             )
             return view
     if crs:
@@ -72,10 +74,10 @@ def layer_view(
 
 def shown_view(frame: SourceFrame) -> SourceView:
     """The coordinates in which QGIS shows the source: a layer in them lies on top of it."""
-    if frame.view_gcps is None:
+    if not frame.shown_warped:
         return SourceView(frame.crs)
     try:
-        transformer = _gcp_transformer(frame.view_gcps)
+        transformer = _transformer(frame)
     except RbncError:  # QGIS fails in the same way, and shows plain pixels
         return SourceView()
 
@@ -84,7 +86,8 @@ def shown_view(frame: SourceFrame) -> SourceView:
     def apply(xy: Array, to_pixels: bool) -> Array:
         if not len(xy):
             return xy
-        with lock:
+        moved, found = xy, np.zeros(len(xy))
+        with lock, suppress(RbncError), gdal_errors("No such pixel"):
             moved, found = transformer.TransformPoints(int(to_pixels), xy.tolist())
         return np.where(np.array(found, dtype=bool)[:, None], np.array(moved)[:, :2], np.nan)
 
@@ -103,12 +106,17 @@ def shown_view(frame: SourceFrame) -> SourceView:
     return SourceView(frame.view_crs, lambda xy: frame.from_pixels(apply(xy, True)), from_source)
 
 
-def _gcp_transformer(gcps: Array) -> gdal.Transformer:
-    """GDAL picks the method, as it does for QGIS; its choice depends on its version."""
-    with gdal_errors("The raster's embedded control points define no view"):
-        holder = gdal.GetDriverByName("MEM").Create("", 1, 1, 0)
-        holder.SetGCPs([gdal.GCP(x, y, 0, pixel, line) for pixel, line, x, y in gcps.tolist()], "")
-        return gdal.Transformer(holder, None, [])
+def _transformer(frame: SourceFrame) -> gdal.Transformer:
+    """For GCPs, GDAL picks the method, as it does for QGIS; its choice depends on its version."""
+    with gdal_errors("The raster's embedded control points or RPCs define no view"):
+        holder, options = gdal.GetDriverByName("MEM").Create("", 1, 1, 0), []
+        if frame.view_gcps is not None:
+            rows = frame.view_gcps.tolist()
+            holder.SetGCPs([gdal.GCP(x, y, 0, pixel, line) for pixel, line, x, y in rows], "")
+        elif frame.rpcs is not None:  # QGIS lays the image on a level at the RPCs' mean height
+            holder.SetMetadata(metadata := rpc_metadata(frame.rpcs), "RPC")
+            options = [f"RPC_HEIGHT={metadata['HEIGHT_OFF']}", "RPC_PIXEL_ERROR_THRESHOLD=1e-6"]
+        return gdal.Transformer(holder, None, options)
 
 
 def _relabelled(view: SourceView, crs: str | None) -> SourceView:

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from contextvars import copy_context
 from dataclasses import replace
 from typing import TypeVar
 
@@ -24,6 +25,7 @@ def in_order(
     """Yield the results in order, working only a few items ahead, so that memory stays bounded.
 
     With `most_threads` None there is a thread for each core. Close the generator to stop early.
+    The work sees the caller's context variables, such as the job's datum transformations.
     """
     cores = os.cpu_count() or 1
     threads = min(cores, most_threads or cores)
@@ -31,7 +33,7 @@ def in_order(
     pool = ThreadPoolExecutor(threads)
     try:
         for item in items:
-            pending.append(pool.submit(work, item))
+            pending.append(pool.submit(copy_context().run, work, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:

@@ -1,4 +1,4 @@
-"""The part of a model's source that is of use, short of a horizon."""
+"""The part of a model's source that is of use: within its mask, and short of a horizon."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def cell_counts(bounds: Bounds, total: int) -> tuple[int, int]:
 def usable(model: Model, source: Array) -> Array:
     """(n,) bool: short of a horizon, and of the smeared strip below it where errors have no limit.
 
-    A place that is no coarser than the farthest control points is usable.
+    A place that is no coarser than the farthest control points is usable. None outside the mask is.
     """
 
     def ground_sizes(xy: Array) -> Array:
@@ -30,4 +30,5 @@ def usable(model: Model, source: Array) -> Array:
 
     with np.errstate(invalid="ignore"):
         limit = np.nanmax([_COARSEST * model.ground_scale, *ground_sizes(model.anchors)])
-        return ground_sizes(source) <= limit
+        sharp = ground_sizes(source) <= limit
+    return sharp if model.frame.mask is None else sharp & model.frame.mask.contains(source)

@@ -1,12 +1,11 @@
-"""Choosing the plane of a fit, and catching coordinates that cannot belong to their CRS."""
+"""Choosing the plane of a fit."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ..coordinates.ground import ground_offsets, plane_to_ground
-from ..engine.arrays import Array, bounds_of, grid_over, lengths, propagate
-from ..engine.errors import RbncError
+from ..engine.arrays import Array, lengths, propagate
 from ..engine.feedback import Feedback
 from ..engine.geometric import Undetermined
 from ..engine.geometric.choice import UNTESTABLE, choose_geometry
@@ -32,6 +31,7 @@ def choose_plane(points: ControlPoints, settings: Settings, feedback: Feedback) 
 
     A photo needs local metres, but a graticule sheet fitted in them is far off at its centre.
     """
+    _check(points, feedback)
     planes = _candidates(points.crs, points.source, points.target)
     points = points.take(np.unique(points.source, axis=0, return_index=True)[1])
     if len(planes) == 1 or len(points) <= UNTESTABLE:
@@ -51,6 +51,16 @@ def choose_plane(points: ControlPoints, settings: Settings, feedback: Feedback) 
     return min(planes, key=error)
 
 
+def _check(points: ControlPoints, feedback: Feedback) -> None:
+    if points.crs is None and points.frame.size is None:
+        return
+    from ..coordinates.suspicious_points import check_sources, check_targets  # these need GDAL
+
+    check_sources(points.frame, points.source)
+    if points.crs:
+        check_targets(points.crs, points.target, feedback)
+
+
 def _candidates(crs: str | None, source: Array, target: Array) -> list[Plane]:
     """The planes worth trying. The first serves when validation cannot tell."""
     if crs is None:
@@ -59,15 +69,8 @@ def _candidates(crs: str | None, source: Array, target: Array) -> list[Plane]:
 
     globe = globe_of(crs)
     if globe is None:
-        _refuse_degrees(crs, target)
         return [Flat()]
     possible = (np.abs(target) <= np.array([1.5, 0.2501]) * globe.turn).all(axis=1)
-    if possible.mean() <= 0.8:
-        x, y = target[np.argmin(possible)]
-        raise RbncError(
-            f"The CRS is in degrees, but ({x:.10g}, {y:.10g}) is no longitude and latitude. Are "
-            "the targets in metres, or is latitude first? Give the CRS that they are really in."
-        )
     lonlat = _unwrapped(globe, source[possible], target[possible])
     planes: list[Plane] = [Degrees(globe, (lonlat.min(axis=0) + lonlat.max(axis=0)) / 2)]
     ups = globe.up(lonlat)
@@ -97,31 +100,3 @@ def _unwrapped(globe: Globe, source: Array, lonlat: Array) -> Array:
 
     # Join either at 180° or, for longitudes written from 0 to 360, at Greenwich.
     return min([lonlat, globe.near(lonlat, globe.turn / 2), globe.near(lonlat, 0)], key=unlikeness)
-
-
-def _refuse_degrees(crs: str, target: Array) -> None:
-    """Raise if projected targets lie far off their CRS's area but would pass as degrees."""
-    from ..coordinates.crs import crs_name, reprojection, spatial_reference
-
-    area = spatial_reference(crs).GetAreaOfUse()
-    if area is None or (np.abs(target) > [360, 90]).any():
-        return
-    west, east = area.west_lon_degree, area.east_lon_degree
-    box = (west, area.south_lat_degree, east + 360 * (east < west), area.north_lat_degree)
-    covered = reprojection("EPSG:4326", crs)(grid_over(box, 9, 9))
-    covered = covered[np.isfinite(covered).all(axis=1)]
-    if not len(covered):
-        return
-    low, high = np.reshape(bounds_of(covered), (2, 2))
-    margin = 0.1 * (high - low)
-    outside = ((target < low - margin) | (target > high + margin)).any(axis=1).all()
-    # A national grid can start near its area, and a world grid covers zero: there, the sign is
-    # that the numbers, read as degrees, lie in the area and span less than any real sheet.
-    as_degrees = ((target >= box[:2]) & (target <= box[2:])).all()
-    if outside or (as_degrees and np.ptp(target, axis=0).max() < 5):
-        x, y = target[0]
-        raise RbncError(
-            f"The targets, such as ({x:.10g}, {y:.10g}), look like degrees of longitude and "
-            f"latitude, but their CRS is {crs_name(crs)}, which is projected. Give the CRS that "
-            "they are really in, such as EPSG:4326, or none for a local grid."
-        )

@@ -12,7 +12,15 @@ from osgeo import gdal, gdal_array
 from .patches import Window
 
 _RGB = [gdal.GCI_RedBand, gdal.GCI_GreenBand, gdal.GCI_BlueBand]
-_STALE = ("STATISTICS_", "EXIF_", "TIFFTAG_XRES", "TIFFTAG_YRES", "TIFFTAG_RES", "AREA_OR_POINT")
+_STALE = (
+    "STATISTICS_",
+    "EXIF_",
+    "TIFFTAG_XRES",
+    "TIFFTAG_YRES",
+    "TIFFTAG_RES",
+    "AREA_OR_POINT",
+    "NODATA_VALUES",
+)
 _MOST_CLASSES = 64
 
 
@@ -41,15 +49,18 @@ class Bands:
         name = gdal.GetDataTypeName(data_type)
         bits = int(structure["NBITS"]) if "NBITS" in structure and "Float" not in name else None
         palette = bands[0].GetColorTable() is not None
+        # A PNG's transparent colour is a mask: a pixel that shares only its red value is no hole.
+        flags = bands[0].GetMaskFlags()
+        keyed = flags == gdal.GMF_PER_DATASET | gdal.GMF_NODATA
         return cls(
             tuple(range(1, len(bands) + 1)),
             data_type,
             structure.get("PIXELTYPE") == "SIGNEDBYTE",
             bits,
             "palette" if palette else "rgb" if meanings[:3] == _RGB else "other",
-            tuple(map(_nodata, bands)),
+            tuple(None if keyed else _nodata(band) for band in bands),
             alpha,
-            bands[0].GetMaskFlags() == gdal.GMF_PER_DATASET,
+            keyed or flags == gdal.GMF_PER_DATASET,
             2**bits - 1 if bits else {"UInt16": 65535, "Int16": 32767, "Int8": 127}.get(name, 255),
         )
 

@@ -59,17 +59,35 @@ class Grid:
 
 
 def choose_grid(placement: Placement, extent: Any, resolution: Any, feedback: Feedback) -> Grid:
-    """By default the whole image, or its useful part, at its own resolution."""
+    """By default the whole image, or its useful part within the mask, at its own resolution."""
     useful, native, trimmed = footprint(placement)
     if extent is None and trimmed:
         feedback.info(
             "The image reaches towards a horizon, so the output ends where its pixels smear out. "
             "Set an extent to see more."
         )
+    pixel = native if resolution is None else _checked_resolution(resolution)
     return Grid.over(
-        useful if extent is None else checked_extent(extent),
-        native if resolution is None else _checked_resolution(resolution),
+        within_mask(placement, useful, pixel) if extent is None else checked_extent(extent), pixel
     )
+
+
+def within_mask(placement: Placement, extent: Bounds, pixel: Array) -> Bounds:
+    """`extent`, less the whole pixels of this width and height that lie beyond the mask."""
+    if placement.mask is None:
+        return extent
+    others = np.concatenate([placement.outline(2000), placement.mesh(41).reshape(-1, 2)])
+    pixels = np.concatenate([placement.mask_outline(), others[placement.mask.contains(others)]])
+    landed = placement.forward(pixels)
+    landed = landed[np.isfinite(landed).all(axis=1)]
+    if len(landed):
+        left, bottom, right, top = _with_poles(placement, landed)
+        cut = np.maximum(np.floor(np.array([left - extent[0], extent[3] - top]) / pixel + 1e-3), 0)
+        left, top = extent[0] + cut[0] * pixel[0], extent[3] - cut[1] * pixel[1]
+        bottom, right = max(bottom, extent[1]), min(right, extent[2])
+        if left < right and bottom < top:
+            return float(left), bottom, right, float(top)
+    raise RbncError("The mask keeps only a part of the image that has no place on the map.")
 
 
 def footprint(placement: Placement) -> tuple[Bounds, Array, bool]:

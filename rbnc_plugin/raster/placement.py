@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..coordinates.crs import globe_of, reprojection, same_crs, to_wkt
 from ..coordinates.frame import SourceFrame
+from ..coordinates.mask import Mask
 from ..coordinates.source_view import SourceView, defined_crs, layer_view, unchanged
-from ..engine.arrays import Array, Mapping, bounds_of, determinants, grid_over, lengths
+from ..coordinates.suspicious_points import check_sources
+from ..engine.arrays import Array, Mapping, bounds_of, grid_over, lengths
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
-from ..engine.lattice import accelerated
 from ..model.model import Model
 
 _MARGIN = 0.1  # around control points that came without an image
 _SURROUNDINGS = 0.16  # of the image's size: Newton's method goes there too
+_OUTLINE_STEP, _OUTLINE_NODES = 2, 500_000  # pixels between a mask's samples; and their limit
 _EVALUATIONS = 5_000_000  # by Newton's method on a fine lattice over the output
 
 
@@ -67,8 +70,23 @@ class Placement:
             edges = ends - corner
         counts = np.ceil(side * lengths(edges) / lengths(edges).max())
         x, y = np.column_stack([corner, edges.T / counts]).tolist()
-        imagined = SourceFrame("map", None, (int(counts[0]), int(counts[1])), (*x, *y))
+        imagined = SourceFrame(
+            "map", None, (int(counts[0]), int(counts[1])), (*x, *y), mask=frame.mask
+        )
         return cls(model, imagined, SourceView(), model.crs)
+
+    @cached_property
+    def mask(self) -> Mask | None:
+        """The frame's mask, in pixels."""
+        return self.frame.mask and self.frame.mask.mapped(self.frame.to_pixels)
+
+    def mask_outline(self) -> Array:
+        """Pixel positions along the mask's rings, a few pixels apart, where on the image."""
+        if self.mask is None:
+            return np.empty((0, 2))
+        length = sum(lengths(ring - np.roll(ring, 1, axis=0)).sum() for ring in self.mask.rings)
+        pixels = self.mask.densified(max(_OUTLINE_STEP, length / _OUTLINE_NODES)).vertices
+        return pixels[((pixels >= 0) & (pixels <= self.size)).all(axis=1)]
 
     @property
     def size(self) -> Array:
@@ -85,15 +103,12 @@ class Placement:
 
     def inverse(self, output: Array, near: Array | None = None) -> Array:
         """`near` may give a first guess in pixels for each position, or NaN."""
-        with np.errstate(all="ignore"):
-            plane = self.model.plane.from_target(self.to_target(output))
         start = None if near is None else self.source(near)
-        return self.pixels(self.model.transform.inverse(plane, start))
+        return self.pixels(self.model.inverse(self.to_target(output), start))
 
     def turned_over(self, pixels: Array) -> Array:
         """(n,) bool: the pixels on the back of a fold."""
-        transform = self.model.transform
-        return determinants(transform.jacobian(self.source(pixels))) * transform.orientation <= 0
+        return self.model.turned_over(self.source(pixels))
 
     def mesh(self, nodes: int) -> Array:
         """(nodes, nodes, 2) pixel positions over the whole image, row by row."""
@@ -115,8 +130,7 @@ class Placement:
         source = self.source(self.mesh(9).reshape(-1, 2))
         source = source[np.isfinite(source).all(axis=1)]
         middle, *beside = self.source(self.size / 2 + np.array([[0, 0], [1, 0], [0, 1]]))
-        transform = accelerated(
-            self.model.transform,
+        quick = self.model.interpolated(
             bounds_of(source),
             tolerance * float(lengths(beside - middle).min()),
             margin=_SURROUNDINGS,
@@ -124,10 +138,11 @@ class Placement:
             probes=self.source(self.control_pixels()),
             feedback=feedback,
         )
-        return replace(self, model=replace(self.model, transform=transform))
+        return replace(self, model=quick)
 
     def _refuse_distant_points(self) -> None:
         """The one check that is left if the fit never saw its raster."""
+        check_sources(self.frame, self.model.points.source[self.model.used])
         image = bounds_of(self.source(self.outline(2)))
         points = bounds_of(self.model.points.source[self.model.used])
         if np.greater(image[:2], points[2:]).any() or np.less(image[2:], points[:2]).any():

@@ -13,6 +13,7 @@ from ..engine.feedback import Feedback
 from ..runtime.gdal_errors import gdal_errors
 from ..runtime.raster_file import CacheLimit, name_of, reading
 from .bands import Bands
+from .cutline import Cutline
 from .geolocation import warp_patch
 from .locator import Locator
 from .patches import Patch, Window, patches
@@ -51,6 +52,7 @@ class Painter:
     locator: Locator
     resampling: str
     feedback: Feedback
+    cutline: Cutline | None = None
 
     def draw(self, block: Window) -> Array | None:
         """(bands + 1, rows, columns) with alpha last, or None if the image is not in the block."""
@@ -58,7 +60,12 @@ class Painter:
         most_pixels = _PATCH_BYTES // (len(bands.numbers) * bands.dtype.itemsize)
         for patch in patches(self.locator, block, self._radius, most_pixels):
             self.feedback.step(0)
+            kept = self.cutline.keeps(patch) if self.cutline else np.array(True)
+            if not kept.any():
+                continue
             drawn = self._draw_patch(patch)
+            if not kept.all():
+                np.copyto(drawn, self._blank(Window(0, 0, 1, 1)), where=~kept)
             if patch.window == block:
                 return drawn
             planes = self._blank(block) if planes is None else planes

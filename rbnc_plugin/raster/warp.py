@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import deque
-from collections.abc import Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -16,9 +14,9 @@ from osgeo import gdal
 
 from ..coordinates.raster_source import raster_frame, refuse_other_raster
 from ..engine.accuracy import rounded
-from ..engine.arrays import Array
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..engine.threads import in_order
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
 from ..runtime.output import PathLike, refuse_inputs
@@ -26,6 +24,7 @@ from ..runtime.raster_file import open_raster, raster_files, reading
 from ..runtime.raster_names import raster_name
 from .bands import Bands, copy_meaning, holds_classes
 from .canvas import Layout, canvas
+from .cutline import Cutline, masked_frame
 from .formats import Format
 from .grid import Grid, choose_grid
 from .locator import LATTICE_TOLERANCE, Locator
@@ -47,6 +46,7 @@ def warp_raster(
     crs: Any = None,
     extent: Any = None,
     resolution: Any = None,
+    mask: Any = None,
     resampling: str | None = None,
     creation_options: Any = None,
     driver: str | None = None,
@@ -55,18 +55,30 @@ def warp_raster(
 ) -> None:
     """Write the raster `source`, georeferenced by `model`, to the file `output`.
 
-    `source` is a path or a QGIS raster layer.
-    `extent` (x min, y min, x max, y max) and `resolution` (one size, or width and height) are in
-    `crs`, by default the model's. `resampling` is one of GDAL's names; by default bilinear, or
-    nearest for classes. `driver` is GDAL's name of the format, by default told by the file's
-    ending. `inputs` names further files that the output must not replace.
+    model: Fitted on this raster, or on one of the same size and position.
+    source: A path, or a QGIS raster layer with its open options, CRS and nodata values.
+    output: The file to write.
+    crs: The output's; by default the model's.
+    extent: (x min, y min, x max, y max) in that CRS; by default all that is kept of the image.
+    resolution: A pixel's size in that CRS, or its width and height; by default the image's own.
+    mask: The part to keep, as polygons in source coordinates: a `Mask`, a list of corners or of
+        rings, a geometry, a vector file or a QGIS layer. By default the mask that is saved beside
+        the image, or else the model's. False keeps the whole image.
+    resampling: One of GDAL's names; by default bilinear, or nearest for classes.
+    creation_options: GDAL's, as a list, a dictionary or one string.
+    driver: GDAL's name of the format; by default the file's ending tells.
+    inputs: Further files that the output must not replace.
+    feedback: Takes the progress and the log, and can cancel.
     """
     source = raster_name(source)
     dataset = open_raster(source)
     inputs = [source, *raster_files(dataset), *inputs]
+    if isinstance(mask, (str, os.PathLike)):
+        inputs.append(mask)
     refuse_inputs(output, inputs)
     frame, file_format = raster_frame(dataset), Format.of(output, driver, creation_options)
     refuse_other_raster(model.frame, frame)
+    frame = masked_frame(frame, source, model, mask, feedback)
     placement = Placement.of(model, frame, crs, feedback)
     grid = choose_grid(placement, extent, resolution, feedback)
     with reading(source):
@@ -82,10 +94,11 @@ def warp_raster(
     drawn = 1.0 if file_format.direct else 0.6
     with canvas(output, layout, inputs, feedback.part(drawn, 1)) as opened:
         watch = replace(feedback, progress=lambda fraction: None)  # threads only look for a cancel
-        locator = Locator.of(placement.hastened(LATTICE_TOLERANCE, watch), grid, watch)
+        placement = placement.hastened(LATTICE_TOLERANCE, watch)
+        locator, cutline = Locator.of(placement, grid, watch), Cutline.of(placement, grid)
         blocks = _blocks(grid, bands, locator)
-        painter = Painter(Reader(dataset, bands), locator, resampling, watch)
-        with closing(_drawn(painter, blocks)) as results:
+        painter = Painter(Reader(dataset, bands), locator, resampling, watch, cutline)
+        with closing(in_order(painter.draw, blocks, None)) as results:
             for done, (block, planes) in enumerate(zip(blocks, results), 1):
                 if planes is not None:
                     opened.write(block, planes)
@@ -116,19 +129,3 @@ def _blocks(grid: Grid, bands: Bands, locator: Locator) -> list[Window]:
     rows = locator.over(x, y)[..., 1].reshape(down, 2, across, 2)
     order = np.argsort(np.fmax.reduce(rows, axis=(1, 3)), axis=None, kind="stable")
     return [blocks[index] for index in order]
-
-
-def _drawn(painter: Painter, blocks: list[Window]) -> Generator[Array | None]:
-    """The blocks' pixels in order, drawn by a thread a core and only a few blocks ahead."""
-    workers = os.cpu_count() or 1
-    pending: deque[Future[Array | None]] = deque()
-    pool = ThreadPoolExecutor(workers)
-    try:
-        for block in blocks:
-            pending.append(pool.submit(painter.draw, block))
-            if len(pending) > 2 * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from ...coordinates import rpcs
 from ...coordinates.frame import SourceFrame
+from ...coordinates.mask import Mask
 from ...engine.accuracy import Accuracy
 from ...engine.findings import Findings, Parameter
 from ...engine.methods.structure import StructureTest
@@ -14,6 +16,7 @@ from .values import ANY, FLAG, NUMBER, TEXT, WHOLE, Maybe, Pair, Part, Several, 
 
 FLAGS, COVARIANCES = Table(ANY, of=bool), Table(ANY, 2, 2)
 
+MASK = Part("mask", Mask, polygons=Several(Several(POSITIONS)))
 FRAME = Part(
     "frame",
     SourceFrame,
@@ -23,6 +26,8 @@ FRAME = Part(
     geotransform=Maybe(Several(NUMBER)),
     view_gcps=Maybe(Table(ANY, 4)),
     view_crs=Maybe(TEXT),
+    rpcs=Maybe(Table(rpcs.COUNT)),
+    mask=Maybe(MASK),
 )
 POINTS = Part(
     "points",
