@@ -137,7 +137,8 @@ def _in_frame(
     drawn: Mask, crs: str | None, frame: SourceFrame, placed: SourceView | None, feedback: Feedback
 ) -> Mask:
     """A layer on a raw scan has any label, so where its polygons lie tells what they mean."""
-    crs, messages = defined_crs(crs), []
+    crs = defined_crs(crs)
+    messages: list[str] = []
     view = layer_view(frame, crs, drawn.vertices, Feedback(info=messages.append))
     dense = drawn.densified(float(lengths(np.ptp(drawn.vertices, axis=0))) / _PIECES or 1)
     as_source = drawn if view.to_source is unchanged else _moved(dense, view.to_source)
