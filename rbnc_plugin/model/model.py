@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from ..engine.arrays import (
     lengths,
     propagate,
 )
+from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.findings import Findings
 from ..engine.geometric import Geometry
@@ -32,6 +33,7 @@ from ..engine.transform import Transform
 from ..engine.uncertainty.covariance import Uncertainty
 from ..runtime.output import PathLike
 from .file.document import read_model_file, write_model_file
+from .plane_errors import PlaneErrors
 from .points import ControlPoints, covariances
 
 PIXEL_TOLERANCE = 0.05
@@ -250,6 +252,13 @@ class Model:
             for _ in range(2):  # rows, then columns
                 joint = (to_ground @ joint.reshape(count, 2, -1)).reshape(2 * count, -1).T
         return joint.reshape(count, 2, count, 2)
+
+    def plane_errors(self) -> PlaneErrors:
+        """`joint_covariance` in its parts, for those who need it often. See `has_covariance`."""
+        if self.uncertainty is None:
+            raise RbncError("The model's accuracy is unknown.")
+        to_ground = partial(plane_to_ground, self.crs, self.plane)
+        return PlaneErrors(self.plane.from_target, to_ground, self.uncertainty.joint)
 
     def _to_ground(self, source: Array) -> Array:
         return plane_to_ground(self.crs, self.plane, self.transform(source))

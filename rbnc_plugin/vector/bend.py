@@ -6,16 +6,17 @@ alike in both directions, so neighbours that share an edge still share it. Arcs 
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..engine.arrays import Array, lengths
+from .contacts import VertexIndex
+from .junctions import join, keep_apart
+from .nodes import INPUT, OUTPUT, SOURCE, Nodes, place
 from .route import Route
 from .wkb import ARCS, Shapes
 
-# A node's columns. Z and M follow, and its place along the vertices comes last.
-_INPUT, _SOURCE, _OUTPUT, _REST = slice(0, 2), slice(2, 4), slice(4, 6), slice(6, -1)
 _HALVINGS = 16
 _PIECES = 8192  # at a time
 
@@ -30,42 +31,45 @@ class Bent:
     lost: Array  # bool for each geometry: one of its vertices has no answer
 
 
-def bend(shapes: Shapes, route: Route, widest_arc: float = 1.5 * np.pi) -> Bent:
-    """Move the shapes. No arc is left to turn further than `widest_arc` radians."""
-    xy = shapes.vertices[:, :2]
-    with np.errstate(all="ignore"):
-        source = route.to_source(xy)
-        columns = xy, source, route.from_source(source), shapes.vertices[:, 2:], np.arange(len(xy))
-        nodes, halver = np.column_stack(columns), _Halver(route, widest_arc)
-        lost, owners = np.zeros(len(shapes.tails), bool), shapes.owners[shapes.runs]
-        lost[owners[~np.isfinite(nodes[:, 4] + nodes[:, 5])]] = True
-        nodes[lost[owners], :6] = np.nan
-        for size, firsts in enumerate(_pieces(shapes, nodes[:, _SOURCE], route), 2):
-            for start in range(0, len(firsts), _PIECES):
-                pieces = nodes[firsts[start : start + _PIECES] + np.arange(size)[:, None]]
-                halver.halve(pieces, _angles(pieces[..., _INPUT]), None, _HALVINGS)
-    counts = shapes.counts
-    if len(added := np.concatenate([nodes[:0], *halver.added])):
-        added = added[np.argsort(added[:, -1])]
-        before = added[:, -1].astype(np.intp)
-        nodes = np.insert(nodes, before + 1, added, axis=0)
-        counts = counts + np.bincount(shapes.runs[before], minlength=len(counts))
-    vertices = np.column_stack([nodes[:, _OUTPUT], nodes[:, _REST]])
-    moved = replace(shapes, vertices=vertices, counts=counts)
-    return Bent(moved, nodes[:, _SOURCE], nodes[:, -1] == np.floor(nodes[:, -1]), lost)
+@np.errstate(all="ignore")
+def move_vertices(shapes: Shapes, route: Route) -> Bent:
+    """Move the shapes, and add no vertex."""
+    return _bent(Nodes.moved(shapes, route))
 
 
-def _pieces(shapes: Shapes, source: Array, route: Route) -> tuple[Array, Array]:
+@np.errstate(all="ignore")
+def bend(
+    shapes: Shapes, route: Route, others: VertexIndex | None, widest_arc: float = 1.5 * np.pi
+) -> Bent:
+    """Move the shapes, so that they touch and clear the vertices in `others` as they did.
+
+    No arc is left to turn further than `widest_arc` radians.
+    """
+    nodes, halver = Nodes.moved(shapes, route), _Halver(route, widest_arc)
+    if others is not None:
+        nodes, close = join(nodes, others, route)
+    for size, firsts in enumerate(_pieces(nodes, route), 2):
+        for start in range(0, len(firsts), _PIECES):
+            pieces = nodes.rows(firsts[start : start + _PIECES] + np.arange(size)[:, None])
+            halver.halve(pieces, _angles(pieces[..., INPUT]), None, _HALVINGS)
+    if halver.added:
+        nodes = nodes.with_added(np.concatenate(halver.added))
+    return _bent(nodes if others is None else keep_apart(nodes, close, route))
+
+
+def _bent(nodes: Nodes) -> Bent:
+    return Bent(nodes.moved_shapes(), nodes.source, nodes.traced, nodes.lost)
+
+
+def _pieces(nodes: Nodes, route: Route) -> tuple[Array, Array]:
     """The first vertices of the edges that may bend, and of the arcs."""
-    x, y = source.T
-    left, bottom, right, top = route.busy
-    inside = (x > left) & (x < right) & (y > bottom) & (y < top)
-    short = inside[:-1] & inside[1:] & (np.diff(x) ** 2 + np.diff(y) ** 2 < route.straight**2)
-    curved = np.repeat(shapes.kinds == ARCS, shapes.counts)[:-1]
-    joined = (shapes.runs[:-1] == shapes.runs[1:]) & ~np.isnan(x[:-1])
-    arcs = np.flatnonzero(curved[:-1] & joined[:-1] & joined[1:])
-    arcs = arcs[(arcs - shapes.starts[shapes.runs[arcs]]) % 2 == 0]
-    return np.flatnonzero(joined & ~curved & ~short), arcs
+    shapes, edges = nodes.shapes, nodes.edges
+    bending = route.bending(nodes.given, nodes.source)[edges]
+    curved = np.flatnonzero(shapes.kinds == ARCS)
+    curved = curved[~nodes.lost[shapes.owners[curved]]]
+    runs = zip(shapes.starts[curved].tolist(), shapes.counts[curved].tolist())
+    arcs = [first for start, count in runs for first in range(start, start + count - 2, 2)]
+    return edges[bending], np.array(arcs, np.intp)
 
 
 class _Halver:
@@ -84,8 +88,8 @@ class _Halver:
         middles = self._middles(pieces, angles)
         stray = self._stray(pieces, middles)
         stray[2 * np.abs(angles.sum(axis=0)) > self.widest_arc] = np.inf
-        stray[~np.isfinite(middles[..., _OUTPUT]).all(axis=(0, 2))] = 0
-        long = lengths(np.diff(pieces[..., _SOURCE], axis=0)).max(axis=0) > self.route.stride
+        stray[~np.isfinite(middles[..., OUTPUT]).all(axis=(0, 2))] = 0
+        long = lengths(np.diff(pieces[..., SOURCE], axis=0)).max(axis=0) > self.route.stride
         deeper = (stray > 0.8) | (long if suspect is None else suspect)
         deeper[long] |= self._meets_detail(pieces[:, long], middles[:, long])
         rows = np.flatnonzero(deeper)
@@ -101,12 +105,9 @@ class _Halver:
         """A node half way between each two; sagitta = chord / 2 · tan(angle / 2)."""
         middles = (pieces[:-1] + pieces[1:]) / 2
         if len(pieces) == 3:
-            chords = np.diff(pieces[..., _INPUT], axis=0)
-            middles[..., _INPUT] -= _left(chords) * np.tan(angles / 2)[..., None] / 2
-        rows = middles.reshape(-1, middles.shape[-1])
-        rows[:, _SOURCE] = self.route.to_source(rows[:, _INPUT])
-        rows[:, _OUTPUT] = self.route.from_source(rows[:, _SOURCE])
-        return rows.reshape(middles.shape)
+            chords = np.diff(pieces[..., INPUT], axis=0)
+            middles[..., INPUT] -= _left(chords) * np.tan(angles / 2)[..., None] / 2
+        return place(middles.reshape(-1, middles.shape[-1]), self.route).reshape(middles.shape)
 
     def _stray(self, pieces: Array, middles: Array) -> Array:
         """The distance of the moved middles from the moved piece, in tolerances.
@@ -114,19 +115,19 @@ class _Halver:
         An offset d across the output is |d|² / |Jᵀd| across the source. J costs two more
         positions, so the stretch along the piece stands in where that leaves a wide margin.
         """
-        output = pieces[..., _OUTPUT]
-        offsets = _offsets(output - output[0], middles[..., _OUTPUT] - output[0])
-        stretch = lengths(np.diff(output, axis=0)) / lengths(np.diff(pieces[..., _SOURCE], axis=0))
+        output = pieces[..., OUTPUT]
+        offsets = _offsets(output - output[0], middles[..., OUTPUT] - output[0])
+        stretch = lengths(np.diff(output, axis=0)) / lengths(np.diff(pieces[..., SOURCE], axis=0))
         stray = lengths(offsets) / (stretch * self.route.tolerance)
         if (close := stray > 0.01).any():
             nodes, offsets = middles[close], offsets[close]
-            slopes = self.route.jacobian(nodes[:, _SOURCE], nodes[:, _OUTPUT])
+            slopes = self.route.slopes(self.route.from_source, nodes[:, SOURCE], nodes[:, OUTPUT])
             across = lengths(np.einsum("nij,ni->nj", slopes, offsets))
             stray[close] = lengths(offsets) ** 2 / (across * self.route.tolerance)
         return np.where(np.isfinite(stray), stray, 0).max(axis=0)
 
     def _meets_detail(self, pieces: Array, middles: Array) -> Array:
-        source, box = np.concatenate([pieces, middles])[..., _SOURCE], self.route.detailed
+        source, box = np.concatenate([pieces, middles])[..., SOURCE], self.route.detailed
         return ((source.max(axis=0) >= box[:2]) & (source.min(axis=0) <= box[2:])).all(axis=1)
 
 

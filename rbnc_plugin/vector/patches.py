@@ -1,121 +1,187 @@
 """The variance of a weighted sum of the model's errors over each feature's vertices.
 
 For weights g that is gᵀ C g, with C the joint covariance of the vertices. Where C would be too
-costly, the error over a patch is written as a Chebyshev series, whose coefficients' covariance
-comes from a few nodes. In a large layer, neighbouring features share a patch.
+costly, neighbouring features share a patch: the error over it is written as a Chebyshev series,
+whose coefficients' covariance comes from a few nodes. If a feature leans on the last terms of the
+series, the nodes were too far apart, and the patch is divided until C itself is cheaper.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
-from ..engine.arrays import Array, Bounds, Mapping
+from ..engine.arrays import Array, Mapping
 from ..engine.feedback import Feedback
 from ..engine.threads import in_threads
 
-_FEWEST_NODES, _MOST_NODES = 5, 24  # along a side
-_SMALLEST_CELL, _SHARED_LEVELS = 4, 2  # its side in nodes; each level doubles it
+_NODES, _MOST_NODES = 10, 24  # along a side of a patch; of one for a single large feature
+_LAST_DEGREES = 3
+_LAST_SHARE = 0.02  # of a variance, which those degrees may give; the deviation is then within 8 %
+_TRIAL = 48  # features on which a patch is tried first
+_DIRECT = 160  # vertices, up to which C itself is as cheap as a patch
 _BLOCK = 8192  # vertices at a time
 
 
-class Patches:
-    def __init__(self, joint: Mapping, spacing: float, shared: bool, feedback: Feedback) -> None:
-        """`joint` gives C, as (n, 2, n, 2). Nodes `spacing` apart resolve it."""
-        self._joint, self._spacing, self._feedback = joint, spacing, feedback
-        self._levels = _SHARED_LEVELS if shared else 0
-        self._shared_series = lru_cache(maxsize=1024)(self._series)
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Features of one or more vertices each, end to end."""
 
-    def variances(self, source: Array, weights: Array, counts: Array) -> Array:
-        """(features, q) from (n, 2) positions, their (n, q, 2) weights and the features' counts."""
-        starts = np.cumsum(counts) - counts
-        low, high = np.minimum.reduceat(source, starts), np.maximum.reduceat(source, starts)
-        # A patch reaches half a cell beyond its cell, and so holds all that start in the cell.
-        smallest = _SMALLEST_CELL * self._spacing
-        levels = np.ceil(np.log2(np.maximum((high - low).max(axis=1) / (smallest / 2), 1)))
-        cells = np.column_stack([np.floor(low / (smallest * 2 ** levels[:, None])), levels])
-        variances = np.full((len(counts), weights.shape[1]), np.nan)
+    source: Array  # (n, 2)
+    weights: Array  # (n, q, 2)
+    counts: Array
 
-        def share(group: tuple[list[float], Array], _: Feedback) -> None:
-            (column, row, level), members = group
-            side = smallest * 2**level
-            box = side * column, side * row, side * (column + 1.5), side * (row + 1.5)
-            rows = _ranges(starts[members], counts[members])
-            sums = self._sums(box, source[rows], weights[rows], counts[members])
-            variances[members] = _quadratic(sums, self._shared_series(box))
+    @cached_property
+    def starts(self) -> Array:
+        return np.cumsum(self.counts) - self.counts
 
-        in_threads(share, _groups(cells, levels < self._levels), self._feedback)
-        # Large features are left, and those whose patch crosses a horizon.
-        for feature in np.flatnonzero(np.isnan(variances[:, 0])):
-            own = slice(starts[feature], starts[feature] + counts[feature])
-            variances[feature] = self._alone(source[own], weights[own])
-        return variances
+    @cached_property
+    def boxes(self) -> Array:
+        """(2, features, 2): the lowest and the highest corners."""
+        return np.array(
+            [end.reduceat(self.source, self.starts) for end in (np.minimum, np.maximum)]
+        )
 
-    def _alone(self, source: Array, weights: Array) -> Array:
-        self._feedback.step(0)
-        margin = 1e-3 * self._spacing
-        (left, bottom), (right, top) = source.min(axis=0) - margin, source.max(axis=0) + margin
-        box = left, bottom, right, top
-        if len(source) > np.prod(self._nodes(box)):
-            sums = self._sums(box, source, weights, np.array([len(source)]))
-            return _quadratic(sums, self._series(box))[0]
-        joint = self._joint(source).reshape(2 * len(source), -1)
-        return _quadratic(weights.swapaxes(0, 1).reshape(-1, len(joint)), joint)
-
-    def _nodes(self, box: Bounds) -> list[int]:
-        cells = np.round(np.subtract(box[2:], box[:2]) / self._spacing)
-        return [int(np.clip(count + 2, _FEWEST_NODES, _MOST_NODES)) for count in cells]
-
-    def _series(self, box: Bounds) -> Array:
-        """The covariance of the coefficients, ordered by x degree, y degree, east or north."""
-        self._feedback.step(0)
-        across, up = (chebpts1(count) for count in self._nodes(box))
-        unit = np.stack(np.meshgrid(across, up, indexing="ij"), axis=-1).reshape(-1, 2)
-        joint = self._joint(box[:2] + (unit + 1) / 2 * np.subtract(box[2:], box[:2]))
-        fit = np.kron(*(np.linalg.inv(chebvander(axis, len(axis) - 1)) for axis in (across, up)))
-        for _ in range(2):  # rows, then columns
-            joint = (fit @ joint.reshape(len(unit), -1)).reshape(2 * len(unit), -1).T
-        return joint
-
-    def _sums(self, box: Bounds, source: Array, weights: Array, counts: Array) -> Array:
-        """(features, q, coefficients): the weights that each feature puts on the coefficients."""
-        unit = 2 * (source - box[:2]).T / np.subtract(box[2:], box[:2])[:, None] - 1
-        weights, (across, up) = weights.reshape(len(source), -1).T, self._nodes(box)
-        sums = np.zeros((len(counts), across, up * len(weights)))
-        for features, rows, real in _padded(counts):
-            in_x = chebvander(unit[0, rows], across - 1).swapaxes(1, 2)
-            in_y = np.moveaxis(chebvander(unit[1, rows], up - 1), 2, 0)
-            weighted = in_y[:, None] * (weights.take(rows, axis=1) * real)
-            sums[features] += in_x @ weighted.reshape(-1, *rows.shape).transpose(1, 2, 0)
-        by_weight = sums.reshape(len(counts), across * up, -1, 2).swapaxes(1, 2)
-        return by_weight.reshape(len(counts), -1, 2 * across * up)
+    def take(self, members: Array) -> Features:
+        counts = self.counts[members]
+        rows = _ranges(self.starts[members], counts)
+        return Features(self.source.take(rows, 0), self.weights.take(rows, 0), counts)
 
 
-def shared_patches(joint: Mapping, spacing: float, places: Array, feedback: Feedback) -> Patches:
-    """Patches with wider-spaced nodes, if those give the error of short lines at `places`."""
-    source = (places[:, None] + np.array([[0, 0], [0.1, 0.1]]) * spacing).reshape(-1, 2)
-    lines = (
-        source,
-        np.tile([[[-1.0, -1.0]], [[1.0, 1.0]]], (len(places), 1, 1)),
-        np.full(len(places), 2),
+def sum_variances(joint: Mapping, features: Features, side: float, feedback: Feedback) -> Array:
+    """(features, q). `joint` gives C, as (n, 2, n, 2). Patches are first tried `side` wide."""
+    variances = np.empty((len(features.counts), features.weights.shape[1]))
+    low, high = features.boxes
+    centres = (low + high) / 2
+
+    def solve(members: Array, told: Feedback) -> None:
+        told.step(0)
+        some, box = features.take(members), np.array([low[members].min(0), high[members].max(0)])
+        box += 1e-4 * side * np.array([[-1], [1]])
+        if len(some.source) <= _DIRECT:
+            variances[members] = _directly(joint, some)
+        elif len(members) == 1:
+            variances[members] = _alone(joint, some, box)
+        else:
+            patch = _Patch(joint, box, _NODES)
+            if patch.variances(some.take(np.arange(0, len(members), len(members) // _TRIAL + 1)))[
+                1
+            ].all():
+                variances[members], trusted = patch.variances(some)
+                members = members[~trusted]
+            for part in _quarters(members, centres):
+                solve(part, told)
+
+    # Larger features start in larger patches.
+    levels = np.ceil(np.log2(np.maximum((high - low).max(axis=1) / (side / 2), 1)))
+    cells = np.floor(centres / (side * 2 ** levels[:, None]))
+    in_threads(solve, _groups(np.column_stack([cells, levels]), features.counts), feedback)
+    return variances
+
+
+def _directly(joint: Mapping, features: Features) -> Array:
+    count, owners = (
+        len(features.source),
+        np.repeat(np.arange(len(features.counts)), features.counts),
     )
-    exact = Patches(joint, spacing, False, feedback).variances(*lines)
-    for factor in (3, 2):
-        patches = Patches(joint, factor * spacing, True, feedback)
-        if np.quantile(np.abs(patches.variances(*lines) / exact - 1), 0.8) < 0.03:
-            return patches
-    return Patches(joint, spacing, True, feedback)
+    own = joint(features.source).reshape(2 * count, -1)
+    own = np.where(np.equal.outer(*[np.repeat(owners, 2)] * 2), own, 0)
+    weights = features.weights.swapaxes(1, 2).reshape(2 * count, -1)
+    return np.maximum(np.add.reduceat((own @ weights) * weights, 2 * features.starts), 0)
 
 
-def _groups(keys: Array, chosen: Array) -> list[tuple[list[float], Array]]:
-    """Each distinct row among the chosen keys, with the positions that have it."""
-    rows = np.flatnonzero(chosen)
-    rows = rows[np.lexsort(keys[rows].T)]
-    groups = np.split(rows, np.flatnonzero(np.diff(keys[rows], axis=0).any(axis=1)) + 1)
-    return [(keys[group[0]].tolist(), group) for group in groups if len(group)]
+def _alone(joint: Mapping, feature: Features, box: Array) -> Array:
+    """A feature of many vertices, with as many nodes as it needs and can be afforded."""
+    for nodes in (_NODES, 16, _MOST_NODES):
+        if len(feature.source) <= nodes**2:
+            return _directly(joint, feature)
+        variances, trusted = _Patch(joint, box, nodes).variances(feature)
+        if trusted[0]:
+            break
+    return variances if np.isfinite(variances).all() else _thinned(joint, feature)
+
+
+def _thinned(joint: Mapping, feature: Features) -> Array:
+    """Where a box crosses a horizon: each stretch of vertices puts its weight on its middle one."""
+    firsts = np.linspace(0, len(feature.source), _MOST_NODES**2 + 1).astype(int)
+    middles, weights = (
+        (firsts[:-1] + firsts[1:]) // 2,
+        np.add.reduceat(feature.weights, firsts[:-1]),
+    )
+    return _directly(joint, Features(feature.source[middles], weights, np.array([len(middles)])))
+
+
+class _Patch:
+    """The series over a (2, 2) box. Coefficients go by x degree, y degree, east or north."""
+
+    def __init__(self, joint: Mapping, box: Array, nodes: int) -> None:
+        self._box, self._nodes = box, nodes
+        unit, fit, self._last = _layout(nodes)
+        covariance = joint(box[0] + (unit + 1) / 2 * (box[1] - box[0]))
+        for _ in range(2):  # rows, then columns
+            covariance = (fit @ covariance.reshape(len(unit), -1)).reshape(2 * len(unit), -1).T
+        self._covariance = covariance
+
+    def variances(self, features: Features) -> tuple[Array, Array]:
+        """(features, q) variances, and which features can trust theirs."""
+        sums = self._sums(features)
+        rows = sums.reshape(-1, len(self._covariance))
+        terms = (rows @ self._covariance) * rows
+        totals, last = terms.sum(axis=1), np.abs(terms @ self._last).sum(axis=1)
+        trusted = (last <= _LAST_SHARE * np.abs(totals)).reshape(sums.shape[:2]).all(axis=1)
+        return np.maximum(totals, 0).reshape(sums.shape[:2]), trusted
+
+    def _sums(self, features: Features) -> Array:
+        """(features, q, coefficients): the weights that each feature puts on the coefficients."""
+        (low, high), nodes, counts = self._box[..., None], self._nodes, features.counts
+        unit = 2 * (features.source.T - low) / (high - low) - 1
+        weights = features.weights.reshape(len(features.source), -1).T
+        sums = np.zeros((len(counts), nodes, nodes * len(weights)))
+        for some, rows, real in _padded(counts):
+            in_x, in_y = np.moveaxis(chebvander(unit.take(rows, axis=1), nodes - 1), 3, 1)
+            weighted = in_y[:, None] * (weights.take(rows, axis=1) * real)
+            sums[some] += in_x.swapaxes(0, 1) @ weighted.reshape(-1, *rows.shape).transpose(1, 2, 0)
+        by_weight = sums.reshape(len(counts), nodes**2, -1, 2).swapaxes(1, 2)
+        return by_weight.reshape(len(counts), -1, 2 * nodes**2)
+
+
+@cache
+def _layout(nodes: int) -> tuple[Array, Array, Array]:
+    """The nodes from -1 to 1, the matrix that fits a series to them, and its last degrees."""
+    axis = chebpts1(nodes)
+    unit = np.stack(np.meshgrid(axis, axis, indexing="ij"), axis=-1).reshape(-1, 2)
+    fit = np.linalg.inv(chebvander(axis, nodes - 1))
+    degrees = np.repeat(np.maximum(*np.indices((nodes, nodes))), 2)
+    return unit, np.kron(fit, fit), 1.0 * (degrees[:, None] == nodes - 1 - np.arange(_LAST_DEGREES))
+
+
+def _quarters(members: Array, places: Array) -> list[Array]:
+    """The members in up to four parts: halved across their longer extent, twice."""
+    parts = [members]
+    for _ in range(2):
+        ordered = (
+            part[places[part, np.ptp(places[part], axis=0).argmax()].argsort()]
+            for part in parts
+            if len(part)
+        )
+        parts = [half for part in ordered for half in np.array_split(part, 2)]
+    return [part for part in parts if len(part)]
+
+
+def _groups(keys: Array, counts: Array) -> list[Array]:
+    """The positions that share a row of keys. Groups of few vertices are joined, to save calls."""
+    rows = np.lexsort(keys.T)
+    groups: list[Array] = []
+    for group in np.split(rows, np.flatnonzero(np.diff(keys[rows], axis=0).any(axis=1)) + 1):
+        if groups and counts[groups[-1]].sum() + counts[group].sum() <= _DIRECT:
+            groups[-1] = np.append(groups[-1], group)
+        else:
+            groups.append(group)
+    return groups
 
 
 def _padded(counts: Array) -> Iterator[tuple[Array, Array, Array]]:
@@ -135,8 +201,3 @@ def _padded(counts: Array) -> Iterator[tuple[Array, Array, Array]]:
 def _ranges(starts: Array, counts: Array) -> Array:
     """start, start + 1, ... for each count, end to end."""
     return np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
-
-
-def _quadratic(weights: Array, covariance: Array) -> Array:
-    rows = weights.reshape(-1, len(covariance))
-    return np.maximum(((rows @ covariance) * rows).sum(axis=1), 0).reshape(weights.shape[:-1])

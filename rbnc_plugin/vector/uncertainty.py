@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ..coordinates.ground import plane_to_ground
 from ..engine.accuracy import CHI2_95
 from ..engine.arrays import Array, Mapping, lengths
 from ..engine.feedback import Feedback
 from ..engine.lattice import Lattice
 from ..engine.uncertainty.radius import radius_95
 from .bend import Bent
-from .patches import Patches, shared_patches
-from .route import Route, cancellable
+from .patches import Features, sum_variances
+from .route import Route, covered
+from .tiles import cancellable
 from .wkb import POINT, Shapes
 
 ERROR_FIELDS = ("error_95", "length_sd", "area_sd")
 ELLIPSE_FIELDS = ("semi_major", "semi_minor", "azimuth")
-_EXACT_POSITIONS, _EXACT_FEATURES = 3000, 200  # more go through a lattice, and share patches
+_EXACT_POSITIONS = 3000  # more go through a lattice
+_PATCH = 24  # the side of a patch at first, in strides
 _RELATIVE_TOLERANCE = 0.02
 _ELLIPSE_SIDES = 48
 
@@ -37,12 +37,11 @@ class Ellipses:
 
 @dataclass(frozen=True, eq=False)
 class Assessor:
-    """Errors along a route, for a layer of about `positions` vertices in `features` features."""
+    """Errors along a route, for a layer of about `positions` vertices."""
 
     route: Route
     source_sigma: float | None  # of each vertex as it was traced, in source units
     positions: float
-    features: float
     feedback: Feedback
 
     def position_errors(self, bent: Bent) -> Array:
@@ -65,18 +64,23 @@ class Assessor:
         counts = np.bincount(owners, minlength=len(variances))
         sized = (np.bincount(shapes.owners, shapes.counts > 1, len(counts)) > 0) & ~bent.lost
         rows = sized[owners]
-        model = self.route.model
         if not rows.any():
             return variances
-        if self.route.inverse:
-            plane = model.transform(source)
-        else:
-            plane = model.plane.from_target(shapes.vertices[:, :2])
-        to_ground = self._to_ground(plane, owners)
+        route, errors = self.route, self.route.model.plane_errors()
+        plane = errors.from_target(
+            route.forward(source) if route.inverse else shapes.vertices[:, :2]
+        )
+        # One ground Jacobian for all of a feature's vertices, so that rings close.
+        own = counts[counts > 0]
+        centres = np.add.reduceat(plane, np.cumsum(own) - own) / own[:, None]
+        to_ground = np.repeat(errors.to_ground(centres), own, axis=0)
         weights = _size_gradients(shapes, _applied(to_ground, plane)) @ to_ground
-        variances[sized] = self._patches.variances(source[rows], weights[rows], counts[sized])
+        features = Features(source[rows], weights[rows], counts[sized])
+        variances[sized] = sum_variances(
+            errors.joint, features, _PATCH * route.stride, self.feedback
+        )
         if self.source_sigma:
-            slopes = model.transform.jacobian(source)
+            slopes = route.slopes(lambda xy: errors.from_target(route.forward(xy)), source, plane)
             squares = (_on_traced(bent, weights @ slopes) ** 2).sum(axis=2)
             for column in range(2):
                 total = np.bincount(owners, squares[:, column], len(variances))
@@ -98,29 +102,16 @@ class Assessor:
             2, 0, 1
         )
         model = self.route.model
-        to_ground = model.ground_jacobian(model.forward(source)) @ model.jacobian(source)
-        axes = self.route.jacobian(source, centres) @ np.linalg.solve(to_ground, axes)
+        target = self.route.forward(source)
+        to_ground = model.ground_jacobian(target) @ self.route.slopes(
+            self.route.forward, source, target
+        )
+        slopes = self.route.slopes(self.route.from_source, source, centres)
+        axes = slopes @ np.linalg.solve(to_ground, axes)
         turn = 2 * np.pi / _ELLIPSE_SIDES * (np.arange(_ELLIPSE_SIDES + 1) % _ELLIPSE_SIDES)
         outlines = centres[:, None] + (axes @ [np.cos(turn), np.sin(turn)]).swapaxes(1, 2)
         values = np.column_stack([major, minor, np.degrees(azimuth) % 180])
         return Ellipses(shapes.owners[points], outlines, values)
-
-    def _to_ground(self, plane: Array, owners: Array) -> Array:
-        """(n, 2, 2): one ground Jacobian for all of a feature's vertices, so that rings close."""
-        _, firsts, counts = np.unique(owners, return_index=True, return_counts=True)
-        centres = np.add.reduceat(plane, firsts) / counts[:, None]
-        model = self.route.model
-        return np.repeat(plane_to_ground(model.crs, model.plane, centres), counts, axis=0)
-
-    @cached_property
-    def _patches(self) -> Patches:
-        """They work in the model's plane, which spares each a look-up of the CRS's scale."""
-        uncertainty: Any = self.route.model.uncertainty
-        spacing, anchors = 2.5 * self.route.stride, self.route.model.transform.anchors
-        if self.features <= _EXACT_FEATURES:
-            return Patches(uncertainty.joint, spacing, False, self.feedback)
-        places = anchors[:: len(anchors) // 12 + 1] + spacing
-        return shared_patches(uncertainty.joint, spacing, places, self.feedback)
 
     def _exact(self, source: Array) -> Array:
         return self.route.model.covariance(source, source_sigma=self.source_sigma or None)
@@ -141,10 +132,10 @@ class Assessor:
         def allowed(xy: Array, rough: Mapping) -> Array:
             return _RELATIVE_TOLERANCE * np.abs(rough(xy)).max(axis=1, keepdims=True)
 
-        anchors = self.route.model.transform.anchors
+        anchors = self.route.model.anchors
         return Lattice.fit(
             exact,
-            self.route.busy,
+            covered(self.route.model, 0.1),
             allowed,
             probes=anchors,
             uses=self.positions,

@@ -16,36 +16,9 @@ from vector_cases import (
     distances,
     oblique_model,
     point_wkts,
-    read_layer,
     sheet_model,
     vertices,
-    write_layer,
 )
-
-
-@pytest.fixture(params=["python", "processing"])
-def move(request, tmp_path):
-    """`move(model, wkts)` gives the moved geometries, and notes .rows, .code and .log."""
-
-    def move(model, wkts, crs=None, inverse=False, kind=ogr.wkbUnknown):
-        folder = tmp_path / f"été {len(list(tmp_path.iterdir()))}"
-        folder.mkdir()
-        source, output = write_layer(folder / "in.gpkg", wkts, crs, kind), folder / "out.gpkg"
-        if request.param == "python":
-            log = []
-            feedback = rbnc.Feedback(info=log.append, warn=log.append)
-            rbnc.transform_vector(model, source, output, inverse=inverse, feedback=feedback)
-            move.log = "\n".join(log)
-        else:
-            run, saved = request.getfixturevalue("run"), folder / "model.json"
-            model.save(saved)
-            run("transformvector", INPUT=source, MODEL=saved, INVERSE=inverse, OUTPUT=output)
-            move.log = run.log
-        geometries, move.rows, move.code = read_layer(output)
-        assert [row["label"] for row in move.rows] == [f"Zürich {i}" for i in range(len(wkts))]
-        return geometries
-
-    return move
 
 
 def positions(points):
@@ -223,6 +196,19 @@ def test_a_northing_first_crs_gets_eastings_first(move):
     placed = positions(move(rbnc.fit(helsinki, method="geometric"), ["POINT (30 -40)"]))
     assert (placed[0], move.code) == (pytest.approx([25_496_030, 6_672_960], abs=1), "3879")
     assert spatial_reference("EPSG:3879").EPSGTreatsAsNorthingEasting()
+
+
+@pytest.mark.parametrize("inverse", [False, True])
+def test_a_corner_has_the_same_coordinates_in_a_small_layer_and_a_large_one(move, inverse):
+    model = sheet_model()
+    source = np.random.default_rng(0).uniform((-100, -400), (500, 100), (40_000, 2))
+    given = model.forward(source) if inverse else source
+    wkts = [f"MULTIPOINT ({line_wkt(some)[12:-1]})" for some in np.split(given, 40)]
+    large = positions(move(model, wkts, inverse=inverse))
+    for rows in ([7], slice(0, None, 999)):
+        small = positions(move(model, point_wkts(given[rows]), inverse=inverse))
+        assert np.array_equal(small, large[rows])
+    assert lengths((large if inverse else model.inverse(large)) - source).max() < 0.001
 
 
 @pytest.mark.parametrize("inverse", [False, True])

@@ -8,7 +8,7 @@ from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
 from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
 from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
 from rbnc.rbnc_plugin.engine.uncertainty.radius import radius_95
-from rbnc.rbnc_plugin.vector.mover import Options, move_features
+from rbnc.rbnc_plugin.vector.mover import Layer, Options, move_layers
 from vector_cases import (
     ORIGIN,
     control_points,
@@ -36,7 +36,7 @@ def polygon(*rings):
 def stated(model, wkts, **options):
     """(features, 3): position, length and area."""
     features, options = [(None, wkb_of(wkt)) for wkt in wkts], Options(errors=True, **options)
-    batches = move_features(model, features, len(wkts), None, options, rbnc.Feedback())
+    (batches,) = move_layers(model, [Layer(lambda: features, None)], options, rbnc.Feedback())
     return np.array([row for batch in batches for row in batch.errors], dtype=float)
 
 
@@ -60,7 +60,7 @@ def tilted(source):
     return ORIGIN + 2 * source / (1 + 5e-4 * source[:, :1])
 
 
-@pytest.mark.parametrize(("truth", "fits"), [(tilted, 60), (creased, 30)])
+@pytest.mark.parametrize(("truth", "fits"), [(tilted, 150), (creased, 40)])
 def test_the_deviation_of_an_area_matches_repeated_noisy_fits(truth, fits):
     outlines = np.array([ring(centre, 45) for centre in grid_over((90, -210, 310, -90), 3, 2)])
     models = [rbnc.fit(control_points(truth, seed, noise=0.5)) for seed in range(fits)]
@@ -100,11 +100,28 @@ def test_a_large_layer_gets_the_figures_of_its_features_alone():
     centres, radii = grid_over((0, -300, 400, 0), 25, 20), np.geomspace(0.5, 60, 7)
     wkts = [polygon(ring(centre, radii[index % 7])) for index, centre in enumerate(centres)]
     together, alone = stated(sheet_model(), wkts), stated(sheet_model(), wkts[::11])
-    misfit, tiny = np.abs(together[::11] / alone - 1), radii[np.arange(0, 500, 11) % 7] < 2
-    assert misfit[~tiny].max() < 0.08
-    # A tiny feature feels each kink of the covariance, which a shared patch smooths out.
-    assert np.median(misfit[tiny, 1:]) < 0.05
-    assert misfit[tiny].max() < 0.3
+    assert together[::11] == pytest.approx(alone, rel=0.08)
+
+
+def rough(source):
+    """A sheet whose distortion has detail as fine as the spacing of its points."""
+    waves = np.random.default_rng(2).normal(0, 1, (3, 60)) * [[0.06], [0.06], [9]]
+    phases = source @ waves[:2] + waves[2]
+    return creased(source) + np.column_stack([np.sin(phases).sum(1), np.cos(phases).sum(1)])
+
+
+@pytest.mark.parametrize("truth", [creased, rough])
+def test_tiny_features_in_a_large_layer_agree_with_the_joint_covariance(truth):
+    model = rbnc.fit(control_points(truth))
+    centres = np.random.default_rng(0).uniform((0, -300), (400, 0), (3000, 2))
+    outlines = [ring(centre, 0.3, 5) for centre in centres]
+    found = stated(model, [polygon(each) for each in outlines], bend=False)[::10, 1:]
+    for outline, deviations in zip(outlines[::10], found):
+        target, nudges = model.forward(outline), 1e-4 * np.eye(outline.size).reshape(-1, 6, 2)
+        nudges[:, -1] = nudges[:, 0]  # the ring stays closed
+        slopes = (sizes(target - target[0] + nudges) - sizes(target - target[0] - nudges)) / 2e-4
+        joint = model.joint_covariance(outline).reshape(outline.size, -1)
+        assert deviations == pytest.approx(np.sqrt(np.diag(slopes.T @ joint @ slopes)), rel=0.08)
 
 
 def test_the_features_own_accuracy_is_added_on_the_traced_vertices():
@@ -124,9 +141,9 @@ def test_errors_are_in_ground_metres_in_any_crs_and_either_way():
     for crs in (4326, 3857):
         target = reprojection(points.crs, to_wkt(crs))(points.target)
         model = rbnc.fit(points.source, target, crs, settings=swiss.settings)
-        assert stated(model, [polygon(outline)]) == pytest.approx(expected, rel=0.06)
+        assert stated(model, [polygon(outline)]) == pytest.approx(expected, rel=0.03)
         back = stated(model, [polygon(model.forward(outline))], inverse=True)
-        assert back == pytest.approx(expected, rel=0.06)
+        assert back == pytest.approx(expected, rel=0.03)
 
 
 def test_what_a_feature_lacks_is_left_empty():
@@ -186,4 +203,4 @@ def test_a_second_run_keeps_the_first_runs_fields(tmp_path):
     files = write_layer(tmp_path / "a.gpkg", ["POINT (9 -9)"], kind=1), tmp_path / "b.shp"
     rbnc.transform_vector(sheet_model(), *files, errors=True)
     rbnc.transform_vector(sheet_model(), files[1], tmp_path / "c.shp", errors=True, inverse=True)
-    assert list(read_layer(tmp_path / "c.shp")[1][0]) == ["label", "error_95", "error_95_2"]
+    assert list(read_layer(tmp_path / "c.shp")[1][0])[-3:] == ["label", "error_95", "error_95_2"]
