@@ -54,7 +54,7 @@ def _hide(band: gdal.Band, ranges: Ranges, name: RasterName) -> None:
         <SourceFilename shared="0">{escape(name)}</SourceFilename>
         <OpenOptions>{options}</OpenOptions>
         <SourceBand>{band.GetBand()}</SourceBand>
-        <NODATA>{"nan" if dtype.kind == "f" else nodata}</NODATA>
+        {"<NODATA>nan</NODATA>" if dtype.kind == "f" else ""}
         <LUT>{_table(numbers, nodata, dtype)}</LUT>
     </ComplexSource>"""
     band.SetMetadataItem("source_0", source, "vrt_sources")

@@ -152,7 +152,8 @@ def test_a_hundred_bands_keep_type_names_scale_and_offset(tmp_path):
             band.SetScale(0.01 * (index + 1))
             band.SetOffset(-index)
             band.SetUnitType("W")
-            band.SetMetadata({"wavelength": str(index), "STATISTICS_MEAN": "1"})
+        # On one band only: GDAL 3.3 loses a GeoTIFF's notes beyond 32,000 bytes.
+        band.SetMetadata({"wavelength": str(index), "STATISTICS_MEAN": "1"})
 
     planes = (
         np.ones((100, ROWS, COLUMNS), np.uint16)
