@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import rbnc
 from osgeo import gdal, gdal_array
-from rbnc.rbnc_plugin.coordinates.raster_source import open_raster
 from rbnc.rbnc_plugin.engine.arrays import Array, grid_over, lengths
+from rbnc.rbnc_plugin.runtime.raster_file import open_raster
 from scipy import ndimage
 
 _UP = np.array([1, -1])  # between (pixel, line) and (column, -row)

@@ -8,8 +8,9 @@ import numpy as np
 import rbnc
 from osgeo import gdal
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
-from rbnc.rbnc_plugin.coordinates.raster_source import open_raster, raster_frame
+from rbnc.rbnc_plugin.coordinates.raster_source import raster_frame
 from rbnc.rbnc_plugin.raster.patches import Window
+from rbnc.rbnc_plugin.runtime.raster_file import open_raster
 
 from .harness import require
 

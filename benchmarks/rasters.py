@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import rbnc
 from osgeo import gdal
-from rbnc.rbnc_plugin.coordinates.raster_source import open_raster, raster_frame
+from rbnc.rbnc_plugin.coordinates.raster_source import raster_frame
+from rbnc.rbnc_plugin.runtime.raster_file import open_raster
 
 from .harness import Bench, require
 from .photos import check_warp, control_points, write_photo

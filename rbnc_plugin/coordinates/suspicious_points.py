@@ -15,7 +15,8 @@ from ..engine.feedback import Feedback
 from .crs import crs_name, globe_of, reprojection, spatial_reference, to_wkt
 from .frame import SourceFrame
 
-_NEAR, _FAR = 0.1, 0.5  # of the width and height of a CRS's area of use
+# Margins, in widths and heights of a CRS's area of use. Countries stretch a UTM zone to twice that.
+_NEAR, _FAR, _REMOTE = 0.1, 0.5, 2.0
 _CORNER = 0.02  # of an image's longer side; inches at 72 dpi reach 0.014
 _FALSE_ORIGIN = 10_000  # units; offsets this large are there to keep zero off the map
 
@@ -77,7 +78,8 @@ def check_targets(crs: str, target: Array, feedback: Feedback) -> None:
             f"{far}, but inside it if x and y are swapped. Is the {second} first? Put the {first} "
             "first, whatever order the CRS itself lays down."
         )
-    feedback.warn(f"{far}. Check that this is their CRS.")
+    if not area.holds(as_given, _REMOTE).any():
+        feedback.warn(f"{far}. Check that this is their CRS.")
 
 
 def _look_like_degrees(crs: str, area: _Area | None, target: Array) -> bool:
@@ -92,7 +94,7 @@ def _look_like_degrees(crs: str, area: _Area | None, target: Array) -> bool:
         return False
     low, high = area.degrees
     overlap = (target.max(axis=0) >= low).all() and (target.min(axis=0) <= high).all()
-    return bool(overlap or not area.holds(target, _NEAR).any())
+    return bool(overlap or not area.holds(target, 0).any())
 
 
 @lru_cache(maxsize=32)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..coordinates.frame import SourceFrame
+from ..coordinates.source_view import shown_view
 from ..engine.arrays import Array, determinants
 from ..engine.errors import RbncError
 from ..model.points import ControlPoints
@@ -44,6 +45,12 @@ def from_sheet_units(points: ControlPoints, file: GcpFile, scale: float | None) 
 def settle_y(points: ControlPoints, file: GcpFile) -> ControlPoints:
     """Tell rows from a y that runs up: by the image, or else by which one mirrors the map."""
     frame, pixels = file.frame, as_pixels(points)
+    if (
+        frame
+        and frame.shown_warped
+        and lie_on_image(frame, shown_view(frame).to_source(points.source))
+    ):
+        return points
     if frame and frame.size:
         if not lie_on_image(SourceFrame("pixel", size=frame.size), pixels.source):
             return points

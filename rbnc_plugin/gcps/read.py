@@ -14,6 +14,7 @@ from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.points import ControlPoints
 from ..runtime.output import PathLike
+from ..runtime.raster_names import raster_name
 from .file import GcpFile
 from .formats import (
     aux_xml,
@@ -64,7 +65,8 @@ def read_gcps(
 ) -> ControlPoints:
     """Read a control-point file or layer, or a raster's sidecar or embedded GCPs.
 
-    source: the raster or vector layer that the points were picked on.
+    source: the raster or vector layer that the points were picked on. A raster, here or as
+        `path`, may be a QGIS layer.
     crs: the targets' CRS, for a file that names none.
     pick: which map, image, sheet or layer of several, by name or by number from 1.
     columns: what each column of a table holds, such as "id, column, row, -, target_x, target_y".
@@ -76,7 +78,7 @@ def read_gcps(
     if pixels_per_unit is not None and not 0 < pixels_per_unit < math.inf:
         raise RbncError(f"The pixels per source unit must be above zero, not {pixels_per_unit}.")
     file = GcpFile(
-        os.fspath(path),
+        raster_name(path),
         crs=to_wkt(crs),
         pick=None if pick == "" else pick,
         columns=columns,
@@ -85,8 +87,8 @@ def read_gcps(
         feedback=feedback,
     )
     if source is not None:
-        name = None if isinstance(source, SourceFrame) else os.fspath(source)
-        file = replace(file, source=name, frame=source_frame(source))
+        name = None if isinstance(source, SourceFrame) else raster_name(source)
+        file = replace(file, source=name, frame=source_frame(name or source))
     if _format_of(file) is raster:
         file = _with_raster(file)
     try:

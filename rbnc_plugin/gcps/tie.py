@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from osgeo import gdal
 
 from ..coordinates.crs import to_wkt
 from ..coordinates.frame import SourceFrame
-from ..coordinates.raster_source import open_raster, raster_frame
+from ..coordinates.mask_file import with_saved_mask
+from ..coordinates.raster_source import raster_frame
 from ..coordinates.source_view import defined_crs, shown_view
 from ..engine.arrays import Array, bounds_of, propagate
 from ..engine.errors import RbncError
@@ -19,6 +18,8 @@ from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.points import ControlPoints
 from ..runtime.gdal_errors import gdal_errors
 from ..runtime.output import PathLike
+from ..runtime.raster_file import open_raster
+from ..runtime.vector_file import open_vector
 
 PIXELS = SourceFrame("pixel")
 _AS_ROWS = "The source y values are positive, so they are read as rows."
@@ -32,17 +33,18 @@ def layer_frame(crs: str | None) -> SourceFrame:
 
 
 def source_frame(source: PathLike | SourceFrame) -> SourceFrame:
-    """The frame of a raster, or else of a vector layer."""
+    """The frame of a raster with its saved mask, or else of a vector layer."""
     if isinstance(source, SourceFrame):
         return source
     try:
-        return raster_frame(open_raster(source))
+        frame = raster_frame(open_raster(source))
     except RbncError:
         with suppress(RbncError), gdal_errors("No vector layer"):
-            dataset = gdal.OpenEx(os.fspath(source), gdal.OF_VECTOR)
-            if dataset and dataset.GetLayerCount():
+            dataset = open_vector(source)
+            if dataset.GetLayerCount():
                 return layer_frame(to_wkt(dataset.GetLayer(0).GetSpatialRef()))
         raise
+    return with_saved_mask(frame, source)
 
 
 def tie_to_source(
@@ -72,7 +74,7 @@ def tie_to_source(
         feedback.warn(f"Control points that lie well outside the image: {names}.")
     # A disabled point may lie where a warped view has no pixel.
     positions = np.where(np.isfinite(tied.source), tied.source, points.source)
-    return replace(tied, source=positions, frame=frame)
+    return replace(tied, source=positions, frame=frame.inheriting_mask(points.frame))
 
 
 def lie_on_image(frame: SourceFrame, source: Array) -> bool:
@@ -105,11 +107,11 @@ def _readings(points: ControlPoints, frame: SourceFrame) -> list[tuple[ControlPo
         (points, ""),
         (negate_y(points), _AS_ROWS),
     ]
-    if frame.view_gcps is not None:
+    if frame.shown_warped:
         in_pixels = replace(points, source=shown_view(frame).to_source(points.source))
         note = (
             "The points were picked on the raster as QGIS shows it, warped by its embedded "
-            "control points. They are taken back to its pixels."
+            "control points or RPCs. They are taken back to its pixels."
         )
         readings.insert(0, (in_pixels, note))
     return readings

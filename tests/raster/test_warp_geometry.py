@@ -5,8 +5,9 @@ import pytest
 import rbnc
 from rasters import corrected, fitted, own_coordinates, tilted, turned, warped, write
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, spatial_reference, to_wkt
-from rbnc.rbnc_plugin.coordinates.raster_source import open_raster, raster_frame
+from rbnc.rbnc_plugin.coordinates.raster_source import raster_frame
 from rbnc.rbnc_plugin.raster import geolocation
+from rbnc.rbnc_plugin.runtime.raster_file import open_raster
 
 SIZE = (400, 300)
 

@@ -6,8 +6,9 @@ import numpy as np
 import rbnc
 from osgeo import gdal, gdal_array
 from rbnc.rbnc_plugin.coordinates.crs import spatial_reference
-from rbnc.rbnc_plugin.coordinates.raster_source import open_raster, raster_frame
+from rbnc.rbnc_plugin.coordinates.raster_source import raster_frame
 from rbnc.rbnc_plugin.engine.transform import Correction
+from rbnc.rbnc_plugin.runtime.raster_file import open_raster
 
 
 def write(path, planes, *, geotransform=None, crs=None, options=(), driver="GTiff", edit=None):

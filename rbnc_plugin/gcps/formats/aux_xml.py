@@ -12,9 +12,10 @@ from dataclasses import replace
 import numpy as np
 from osgeo import gdal
 
-from ...coordinates.raster_source import open_raster, raster_frame
+from ...coordinates.raster_source import raster_frame
 from ...engine.errors import RbncError
 from ...model.points import ControlPoints
+from ...runtime.raster_file import open_raster
 from ..axes import easting_first
 from ..columns import COORDINATES
 from ..file import GcpFile, check_count

@@ -11,12 +11,14 @@ import numpy as np
 
 from ...coordinates.crs import to_wkt
 from ...coordinates.frame import SourceFrame
-from ...engine.arrays import Array
+from ...coordinates.mask import Mask
+from ...engine.arrays import Array, Mapping
 from ...engine.errors import RbncError
 from ...model.points import ControlPoints
 from ..cells import cell_text
 from ..file import GcpFile, check_count
 from ..table import read_fields
+from .iiif_mask import selected
 
 Size = tuple[int, int]
 _KEYS = "resourceCoords", "pixelCoords"  # the second is the draft's
@@ -45,15 +47,25 @@ def read(file: GcpFile) -> ControlPoints:
         ) from error
     header = "column", "row", "longitude", "latitude", "height"
     points = read_fields(header, list(enumerate(rows, 1)))
-    source, size = points.source, _size(resource)
+    source, size, mask = points.source, _size(resource), _mask(chosen, file)
     if resource.get("type") == "Canvas" and size:
-        source, size = _on_image(source, size, painting, file)
-    return replace(points, source=source, crs=to_wkt(4326), frame=SourceFrame("pixel", size=size))
+        to_image, size = _on_image(size, painting, file)
+        source, mask = to_image(source), mask and mask.mapped(to_image)
+    frame = SourceFrame("pixel", size=size, mask=mask)
+    return replace(points, source=source, crs=to_wkt(4326), frame=frame)
+
+
+def _mask(annotation: Any, file: GcpFile) -> Mask | None:
+    try:
+        return selected(annotation.get("target"))
+    except RbncError as error:  # the points are still good
+        file.feedback.warn(f"The annotation's mask cannot be used, so nothing is cut off. {error}")
+        return None
 
 
 def _on_image(
-    source: Array, canvas: Size, painting: tuple[Size, Array] | None, file: GcpFile
-) -> tuple[Array, Size]:
+    canvas: Size, painting: tuple[Size, Array] | None, file: GcpFile
+) -> tuple[Mapping, Size]:
     """From a canvas, whose units are its own, to the source's pixels or the painted image's."""
     size, (left, top, *extent) = painting or (canvas, np.array([0, 0, *canvas]))
     given = file.frame.size if file.frame else None
@@ -67,7 +79,8 @@ def _on_image(
         size = given
     if (left, top, *extent) != (0, 0, *size):
         file.feedback.info("The points are scaled from the canvas to {} × {} pixels.".format(*size))
-    return (source - (left, -top)) * np.divide(size, extent), size
+    scale = np.divide(size, extent)
+    return (lambda xy: (xy - (left, -top)) * scale), size
 
 
 def _annotations(node: Any, canvas: Any = None) -> list[tuple[Any, Any]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...coordinates.crs import reprojection, spatial_reference, to_wkt
 from ...coordinates.frame import SourceFrame
+from ...coordinates.mask import Mask
 from ...engine.arrays import Array
 from ...engine.errors import RbncError
 from ...model.points import ControlPoints
@@ -53,15 +54,34 @@ def read(file: GcpFile) -> ControlPoints:
         for system in set(systems):
             within = np.array([each == system for each in systems])
             target[within] = reprojection(system, crs)(target[within])
-    size = re.search(r"^IWH,[^,\n]*, *([1-9]\d{0,8}) *, *([1-9]\d{0,8})\s", file.text, re.MULTILINE)
+    stated = re.search(
+        r"^IWH,[^,\n]*, *([1-9]\d{0,8}) *, *([1-9]\d{0,8})\s", file.text, re.MULTILINE
+    )
+    size = (int(stated[1]), int(stated[2])) if stated else None
     points = ControlPoints.of(
         np.column_stack([_numbers(rows, _COLUMN), -_numbers(rows, _ROW)]),
         target,
         ids=[cells[0] for _, cells in rows],
         enabled=[cells[_USE].lower() != "ex" for _, cells in rows],
-        frame=SourceFrame("pixel", size=(int(size[1]), int(size[2])) if size else None),
+        frame=SourceFrame("pixel", size=size, mask=_border(size, file)),
     )
     return replace(points, crs=crs, map_crs=_map_crs(target, crs, file))
+
+
+def _border(size: tuple[int, int] | None, file: GcpFile) -> Mask | None:
+    """The corner markers, unless they were left at the image's own corners."""
+    markers = [re.match(r"MMPXY *,[^,]*,([^,]*),([^,]*)", line) for line in file.lines]
+    corners = [marker.groups() for marker in markers if marker]
+    if not corners:
+        return None
+    try:
+        border = Mask.of([[corners]])
+    except RbncError as error:  # the points are still good
+        file.feedback.warn(f"The map's border cannot be used, so nothing is cut off. {error}")
+        return None
+    if size and (np.minimum(border.vertices, size - border.vertices) <= 1).all():
+        return None
+    return border.mapped(lambda xy: xy * (1, -1))
 
 
 def _point_rows(file: GcpFile) -> list[Row]:

@@ -11,10 +11,10 @@ from osgeo import gdal
 
 from ...coordinates.crs import to_wkt
 from ...coordinates.frame import SourceFrame
-from ...coordinates.raster_source import open_raster
 from ...engine.errors import RbncError
 from ...model.points import ControlPoints
 from ...runtime.gdal_errors import gdal_errors
+from ...runtime.raster_file import open_raster
 from ..axes import easting_first
 from ..file import GcpFile, check_count
 from ..sidecars import sidecar_of
