@@ -78,15 +78,17 @@ def correlate(first: Array, second: Array) -> Peaks:
     peak = surface[each, row, column]
     inside = (np.minimum(row, column) > 0) & (np.maximum(row, column) < len(lags) - 1)
     sides = np.array([[-1], [1]]) * inside
-    fraction = [
+    fraction, rise = zip(
         _summit(surface[each, row, column + sides] / (peak + 1e-20)),
         _summit(surface[each, row + sides, column] / (peak + 1e-20)),
-    ]
+    )
     near = np.abs(np.arange(len(lags)) - np.stack([row, column])[:, :, None]) <= 2
     heights[near[0][:, :, None] & near[1][:, None, :]] = 0
     needed = np.maximum(_SIGNIFICANT * noise, heights.max(axis=(1, 2)) / _RIVAL)
     shift = (lags[np.stack([column, row])] + fraction).T
-    return Peaks(shift, peak, inside & (np.abs(peak) > needed), np.column_stack(contrast), (a, b))
+    height = np.clip(peak * rise[0] * rise[1], -1, 1)
+    found = inside & (np.abs(peak) > needed)
+    return Peaks(shift, height, found, np.column_stack(contrast), (a, b))
 
 
 def _spectra(windows: Array) -> tuple[Array, Array]:
@@ -97,7 +99,8 @@ def _spectra(windows: Array) -> tuple[Array, Array]:
     return fft.rfft2(windows), contrast
 
 
-def _summit(sides: Array) -> Array:
-    """The top of the Gaussian through a peak of 1 and its (2, n) neighbours."""
+def _summit(sides: Array) -> tuple[Array, Array]:
+    """The place and height of the Gaussian through a peak of 1 and its (2, n) neighbours."""
     before, after = np.log(np.clip(sides, 0.02, 0.999))
-    return (before - after) / (2 * (before + after))
+    place = (before - after) / (2 * (before + after))
+    return place, np.exp((after - before) * place / 4)

@@ -21,10 +21,10 @@ from ..runtime.output import PathLike
 from . import DEFAULT_COUNT, MAX_COUNT, MIN_COUNT
 
 if TYPE_CHECKING:
-    from .raster import Sheet
+    from .attempt import Match
+    from .raster import Raster
     from .windows import Matches
 
-_LEAST_SHARE = 0.25  # of the windows with detail; two sheets of one series share frame and legend
 _GOOD_SHARE = 0.5
 
 
@@ -45,8 +45,8 @@ def match_points(
     georeferencing, or features that both rasters show. Raises if the rasters do not match.
     """
     require("scipy", "Matching images")
-    from .raster import Sheet
-    from .rounds import Rounds
+    from .attempt import attempt
+    from .raster import Raster
     from .starts import Starts
 
     if not isinstance(count, Integral) or not MIN_COUNT <= int(count) <= MAX_COUNT:
@@ -55,33 +55,51 @@ def match_points(
         )
     if not isinstance(points, (ControlPoints, type(None))):
         raise RbncError("Give the rough points as rbnc.read_gcps or ControlPoints.of returns them.")
-    ours, theirs = Sheet.open(image, image_band), Sheet.open(reference, reference_band)
+    ours, theirs = Raster.open(image, image_band), Raster.open(reference, reference_band)
     if points is not None:
         points = tie_to_source(points, ours.frame, feedback)
+        if points.frame.mask is not None:
+            ours = replace(ours, frame=replace(ours.frame, mask=points.frame.mask))
     starts = Starts(ours, theirs, points, feedback.part(0, 0.3))
     for start in starts:
-        rounds = Rounds(start.image, start.reference, start.guide)
-        matches = rounds.run(count, feedback.part(0.3, 1))
-        if matches and matches.share >= _LEAST_SHARE:
-            _log(matches, start.origin, feedback)
-            return _control_points(matches, ours, theirs, points.crs if points else None)
+        match = attempt(start, count, feedback.part(0.3, 1))
+        if match is None:
+            continue
+        if match.ambiguous and not start.rough:
+            raise RbncError(
+                "The image fits the reference equally well in more than one place, as a repeating "
+                "pattern does. Give three or more rough control points, each nearer to its true "
+                "place than half the pattern's period."
+            )
+        _log(match, start.origin, feedback)
+        return _control_points(match.matches, ours, theirs, points.crs if points else None)
     raise RbncError(starts.complaint())
 
 
-def _log(matches: Matches, origin: str, feedback: Feedback) -> None:
+def _log(match: Match, origin: str, feedback: Feedback) -> None:
+    matches = match.matches
     feedback.info(
         f"Starting from {origin}, {len(matches)} of {matches.tried} windows matched, typically to "
         f"{rounded(np.median(matches.deviation))} pixels of the reference."
     )
+    if match.by_edges:
+        feedback.info(f"{match.by_edges} of them matched only by the direction of their edges.")
     if matches.share < _GOOD_SHARE:
         feedback.warn(
             f"Only {matches.share:.0%} of the overlap matches: the rest has changed, or shows "
             "something else. Check where the points lie; a model is right only among them."
         )
+    if match.ambiguous:
+        feedback.warn(
+            "The pattern repeats, and the next period fits as well, so the match may be a whole "
+            f"period off. Check it against {origin}."
+        )
     feedback.step(1)
 
 
-def _control_points(matches: Matches, ours: Sheet, theirs: Sheet, crs: str | None) -> ControlPoints:
+def _control_points(
+    matches: Matches, ours: Raster, theirs: Raster, crs: str | None
+) -> ControlPoints:
     crs = theirs.view.crs or (crs if theirs.georeferenced else None)
     target = theirs.to_map(matches.target)
     to_ground = ground_jacobian(crs, target) @ jacobians(theirs.to_map, matches.target, 1e5, target)

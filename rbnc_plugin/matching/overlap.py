@@ -20,7 +20,7 @@ class Overlap:
     image: Picture
     box: Array  # (2, 2): the lowest and the highest corner
     side: float  # of a square of the same area
-    finest_level: int  # the image's level at which the reference has no more detail to give
+    scale: float  # the reference's pixels to one of the image's
 
     @classmethod
     def of(cls, image: Picture, reference: Picture, guide: Mapping) -> Overlap | None:
@@ -36,7 +36,12 @@ class Overlap:
         box = np.clip([grid.min(axis=0) - cell, grid.max(axis=0) + cell], 0, image.size)
         slopes = jacobians(guide, grid[:: len(grid) // 20 + 1], float(image.size.max()))
         scale = np.sqrt(np.nanmedian(np.abs(determinants(slopes))))
-        return cls(image, box, np.sqrt(len(grid) * cell.prod()), int(level_for(1 / scale)))
+        return cls(image, box, np.sqrt(len(grid) * cell.prod()), scale) if scale > 0 else None
+
+    @property
+    def finest_level(self) -> int:
+        """The image's level at which the reference has no more detail to give."""
+        return int(level_for(1 / self.scale))
 
     def spacing(self, width: int, count: int) -> float:
         """Windows share at most half their width, so that their errors are nearly independent."""

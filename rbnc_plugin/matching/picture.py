@@ -12,12 +12,13 @@ from osgeo import gdal
 from scipy import ndimage
 
 from ..coordinates.raster_source import CacheLimit, reading
-from ..engine.arrays import Array, Bounds
+from ..engine.arrays import Array, Bounds, grid_over
 from ..engine.feedback import Feedback
-from .raster import Sheet
+from .raster import Raster
 
 HELD_PIXELS = 12_000_000  # levels up to this size stay in memory; finer ones are read by window
 _SKETCH_PIXELS = 750_000
+_MASK_CELLS = 400  # along each side
 _STRIP_VALUES = 16_000_000  # of all bands, read between two looks at the cancel button
 
 
@@ -27,12 +28,13 @@ def level_for(step: Array | float) -> Array:
 
 
 class Picture:
-    """The sum of a sheet's bands, over all of it or over the pixels within `bounds`."""
+    """The sum of a raster's bands, over all of it or over the pixels within `bounds`."""
 
-    def __init__(self, sheet: Sheet, feedback: Feedback, bounds: Bounds | None = None) -> None:
-        self._dataset, self._bands, self.aspect = sheet.dataset, sheet.bands, sheet.aspect
-        self._cache = CacheLimit(sheet.dataset, megabytes=128)
-        self.origin, end = np.reshape(bounds or sheet.bounds, (2, 2)).astype(int)
+    def __init__(self, raster: Raster, feedback: Feedback, bounds: Bounds | None = None) -> None:
+        self._dataset, self._bands, self.aspect = raster.dataset, raster.bands, raster.aspect
+        self._cache = CacheLimit(raster.dataset, megabytes=128)
+        self._kept, self._whole = _kept_cells(raster), raster.size
+        self.origin, end = np.reshape(bounds or raster.bounds, (2, 2)).astype(int)
         self.size = end - self.origin
         self._finest_held = self.level_within(HELD_PIXELS)
         self._gain = 1.0
@@ -54,6 +56,11 @@ class Picture:
     def has_data(self, positions: Array) -> Array:
         inside = (np.abs(positions - self.origin - self.size / 2) <= self.size / 2).all(axis=-1)
         return inside & ~np.isnan(self._glance(self._sketch, positions))
+
+    @cached_property
+    def data_area(self) -> float:
+        """The number of pixels that are not nodata."""
+        return float(self.size.prod() * np.isfinite(self._sketch).mean())
 
     def corners_at(self, positions: Array) -> Array:
         """How much detail that runs in two directions lies around (..., 2) positions."""
@@ -107,6 +114,24 @@ class Picture:
             samples.append(ndimage.map_coordinates(values, within, order=1, cval=np.nan))
         return np.array(samples)
 
+    def resampled(self, corner: Array, step: Array | float, size: Array) -> Array:
+        """A grid of `size` columns and rows from `corner`, with `step` pixels to one of its own."""
+        steps = np.broadcast_to(step, 2)
+        level = int(level_for(np.sqrt(steps.prod())))
+        x, y = (
+            (start - origin + each * (np.arange(count) + 0.5)) / 2**level - 0.5
+            for start, origin, each, count in zip(corner, self.origin, steps, size)
+        )
+        if self.holds(level):
+            values = self.overview(level)
+        else:
+            first = np.floor([x[0], y[0]]).astype(int)
+            x, y = x - first[0], y - first[1]
+            values = self.window(level, first, int(max(x[-1], y[-1])) + 2)
+        if not values.size:
+            return np.full((len(y), len(x)), np.nan, np.float32)
+        return _between_rows(_between_rows(values, y).T, x).T
+
     def _read_level(self, level: int, feedback: Feedback) -> Array:
         columns, rows = self.size >> level
         values = np.empty((rows, columns), np.float32)
@@ -130,9 +155,36 @@ class Picture:
                 if not band.GetMaskFlags() & gdal.GMF_ALL_VALID:
                     total[band.GetMaskBand().ReadAsArray(*box.tolist(), **request) < 192] = np.nan
             self._cache.enforce()
+        if self._kept is not None:
+            cells = (
+                (origin + (np.arange(first, last) + 0.5) * 2**level) * _MASK_CELLS // size
+                for origin, first, last, size in zip(self.origin, start, end, self._whole)
+            )
+            columns, rows = (along.astype(int) for along in cells)
+            total[~self._kept[rows][:, columns]] = np.nan
         total[np.abs(total) > 1e30] = np.nan  # an undeclared nodata value, such as -3.4e38
         total *= self._gain
         return total
+
+
+def _kept_cells(raster: Raster) -> Array | None:
+    """Which cells of a grid over the raster have all four corners inside its mask."""
+    if raster.frame.mask is None:
+        return None
+    right, bottom = raster.size - 0.5
+    corners = grid_over((0.5, 0.5, right, bottom), _MASK_CELLS + 1, _MASK_CELLS + 1)
+    kept = raster.frame.mask.contains(raster.frame.from_pixels(corners))
+    kept = kept.reshape(_MASK_CELLS + 1, -1)
+    return kept[1:, 1:] & kept[1:, :-1] & kept[:-1, 1:] & kept[:-1, :-1]
+
+
+def _between_rows(values: Array, rows: Array) -> Array:
+    """Linear interpolation at fractional rows; NaN beyond the outer edge of the first or last."""
+    inside = rows.clip(0, len(values) - 1)
+    above, share = inside.astype(int), (inside % 1).astype(np.float32)[:, None]
+    between = values[above] * (1 - share) + values[np.ceil(inside).astype(int)] * share
+    between[np.abs(rows - inside) > 0.5] = np.nan
+    return between
 
 
 def _brightness(values: Array, palette: gdal.ColorTable | None) -> Array:

@@ -10,6 +10,7 @@ from osgeo import gdal
 from ..coordinates.crs import reprojection
 from ..coordinates.frame import SourceFrame
 from ..coordinates.ground import ground_jacobian
+from ..coordinates.mask_file import with_saved_mask
 from ..coordinates.raster_source import raster_frame
 from ..coordinates.source_view import SourceView, shown_view
 from ..engine.arrays import Array, Bounds, jacobians, lengths
@@ -22,20 +23,20 @@ _SMALLEST = 64  # pixels along a side
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class Raster:
     dataset: gdal.Dataset
     bands: list[gdal.Band]  # those whose sum is matched
     frame: SourceFrame
     view: SourceView  # the map, as QGIS shows the raster
 
     @classmethod
-    def open(cls, path: PathLike, band: int | None) -> Sheet:
+    def open(cls, path: PathLike, band: int | None) -> Raster:
         dataset = open_raster(path)
         if min(dataset.RasterXSize, dataset.RasterYSize) < _SMALLEST:
             raise RbncError(
                 f"{name_of(dataset)} is too small to match: it needs {_SMALLEST} pixels a side."
             )
-        frame = raster_frame(dataset)
+        frame = with_saved_mask(raster_frame(dataset), path)
         with reading(name_of(dataset)):
             bands = _bands(dataset, band)
         return cls(dataset, bands, frame, shown_view(frame))
@@ -51,7 +52,7 @@ class Sheet:
 
     @property
     def georeferenced(self) -> bool:
-        return self.frame.kind == "map" or self.frame.view_gcps is not None
+        return self.frame.kind == "map" or self.frame.shown_warped
 
     @property
     def aspect(self) -> float:

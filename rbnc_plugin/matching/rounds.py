@@ -93,10 +93,10 @@ class Rounds:
             found = replace(found, pixel=found.pixel / 2**deeper)  # held to the same standard
             if matches is not None:
                 blank = self.image.corners_at(found.source) < _BLANK
-                new = _apart(found.source, matches.source, room) & ~blank
+                new = apart(found.source, matches.source, room) & ~blank
                 found = matches.joined(found.take(new))
             matches, size = found, min(size, 2 * _SMALL)
-            sites = sites[_apart(sites, matches.source, room)]
+            sites = sites[apart(sites, matches.source, room)]
         return None if matches is None else _sound(matches, self.guide)
 
 
@@ -112,7 +112,8 @@ def _sound(matches: Matches, guide: Mapping) -> Matches | None:
     return matches.take(sound) if sound.sum() >= FEWEST else None
 
 
-def _apart(positions: Array, others: Array, room: float) -> Array:
+def apart(positions: Array, others: Array, room: float) -> Array:
+    """Which positions lie farther than `room` from all the others."""
     return cKDTree(others).query(positions)[0] > room
 
 

@@ -2,41 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
-from ..engine.arrays import Array, Bounds, Mapping, bounds_of, grid_over
+from ..engine.arrays import Array, Bounds, Mapping, bounds_of, grid_over, lengths
 from ..engine.errors import Cancelled, RbncError
 from ..engine.feedback import Feedback
+from ..engine.threads import in_threads
 from ..gcps.read import read_gcps, sidecar_of
 from ..model.points import ControlPoints
+from .alignment import Alignment
+from .feature_guides import BUDGETS, FeatureGuides
 from .guide import fit_guide
+from .overlap import Overlap
 from .picture import Picture
-from .placement import feature_guides
-from .raster import Sheet
+from .raster import Raster
+from .search import Search
 
-_FEATURE_STARTS = 2  # later ones only repeat them
 _MARGIN = 1.0  # of the image's size: how far from a rough start the reference is read
+_GLANCES, _SEARCH_STARTS = 12, 3  # placements that get a closer look, and a full attempt
+_PROMISING, _LIKELY = 0.9, 2.0  # scores of that look; unrelated rasters reach about 1
+_AS_GOOD = 0.92  # of the best score, for another placement
 
 
 @dataclass(frozen=True, eq=False)
 class Start:
     origin: str  # for the log
-    image: Picture
-    reference: Picture
-    guide: Mapping  # from the image's (pixel, line) to the reference's
+    alignment: Alignment
+    rough: bool = False  # known without a look at the pixels
+    precise: bool = True  # enough for windows of grey values to start from
+    ambiguous: bool = False  # another placement looks as good
+    framed: bool = True  # the two rasters could share a printed frame
 
 
 @dataclass(frozen=True, eq=False)
 class Starts:
     """Iterates over the starts that are worth a try, the likeliest first."""
 
-    image: Sheet
-    reference: Sheet
+    image: Raster
+    reference: Raster
     points: ControlPoints | None
     feedback: Feedback
 
@@ -46,18 +54,17 @@ class Starts:
             reference = Picture(self.reference, self.feedback.part(0.5, 1), region)
             if rough:
                 if self._region:
-                    yield Start(rough[0], image, reference, rough[1])
+                    yield Start(rough[0], Alignment(image, reference, rough[1]), rough=True)
                 self.feedback.warn(f"No match lies near {rough[0]}. Looking further afield.")
-                rough = None
-            guides = feature_guides(image, reference, self.feedback.part(1, 1))
-            for guide in islice(guides, _FEATURE_STARTS):
-                yield Start("features that both rasters show", image, reference, guide)
+            overlap = rough and Overlap.of(image, reference, rough[1])
+            scale, rough = overlap.scale if overlap else None, None
+            yield from _found(image, reference, scale, self.feedback.part(1, 1))
 
     def complaint(self) -> str:
         """What to tell the user when no start led anywhere."""
         if self._rough is None:
             return (
-                "The image does not match the reference: no features of it were found there. If "
+                "The image does not match the reference: it was not found there, at any turn. If "
                 "they do show the same place, give three or more rough control points."
             )
         if self._region is None:
@@ -118,3 +125,48 @@ class Starts:
         margin = _MARGIN * (high - low)
         low, high = np.clip([low - margin, high + margin], 0, self.reference.size).astype(int)
         return (low[0], low[1], high[0], high[1]) if (high - low).min() > 16 else None
+
+
+def _found(
+    image: Picture, reference: Picture, scale: float | None, feedback: Feedback
+) -> Iterator[Start]:
+    """Starts from the pixels alone, the cheapest first. `scale` is the expected one, if any."""
+    features, search = FeatureGuides(image, reference, feedback), Search(image, reference)
+
+    def from_features(budgets: Sequence[int]) -> Iterator[Start]:
+        guides = (guide for budget in budgets for guide in features.within(budget))
+        for guide in islice(guides, 1):  # later ones only repeat it
+            yield Start("features that both rasters show", Alignment(image, reference, guide))
+
+    def from_search(*, mirrored: bool) -> Iterator[Start]:
+        guides = search.placements(search.scales(scale), feedback, mirrored=mirrored)[:_GLANCES]
+        glanced = in_threads(
+            lambda guide, _: Alignment(image, reference, guide).glanced(), guides, feedback
+        )
+        ranked = _distinct(glanced)
+        for rank, (score, alignment) in enumerate(ranked[:_SEARCH_STARTS]):
+            if score > _PROMISING:
+                rivals = [other for other, _ in ranked[rank + 1 :] if other > _AS_GOOD * score]
+                yield Start(
+                    "a search of every turn and scale",
+                    alignment,
+                    precise=False,
+                    ambiguous=score > _LIKELY and bool(rivals),
+                )
+
+    yield from from_features(BUDGETS[:1])
+    yield from from_search(mirrored=False)
+    yield from from_features(BUDGETS[1:])
+    yield from from_search(mirrored=True)
+
+
+def _distinct(scored: list[tuple[float, Alignment]]) -> list[tuple[float, Alignment]]:
+    """The best first, without those that have come to the same place as a better one."""
+    kept: list[tuple[float, Alignment]] = []
+    for score, one in sorted(scored, key=lambda pair: -pair[0]):
+        if one.overlap is not None:
+            probes = grid_over(tuple(one.overlap.box.ravel()), 3, 3)
+            gaps = (lengths(one.guide(probes) - other.guide(probes)).mean() for _, other in kept)
+            if all(gap > 0.1 * one.overlap.side * one.overlap.scale for gap in gaps):
+                kept.append((score, one))
+    return kept

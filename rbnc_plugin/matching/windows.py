@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +9,7 @@ import numpy as np
 
 from ..engine.arrays import Array, Mapping, determinants, grid_over, propagate
 from ..engine.feedback import Feedback
+from ..engine.threads import in_threads
 from .correlation import correlate, detail, mask_nodata
 from .picture import Picture, level_for
 from .refinement import refine
@@ -91,8 +89,11 @@ class Windows:
         # Each batch is spread over the whole overlap, as its windows share their filters.
         count = min(first.size // _BATCH_PIXELS + 1, -(-len(nodes) // _FEWEST_IN_BATCH))
         batches = [np.arange(batch, len(nodes), count) for batch in range(count)]
-        parts = _map(
-            lambda rows: _compare(first[rows], second[rows]), batches, feedback.part(0.4, 1)
+        parts = in_threads(
+            lambda rows, _: _compare(first[rows], second[rows]),
+            batches,
+            feedback.part(0.4, 1),
+            _THREADS,
         )
         order = np.argsort(np.concatenate(batches))
         centre, shift, covariance, quality, contrast = (
@@ -125,7 +126,7 @@ class Windows:
         values = np.empty((len(levels), width, width), np.float32)
         weights = _parabolas((np.arange(width) - (width - 1) / 2) / (_REACH * self.size))
 
-        def fill(rows: Array) -> None:
+        def fill(rows: Array, _: Feedback) -> None:
             for level in np.unique(levels[rows]).tolist():
                 alike = rows[levels[rows] == level]
                 positions = weights @ np.moveaxis(self.nodes[alike], -1, 0) @ weights.T
@@ -133,21 +134,8 @@ class Windows:
 
         downwards = np.argsort(self.nodes[..., 1].min(axis=(1, 2)))
         batches = np.array_split(downwards, len(levels) // 16 + 1)
-        _map(fill, batches, feedback, threads=reference.holds(levels.min()))
+        in_threads(fill, batches, feedback, _THREADS if reference.holds(levels.min()) else 1)
         return values
-
-
-def _map(
-    work: Callable[[Array], Any], batches: list[Array], feedback: Feedback, *, threads: bool = True
-) -> list[Any]:
-    pool, results = ThreadPoolExecutor(min(os.cpu_count() or 1, _THREADS)), []
-    try:
-        for result in (pool.map if threads else map)(work, batches):
-            results.append(result)
-            feedback.step(len(results) / len(batches))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return results
 
 
 def _compare(first: Array, second: Array) -> tuple[Array, Array, Array, Array, Array]:

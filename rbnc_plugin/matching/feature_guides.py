@@ -13,35 +13,42 @@ from .features import Features, features_of
 from .guide import fit_geometry
 from .picture import Picture
 
-_BUDGETS = 200_000, 800_000, 3_200_000  # pixels of the overviews: the small ones are quick
+BUDGETS = 200_000, 800_000, 3_200_000  # pixels of the overviews: the small ones are quick
 _SMALLEST = 4_000  # pixels of a level that is worth a look
 _CANDIDATES = 1500
 _FEWEST = 7  # pairs that must agree
 _LEAD = 2  # times the support of the best other placement, which a repeating pattern offers
 
 
-def feature_guides(image: Picture, reference: Picture, feedback: Feedback) -> Iterator[Mapping]:
-    """Likely guides, the cheapest first. Only matching windows can confirm one."""
-    known: dict[tuple[Picture, int], Features] = {}
+class FeatureGuides:
+    """Likely guides from the features of two pictures. Only matching can confirm one."""
 
-    def gather(picture: Picture, budget: int) -> Features:
-        levels = range(picture.level_within(budget), picture.level_within(_SMALLEST) + 1)
-        for level in levels:
-            if (picture, level) not in known:
-                known[picture, level] = features_of(picture, level, feedback)
-        return reduce(Features.joined, (known[picture, level] for level in levels))
+    def __init__(self, image: Picture, reference: Picture, feedback: Feedback) -> None:
+        self._image, self._reference, self._feedback = image, reference, feedback
+        self._known: dict[tuple[Picture, int], Features] = {}
 
-    for budget in _BUDGETS:
-        before = len(known)
-        ours, theirs = gather(image, min(budget, _BUDGETS[1])), gather(reference, budget)
-        if len(known) == before or min(len(ours.place), len(theirs.place)) < _FEWEST:
-            continue
+    def within(self, budget: int) -> Iterator[Mapping]:
+        """From overviews of up to `budget` pixels; nothing if a smaller budget took the same."""
+        before = len(self._known)
+        ours = self._gather(self._image, min(budget, BUDGETS[1]))
+        theirs = self._gather(self._reference, budget)
+        if len(self._known) == before or min(len(ours.place), len(theirs.place)) < _FEWEST:
+            return
         for sign, side in (1, ours), (-1, ours.mirrored()):
             for variant in side, side.negative():
-                source, target = _consensus(*_pairs(variant, theirs, feedback))
+                source, target = _consensus(*_pairs(variant, theirs, self._feedback))
                 if len(source):
-                    source, target = _xy(source) * [1, sign], _xy(target)
-                    yield fit_geometry(source / [1, image.aspect], target / [1, reference.aspect])
+                    yield fit_geometry(
+                        _xy(source) / [1, sign * self._image.aspect],
+                        _xy(target) / [1, self._reference.aspect],
+                    )
+
+    def _gather(self, picture: Picture, budget: int) -> Features:
+        levels = range(picture.level_within(budget), picture.level_within(_SMALLEST) + 1)
+        for level in levels:
+            if (picture, level) not in self._known:
+                self._known[picture, level] = features_of(picture, level, self._feedback)
+        return reduce(Features.joined, (self._known[picture, level] for level in levels))
 
 
 def _xy(places: Array) -> Array:

@@ -1,0 +1,99 @@
+"""Matching from one start: grey values first, then edges, and the tests that a match must pass."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..engine.arrays import lengths
+from ..engine.feedback import Feedback
+from .alignment import Alignment
+from .edge_matches import edge_matches
+from .ground_plane import ground_plane, on_plane
+from .repeats import best_rival
+from .rounds import Rounds, apart
+from .starts import Start
+from .windows import Matches
+
+GOOD_SHARE = 0.5  # of the windows with detail: with so many matched, edges are not needed
+_AS_GOOD, _BETTER = 0.92, 1.04  # another period's fit over the match's own
+_ROOM = 16  # pixels of an overlay that a match of edges keeps clear of one of grey values
+# Pixels. Grey values put a drawn line beside the border that it stands for, and edges do not.
+_BIASED = 1.0
+_MOVES = 4  # from period to period
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    matches: Matches
+    alignment: Alignment  # its guide follows the matches
+    by_edges: int = 0  # how many of the matches
+    ambiguous: bool = False  # another period of a repeating pattern fits as well
+
+
+def attempt(start: Start, count: int, feedback: Feedback) -> Match | None:
+    """None if what matches from this start could be chance, or only a frame that both share."""
+    match = _match(start, count, feedback)
+    done = feedback.part(1, 1)
+    for _ in range(_MOVES):
+        if match is None:
+            return None
+        ratio, rival = best_rival(match.alignment, done)
+        if ratio < _BETTER:
+            return replace(match, ambiguous=start.ambiguous or ratio > _AS_GOOD)
+        start = replace(start, alignment=replace(start.alignment, guide=rival))
+        match = _match(start, count, done)
+    return match and replace(match, ambiguous=True)
+
+
+def _match(start: Start, count: int, feedback: Feedback) -> Match | None:
+    grey = None
+    if start.precise:
+        grey = _by_grey_values(start.alignment, start.framed, count, feedback)
+        if grey and grey.matches.share >= GOOD_SHARE:
+            return grey
+        feedback = feedback.part(1, 1)
+    aligned = (grey or start).alignment.glanced()[1].sharpened(feedback.part(0, 0.2))
+    if not aligned.evidence.convinces(framed=start.framed):
+        return grey if grey and grey.matches.share >= GOOD_SHARE / 2 else None
+    grey = grey or _by_grey_values(aligned, start.framed, count, feedback.part(0.2, 0.8))
+    if grey and grey.matches.share >= GOOD_SHARE:
+        return grey
+    return _with_edges(grey, aligned, count, feedback.part(0.8, 1))
+
+
+def _with_edges(
+    grey: Match | None, aligned: Alignment, count: int, feedback: Feedback
+) -> Match | None:
+    """Fill the gaps between too few matches of grey values, which are the more precise."""
+    plane = grey and ground_plane(grey.matches)
+    if plane:
+        aligned = replace(aligned, guide=plane)
+    edges = edge_matches(aligned, count, feedback)
+    if edges is None:
+        return grey
+    if grey is None or _miss(grey.matches, aligned) > max(2 * _miss(edges, aligned), _BIASED):
+        return Match(edges, aligned, len(edges))
+    precise = grey.matches
+    if plane:
+        precise, edges = on_plane(precise, plane), on_plane(edges, plane)
+    gaps = edges.take(apart(edges.source, precise.source, _ROOM * aligned.step))
+    joined = precise.joined(gaps)
+    tried = round(len(joined) / max(edges.share, precise.share))
+    return Match(replace(joined, tried=tried), aligned, len(gaps))
+
+
+def _miss(matches: Matches, aligned: Alignment) -> float:
+    return float(np.median(lengths(matches.target - aligned.guide(matches.source)) / matches.pixel))
+
+
+def _by_grey_values(start: Alignment, framed: bool, count: int, feedback: Feedback) -> Match | None:
+    rounds = Rounds(start.image, start.reference, start.guide)
+    matches = rounds.run(count, feedback)
+    if matches is None:
+        return None
+    for alignment in replace(start, guide=rounds.guide).tested():
+        if alignment.evidence.convinces(framed=framed):
+            return Match(matches, alignment)
+    return None

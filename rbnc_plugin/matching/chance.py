@@ -1,0 +1,55 @@
+"""The test against chance: do more cells peak where a guide puts them than luck would explain?"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ..engine.arrays import Array, lengths
+from .cells import Cells
+
+_NEAR = 2.0  # pixels of the overlay between a cell's peak and the guide, for a hit
+_MIDDLE = 0.4  # share of the overlap's cells: those farthest from its edge
+_NEEDED, _NEEDED_IN_MIDDLE = 10.0, (3.0, 7.0)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Each is -log10 of the probability that unrelated rasters score as many hits."""
+
+    whole: float = 0
+    middle: float = 0  # map sheets of one series agree in their frame and legend, but not here
+
+    @classmethod
+    def of(cls, cells: Cells, shifts: Array | float = 0) -> Evidence:
+        """For the guide of the cells' overlay, moved by (n, 2) `shifts`."""
+        hits = lengths(cells.peaks() - shifts) <= _NEAR
+        luck = np.pi * _NEAR**2 / cells.surfaces.shape[1] ** 2
+        filled = np.pad(ndimage.binary_fill_holes(cells.covered), 1)
+        depth = ndimage.distance_transform_edt(filled)[1:-1, 1:-1]
+        least = np.quantile(depth[cells.covered], 1 - _MIDDLE) if len(cells) else 0
+        inner = depth[tuple(cells.index.T)] > min(least, depth.max() - 0.01)
+        return cls(surprise(hits, luck), surprise(hits[inner], luck))
+
+    def joined(self, other: Evidence) -> Evidence:
+        """The better of two tests of one guide."""
+        return Evidence(max(self.whole, other.whole), max(self.middle, other.middle))
+
+    def convinces(self, *, framed: bool) -> bool:
+        """`framed`: whether the two rasters could share a printed frame."""
+        # A middle that lags far behind the whole is the sign of a frame.
+        needed_in_middle = np.clip(self.whole / 8, *_NEEDED_IN_MIDDLE) if framed else 0
+        return bool(self.whole >= _NEEDED and self.middle >= needed_in_middle)
+
+
+def surprise(hits: Array, luck: float) -> float:
+    """-log10 of the binomial probability of at least so many hits, each with a chance of `luck`."""
+    count, least = len(hits), int(hits.sum())
+    more = np.arange(least, count + 1)
+    factorials = np.append(0, np.log(np.arange(1, count + 1)).cumsum())
+    terms = factorials[count] - factorials[more] - factorials[count - more]
+    terms += more * math.log(luck) + (count - more) * math.log1p(-luck)
+    return max(-float(np.logaddexp.reduce(terms)) / math.log(10), 0)
