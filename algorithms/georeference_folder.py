@@ -54,6 +54,9 @@ class GeoreferenceFolder(Algorithm):
 
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.batch.folder import georeference_folder
+        from ..rbnc_plugin.runtime.output import readable
+        from ..rbnc_plugin.vector.writer import recode
+        from .support.sinks import output_encoding
 
         output, options = job.output_file("OUTPUT") or "", read_warp_options(job)
         table = job.destination("SUMMARY") or ""
@@ -69,12 +72,14 @@ class GeoreferenceFolder(Algorithm):
             **options,
         )
         if as_csv:
-            return {"OUTPUT": output, "SUMMARY": job.output_layer("SUMMARY")}
+            recode(readable(table), output_encoding(job, "SUMMARY"))
+            return {"OUTPUT": output, "SUMMARY": job.output_layer("SUMMARY", table)}
         return {"OUTPUT": output, "SUMMARY": _write_summary(job, results) if table else None}
 
 
 def _write_summary(job: Job, results: list[SheetResult]) -> str:
-    from .support.layers import new_field, open_sink, present
+    from .support.layers import new_field, present
+    from .support.sinks import open_sink
 
     columns = QgsFields()
     for field in fields(results[0]):

@@ -35,6 +35,14 @@ ALGORITHMS = (
     TransformVector,
     WarpRaster,
 )
+_COPIED_FORMATS = (
+    ("COG", "tif"),
+    ("PNG", "png"),
+    ("JPEG", "jpg"),
+    ("JPEG", "jpeg"),
+    ("JP2OpenJPEG", "jp2"),
+    ("WEBP", "webp"),
+)
 
 
 class RbncProvider(QgsProcessingProvider):
@@ -53,7 +61,12 @@ class RbncProvider(QgsProcessingProvider):
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         """QGIS lists only the formats that can be written block by block; the warp knows more."""
         usual = super().supportedOutputRasterLayerExtensions()
-        return list(dict.fromkeys([*usual, "png", "jpg", "jpeg", "jp2", "webp"]))
+        return list(dict.fromkeys([*usual, *(ending for _driver, ending in _COPIED_FORMATS)]))
+
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        """QGIS 4 asks this instead, and wants each ending with its driver."""
+        usual = getattr(super(), "supportedOutputRasterLayerFormatAndExtensions", list)()
+        return [*usual, *(pair for pair in _COPIED_FORMATS if pair not in usual)]
 
     def loadAlgorithms(self) -> None:
         for algorithm in ALGORITHMS:

@@ -11,8 +11,6 @@ from qgis.core import (
     Qgis,
     QgsFeature,
     QgsFeatureRequest,
-    QgsField,
-    QgsFieldConstraints,
     QgsFields,
     QgsFillSymbol,
     QgsGeometry,
@@ -23,7 +21,6 @@ from qgis.core import (
     QgsProcessingParameterFeatureSource,
     QgsProviderRegistry,
     QgsRuleBasedRenderer,
-    QgsVectorLayer,
     QgsWkbTypes,
 )
 
@@ -33,7 +30,6 @@ from .support.base import Algorithm, tr
 from .support.parameters import advanced, hinted, model_input, positive_number
 
 if TYPE_CHECKING:
-    from ..rbnc_plugin.vector.mover import Batch
     from .support.job import Job
 
 _DIMENSIONS = {
@@ -99,7 +95,8 @@ class TransformVector(Algorithm):
         from ..rbnc_plugin.vector.route import output_crs
         from ..rbnc_plugin.vector.uncertainty import ELLIPSE_FIELDS
         from .support.job import crs_wkt
-        from .support.layers import open_sink, present
+        from .support.layers import present
+        from .support.sinks import open_sink
 
         source, model = job.features("INPUT"), job.model()
         if (kind := _geometry_type(source, job.layer("INPUT"))) == QgsWkbTypes.Type.NoGeometry:
@@ -113,14 +110,16 @@ class TransformVector(Algorithm):
         batches = move_features(
             model, _read(source), source.featureCount(), label, options, job.feedback
         )
-        altered = _Altered(source.fields(), kind)
         with ExitStack() as stack:
-            fields = _with_numbers(source.fields(), added)
-            placed, drawn = stack.enter_context(open_sink(job, "OUTPUT", fields, kind, crs)), None
+            fields, layer = _with_numbers(source.fields(), added), job.layer("INPUT")
+            placed = stack.enter_context(open_sink(job, "OUTPUT", fields, kind, crs, like=layer))
+            drawn = None
             if drawing:
-                fields = _with_numbers(_without_key(source.fields()), ELLIPSE_FIELDS)
+                fields = _with_numbers(source.fields(), ELLIPSE_FIELDS)
                 polygon = QgsWkbTypes.Type.Polygon
-                drawn = stack.enter_context(open_sink(job, "ELLIPSES", fields, polygon, crs))
+                drawn = stack.enter_context(
+                    open_sink(job, "ELLIPSES", fields, polygon, crs, like=layer, keep_ids=False)
+                )
             for batch in batches:
                 if drawn:
                     drawn.add([_ellipse(*ellipse) for ellipse in batch.ellipses])
@@ -130,8 +129,6 @@ class TransformVector(Algorithm):
                     if added:
                         feature.setAttributes(feature.attributes() + errors[: len(added)])
                 placed.add(batch.features)
-                altered.note(batch)
-        altered.restore(placed.id)
         present(job, placed.id, tr("on the source") if options.inverse else tr("georeferenced"))
         ellipses = drawn.id if drawn else None
         present(job, ellipses, tr("error ellipses"), _style_ellipses)
@@ -150,34 +147,6 @@ def _geometry_type(source: Any, layer: Any) -> Any:
     return source.wkbType()
 
 
-class _Altered:
-    """Geometries that QGIS alters on their way into a GeoPackage, to be put right afterwards.
-
-    It writes a null geometry as an empty one, and drops Z and M in a layer of mixed types.
-    """
-
-    def __init__(self, fields: QgsFields, kind: Any) -> None:
-        self._key, self._mixed = fields.lookupField("fid"), kind == QgsWkbTypes.Type.Unknown
-        self._count = 0
-        self._geometries: dict[int, QgsGeometry] = {}
-
-    def note(self, batch: Batch) -> None:
-        for row, (feature, wkb) in enumerate(zip(batch.features, batch.geometries), self._count):
-            if not wkb or (
-                self._mixed and QgsWkbTypes.coordDimensions(feature.geometry().wkbType()) > 2
-            ):
-                key = row + 1 if self._key < 0 else feature.attribute(self._key)
-                if isinstance(key, int):
-                    self._geometries[key] = feature.geometry()
-        self._count += len(batch.features)
-
-    def restore(self, output: str) -> None:
-        if self._geometries and ".gpkg" in output.lower():
-            layer = QgsVectorLayer(output, "", "ogr")
-            if layer.featureCount() == self._count:  # or else the features were appended
-                layer.dataProvider().changeGeometryValues(self._geometries)
-
-
 def _read(source: Any) -> Iterator[tuple[Any, bytes]]:
     """Invalid geometries move as well as any, so none is skipped or stops the run."""
     unchecked = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
@@ -193,7 +162,7 @@ def _geometry(wkb: bytes) -> QgsGeometry:
 
 
 def _with_numbers(own: Any, names: tuple[str, ...]) -> QgsFields:
-    from ..rbnc_plugin.vector.mover import free_names
+    from ..rbnc_plugin.vector.writer import free_names
     from .support.layers import new_field
 
     fields = QgsFields()
@@ -202,17 +171,6 @@ def _with_numbers(own: Any, names: tuple[str, ...]) -> QgsFields:
     for name in free_names(names, fields.names()):
         fields.append(new_field(name, "f"))
     return fields
-
-
-def _without_key(fields: QgsFields) -> Iterator[QgsField]:
-    """A GeoPackage takes "fid" for its key, which a multipoint's ellipses would repeat."""
-    from ..rbnc_plugin.vector.mover import free_names
-
-    for field in map(QgsField, fields):
-        if field.name().lower() == "fid":
-            field.setName(free_names(["point_fid"], fields.names())[0])
-        field.setConstraints(QgsFieldConstraints())
-        yield field
 
 
 def _ellipse(point: Any, wkb: bytes, values: list[float]) -> QgsFeature:

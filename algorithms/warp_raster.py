@@ -116,10 +116,11 @@ def read_warp_options(job: Job) -> dict[str, Any]:
 
 def warp_input(job: Job, model: Model, feedback: Feedback) -> str:
     from ..rbnc_plugin.raster.warp import warp_raster
+    from .support.destinations import raster_format
     from .support.layers import present
 
     options, output = read_warp_options(job), job.output_layer("OUTPUT")
-    options["driver"] = job.text("FORMAT")
+    options["driver"] = raster_format(job, "OUTPUT").driver
     options["extent"] = job.extent("EXTENT", options["crs"] or model.crs)
     warp_raster(model, job.raster("INPUT"), output, inputs=job.inputs, feedback=feedback, **options)
     present(job, output, tr("georeferenced"))

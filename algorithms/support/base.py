@@ -63,12 +63,14 @@ class Algorithm(QgsProcessingAlgorithm):
 
     def processAlgorithm(self, parameters: Any, context: Any, feedback: Any) -> dict[str, Any]:
         from ...rbnc_plugin.coordinates.datum_shifts import as_qgis_chooses, choosing
+        from ...rbnc_plugin.runtime.output import together
         from .job import Job
 
         loading = context.layersToLoadOnCompletion()
         try:
-            with choosing(as_qgis_chooses(context.transformContext())):
-                outputs = self.execute(Job(self, parameters, context, feedback))
+            with choosing(as_qgis_chooses(context.transformContext())), together():
+                outputs = self.execute(job := Job(self, parameters, context, feedback))
+                job.stop_if_cancelled()
         except RbncError as error:
             message = str(error)
         except MemoryError:

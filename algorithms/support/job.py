@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,6 @@ from qgis.core import (
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsProcessingUtils,
-    QgsProviderRegistry,
 )
 from qgis.PyQt.QtCore import QVariant
 
@@ -21,9 +19,9 @@ from ...rbnc_plugin.coordinates.source_view import defined_crs
 from ...rbnc_plugin.engine.arrays import Bounds
 from ...rbnc_plugin.engine.errors import Cancelled, RbncError
 from ...rbnc_plugin.engine.feedback import Feedback
-from ...rbnc_plugin.runtime.output import refuse_inputs
 from ...rbnc_plugin.runtime.raster_names import RasterName, raster_name
 from .base import tr
+from .destinations import check_destinations, layer_parts, raster_address
 
 if TYPE_CHECKING:
     from ...rbnc_plugin.model.model import Model
@@ -34,12 +32,6 @@ _LAYER_PARAMETERS = ("source", "vector", "raster", "layer")
 def is_null(value: Any) -> bool:
     """Whether a parameter or an attribute is empty."""
     return value is None or (isinstance(value, QVariant) and value.isNull()) or value == ""
-
-
-def layer_file(layer: Any) -> str:
-    """The file that holds a layer, or "" if it lives elsewhere."""
-    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    return str(parts.get("path") or "")
 
 
 def crs_wkt(crs: Any) -> str | None:
@@ -63,31 +55,23 @@ class Job:
             log.pushInfo,
             log.pushWarning,
         )
-        self.inputs: list[str] = []  # files that no output may replace
+        self.inputs: list[str] = []  # files and tables that no output may replace
+        self.input_layers: list[Any] = []
         for definition in algorithm.parameterDefinitions():
             name = definition.name()
             if definition.type() == "file" and (path := self.file(name)):
                 self.inputs.append(path)
             elif definition.type() in _LAYER_PARAMETERS and (layer := self.layer(name)) is not None:
-                self.inputs.append(layer_file(layer))
-        self._refuse_clashes()
-
-    def _refuse_clashes(self) -> None:
-        """Refuse before the work, and before the first output is written."""
-        taken = set()
-        for definition in self.algorithm.destinationParameterDefinitions():
-            path = self.destination(definition.name())
-            if not path or path == "TEMPORARY_OUTPUT" or path.startswith("memory:"):
-                continue
-            refuse_inputs(path, self.inputs)
-            if os.path.realpath(path) in taken:
-                raise RbncError(tr("Two outputs are both named {}. Rename one.").format(path))
-            taken.add(os.path.realpath(path))
+                self.input_layers.append(layer)
+            elif definition.type() == "multilayer":
+                self.input_layers += self.value("LayerList", name) or []
+        self.inputs += [part for layer in self.input_layers for part in layer_parts(layer)]
+        check_destinations(self)
 
     def protect(self, path: str) -> None:
         """Count a file as an input, though no parameter names it."""
         self.inputs.append(path)
-        self._refuse_clashes()
+        check_destinations(self)
 
     def stop_if_cancelled(self) -> None:
         if self.feedback.cancelled():
@@ -194,8 +178,8 @@ class Job:
         return path if Path(path).suffix else f"{path}.{ending}"
 
     def output_layer(self, name: str, address: str | None = None) -> str:
-        """`address`, or else `output_path`, which QGIS loads afterwards if the user asked."""
-        address = address or self.output_path(name)
+        """`address`, or else a raster output's, which QGIS loads afterwards if the user asked."""
+        address = address or raster_address(self, name)
         given: Any = self.parameters.get(name)
         if project := getattr(given, "destinationProject", None):
             title = given.destinationName or self.algorithm.parameterDefinition(name).description()

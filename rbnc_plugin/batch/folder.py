@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import uuid
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass, fields, replace
+from itertools import chain
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -22,16 +21,16 @@ from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.settings import GEOMETRIES, METHODS, Settings
 from ..gcps.cells import csv_text
 from ..gcps.file import GcpFile
-from ..gcps.read import is_raster, read_gcps, sidecar_of
+from ..gcps.read import read_gcps, sidecar_of
 from ..model.fitting import fit
 from ..model.model import Model
 from ..raster.warp import warp_raster
-from ..runtime.output import PathLike, staged
+from ..runtime.output import PathLike, check_output, staged, together
+from .records import Record
+from .search import find_images
 
 DONE, SKIPPED, FAILED, NO_POINTS = "done", "skipped", "failed", "no control points"
-_RECORDS = ".rbnc_done"  # a folder in the output, with a small file for each sheet
-_IMAGES = (".tif", ".tiff", ".jpg", ".jpeg", ".jp2", ".png")  # listed even if GDAL cannot tell
-_COMPANIONS = (".aux", ".msk", ".ovr", ".rrd")  # rasters to GDAL, but parts of another
+LEFT_OUT = "left out"  # of a subfolder or a link
 
 
 @dataclass(frozen=True)
@@ -82,15 +81,21 @@ def georeference_folder(
     """Write a GeoTIFF and a model for each image under `folder` that has control points.
 
     A bad sheet is noted in the summary, a CSV that is `output`/summary.csv by default. A sheet
-    that was finished with the same inputs and settings is skipped. `crs` serves points that name
-    none; `target_crs` and the options after it go to `warp_raster`. Each sheet is one task of
-    `executor`, whose workers need this package and the same paths.
+    that was finished with the same inputs and settings is skipped, and only what an earlier run
+    wrote is ever replaced. `crs` serves points that name none; `target_crs` and the options after
+    it go to `warp_raster`. Each sheet is one task of `executor`, whose workers need this package
+    and the same paths.
     """
     folder, output = Path(folder).resolve(), Path(output).resolve()
-    summary = summary or output / "summary.csv"
-    if os.path.splitext(summary)[1].lower() != ".csv":
-        raise RbncError(f"The summary is a CSV table, so its name, {summary}, must end in .csv.")
-    images = _find_images(folder, output, feedback)
+    if not folder.is_dir():
+        raise RbncError(f"There is no folder {folder}.")
+    if folder == output:
+        raise RbncError("The outputs would mix with the images. Choose another output folder.")
+    check_output(output, kind="folder")
+    images, left_out = find_images(folder, feedback)
+    if not images:
+        raise RbncError(f"There are no images in {folder}.")
+    summary = _check_summary(summary, output, [folder / image for image in images])
     stems = _output_stems(images)
     rasters = {(output / f"{stem}.tif").resolve() for stem in stems}
     if clashes := rasters & {(folder / image).resolve() for image in images}:
@@ -104,8 +109,9 @@ def georeference_folder(
     shared = to_wkt(crs), settings or Settings(), warp, uuid.uuid4().hex
     sheets = [_Sheet(folder, image, output, stem, *shared) for image, stem in zip(images, stems)]
     results = []
-    for result in (
-        _on_executor(sheets, executor, feedback) if executor else _in_turn(sheets, feedback)
+    for result in chain(
+        (SheetResult(name, LEFT_OUT, message=reason) for name, reason in left_out.items()),
+        _on_executor(sheets, executor, feedback) if executor else _in_turn(sheets, feedback),
     ):
         log = feedback.warn if result.message else feedback.info
         log(f"{result.image}: {result.status}. {result.message}".strip())
@@ -120,36 +126,19 @@ def georeference_folder(
     return results
 
 
-def _find_images(folder: Path, output: Path, feedback: Feedback) -> list[str]:
-    if not folder.is_dir():
-        raise RbncError(f"There is no folder {folder}.")
-    if folder == output:
-        raise RbncError("The outputs would mix with the images. Choose another output folder.")
-    images = []
-    for parent, folders, names in os.walk(folder, onerror=lambda error: feedback.warn(str(error))):
-        # The results of an earlier run are no sheets, whichever folder it wrote them to.
-        folders[:] = [
-            name
-            for name in folders
-            if not name.startswith(".")
-            and Path(parent, name) != output
-            and not os.path.isdir(Path(parent, name, _RECORDS))
-        ]
-        for path in (Path(parent, name) for name in names if not name.startswith(".")):
-            feedback.step(0)
-            ending = path.suffix.lower()
-            if ending in _IMAGES or (ending not in _COMPANIONS and _may_be_image(path)):
-                images.append(path.relative_to(folder).as_posix())
-    if not images:
-        raise RbncError(f"There are no images in {folder}.")
-    return sorted(images)
-
-
-def _may_be_image(path: Path) -> bool:
-    try:
-        return is_raster(path)
-    except RbncError:  # an unreadable file fails on its own row
-        return True
+def _check_summary(summary: PathLike | None, output: Path, images: list[Path]) -> PathLike:
+    """The summary's path. The default one may replace only an earlier run's summary."""
+    path = summary or output / "summary.csv"
+    if os.path.splitext(path)[1].lower() != ".csv":
+        raise RbncError(f"The summary is a CSV table, so its name, {path}, must end in .csv.")
+    if check_output(path, images).path.exists() and not summary:
+        with open(path, encoding="utf-8-sig", errors="replace") as older:
+            if not older.readline(100).replace('"', "").startswith("image,status,points,"):
+                raise RbncError(
+                    f"{path} is in the way, and no earlier run wrote it. Move it, give the "
+                    "summary another name, or choose another output folder."
+                )
+    return path
 
 
 def _output_stems(images: list[str]) -> list[str]:
@@ -206,28 +195,23 @@ def _georeference(sheet: _Sheet, feedback: Feedback) -> SheetResult:
     dataset, sidecar = open_raster(image), sidecar_of(image)
     if not sidecar and not dataset.GetGCPCount():
         return SheetResult(sheet.image, NO_POINTS)
-    raster, model_file = (sheet.output / f"{sheet.stem}{end}" for end in (".tif", ".rbnc.json"))
-    record = sheet.output / _RECORDS / f"{sheet.stem}.json"
+    record = Record(sheet.output, sheet.stem)
     inputs = [*raster_files(dataset), *([str(sidecar)] if sidecar else [])]
     fingerprint = _fingerprint(sheet, inputs, sidecar)
-
-    def state() -> list[Any]:
-        return [fingerprint, raster.stat().st_size, model_file.stat().st_size]
-
-    with suppress(OSError, ValueError, LookupError, TypeError):  # no usable record: not finished
-        saved = json.loads(record.read_bytes())
-        if saved["state"] == state():
-            return replace(SheetResult(**saved["result"]), status=SKIPPED)
+    if finished := record.result(fingerprint):
+        return replace(SheetResult(**finished), status=SKIPPED)
+    record.check(inputs)
     warnings: list[str] = []
     feedback = replace(feedback.muted(), warn=warnings.append)
     points = read_gcps(image, crs=sheet.crs, feedback=feedback)
     model = fit(points, settings=sheet.settings, feedback=feedback.part(0, 0.3))
-    record.unlink(missing_ok=True)  # from here on, the outputs are not those that it describes
-    warp_raster(model, image, raster, inputs=inputs, feedback=feedback.part(0.3, 1), **sheet.warp)
-    model.save(model_file)
-    result = _describe(sheet, model, " ".join(warnings))
-    with staged(record) as temporary:
-        temporary.write_text(json.dumps({"state": state(), "result": asdict(result)}), "ascii")
+    raster, model_file = record.files
+    with together():
+        warping = feedback.part(0.3, 1)
+        warp_raster(model, image, raster, inputs=inputs, feedback=warping, **sheet.warp)
+        model.save(model_file)
+        result = _describe(sheet, model, " ".join(warnings))
+        record.write(fingerprint, asdict(result))
     return result
 
 

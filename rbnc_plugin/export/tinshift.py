@@ -44,6 +44,8 @@ def export_model(
     mean error. It covers the source raster and the control points, with a `margin` of that share
     of their longer side. `inputs` are files that must not be replaced.
     """
+    if not os.fspath(output).lower().endswith(".json"):
+        raise RbncError(f"A model is exported as a PROJ file, so {output} must end in .json.")
     tolerance = _default_tolerance(model) if tolerance is None else tolerance
     if not (0 < tolerance < math.inf and 0 <= margin <= 10):
         raise RbncError(

@@ -12,6 +12,7 @@ from osgeo import gdal, ogr
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
 from .gdal_errors import gdal_errors
+from .gdal_options import gdal_options
 
 ENDINGS = (".gpkg", ".sqlite", ".db", ".sqlite3", ".gdb")
 STYLES, PROJECTS = "layer_styles", "qgis_projects"  # QGIS's tables, which serve the whole file
@@ -69,17 +70,21 @@ def copy_layers(draft: Path, final: Path, feedback: Feedback) -> None:
     complaint = f"Cannot add the layer to {final}"
     source = target = None
     try:
-        with gdal_errors(complaint):
+        # GDAL's faster way of copying fails on a field that is named ogc_fid.
+        with gdal_errors(complaint), gdal_options(OGR2OGR_USE_ARROW_API="NO"):
             source = gdal.OpenEx(str(draft), gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
             flags = gdal.OF_VECTOR | gdal.OF_UPDATE | gdal.OF_VERBOSE_ERROR
             target = gdal.OpenEx(str(final), flags)
             names = [layer.GetName() for layer in _layers(source)]
             shared = [n for n in (STYLES, PROJECTS) if n in names and target.GetLayerByName(n)]
             names = [name for name in names if name not in shared]
+            options = ["-overwrite", "-ds_transaction", "-gt", "unlimited"]
+            if target.GetDriver().ShortName == "SQLite":
+                options += ["-lco", "LAUNDER=NO"]  # or names would turn to lower case
             gdal.VectorTranslate(
                 target,
                 source,
-                options=["-overwrite", "-ds_transaction", "-gt", "unlimited", *names],
+                options=[*options, *names],
                 callback=lambda *_: not feedback.cancelled(),
             )
         if STYLES in shared:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Union
 
-from ..engine.errors import RbncError
+from ..engine.errors import Cancelled, RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from . import container
 from .destination import MANIFEST, Destination, Kind, is_locked
@@ -51,7 +51,7 @@ def staged(
       draft has too. "a.gpkg|layername=b" names the table; the writer must give it that name.
     - "folder": the files that an earlier output put in that folder. The draft is a folder.
 
-    The draft's `parent.parent` takes scratch files. `feedback` can cancel a copy into a container.
+    The draft's `parent.parent` takes scratch files. `feedback` can cancel up to the last moment.
     """
     destination = check_output(path, inputs, kind)
     with _joined() as delivery, _os_errors(path):
@@ -60,6 +60,8 @@ def staged(
         if kind == "folder":
             draft.path.mkdir()
         yield draft.path
+        if feedback.cancelled():
+            raise Cancelled("Cancelled.")
         delivery.drafts.append(draft)
 
 

@@ -14,11 +14,15 @@ from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
-from ..runtime.output import PathLike
-from .files import LayerWriter, Output, create_vector, open_vector, pick_driver, read_features
-from .mover import Options, free_names, move_features
+from ..runtime.container import PROJECTS
+from ..runtime.destination import split_address
+from ..runtime.output import PathLike, check_output, together
+from ..runtime.vector_file import open_vector
+from .files import read_features
+from .mover import Options, move_features
 from .route import output_crs
 from .uncertainty import ELLIPSE_FIELDS
+from .writer import LayerWriter, Output, Schema, create_vector, pick_driver
 
 
 @single_threaded_blas()
@@ -50,18 +54,24 @@ def transform_vector(
     dataset, writer = open_vector(source), pick_driver(output, driver)
     layers = _pick_layers(dataset, layer, writer)
     inputs = [source, *(dataset.GetFileList() or ())]
-    with ExitStack() as stack:
+    file, table = split_address(output)
+    names = [each.GetName() for each in layers]
+    if len(layers) == 1 and (table or dataset.GetLayerCount() == 1):
+        names = [table or Path(file).stem]  # as in QGIS, a file's only layer is named after it
+    with together(), ExitStack() as stack:
         drawn = None
         if ellipses:
             creation = create_vector(ellipses, pick_driver(ellipses, None), inputs, feedback)
             drawn = stack.enter_context(creation)
-        placed = stack.enter_context(create_vector(output, writer, inputs, feedback))
+        for name in names:
+            check_output(f"{file}|layername={name}", inputs, "vector")
+        address = f"{file}|layername={names[0]}"
+        placed = stack.enter_context(create_vector(address, writer, inputs, feedback))
         placed.copy_domains(dataset)
-        for index, each in enumerate(layers):
-            # As in QGIS, a file's only layer is named after the file.
-            name = Path(output).stem if dataset.GetLayerCount() == 1 else each.GetName()
+        for index, (each, name) in enumerate(zip(layers, names)):
             part = feedback.part(index / len(layers), (index + 1) / len(layers))
-            _transform_layer(model, each, name, placed, drawn, options, part)
+            schema = Schema.of(each, dataset)
+            _transform_layer(model, each, schema, name, placed, drawn, options, part)
 
 
 def _pick_layers(dataset: gdal.Dataset, name: str | None, writer: gdal.Driver) -> list[ogr.Layer]:
@@ -76,7 +86,7 @@ def _pick_layers(dataset: gdal.Dataset, name: str | None, writer: gdal.Driver) -
         if layer.GetLayerDefn().GetGeomFieldCount() > 1:
             raise RbncError(f"The layer {layer.GetName()} has more than one geometry column.")
     if writer.ShortName == "GPKG" or writer.GetMetadataItem("DCAP_MULTIPLE_VECTOR_LAYERS"):
-        return layers
+        return [layer for layer in layers if layer.GetName() != PROJECTS]  # of the unmoved layers
     if len(spatial) > 1:
         raise RbncError(
             f"{path} holds several layers ({names}), and a file of the format {writer.ShortName} "
@@ -88,6 +98,7 @@ def _pick_layers(dataset: gdal.Dataset, name: str | None, writer: gdal.Driver) -
 def _transform_layer(
     model: Model,
     layer: ogr.Layer,
+    schema: Schema,
     name: str,
     placed: Output,
     drawn: Output | None,
@@ -95,15 +106,12 @@ def _transform_layer(
     feedback: Feedback,
 ) -> None:
     kind, crs = layer.GetGeomType(), output_crs(model, options.inverse)
-    taken = [field.name for field in layer.schema]
-    more = [] if kind == ogr.wkbNone else free_names(options.error_fields(_dimension(kind)), taken)
-    writer = LayerWriter(placed, name, layer, kind, crs, more, keep_ids=True)
+    more = () if kind == ogr.wkbNone else options.error_fields(_dimension(kind))
+    writer = LayerWriter(placed, name, schema, kind, crs, more)
     ellipses = None
     if drawn and kind != ogr.wkbNone and not _dimension(kind):
-        fields = free_names(ELLIPSE_FIELDS, taken)
-        single = ogr.GT_Flatten(kind) == ogr.wkbPoint
         ellipses = LayerWriter(
-            drawn, f"{name}_ellipses", layer, ogr.wkbPolygon, crs, fields, keep_ids=single
+            drawn, f"{name}_ellipses", schema, ogr.wkbPolygon, crs, ELLIPSE_FIELDS, keep_ids=False
         )
     count, label = layer.GetFeatureCount(), to_wkt(layer.GetSpatialRef())
     for batch in move_features(model, read_features(layer), count, label, options, feedback):

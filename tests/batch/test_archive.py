@@ -126,3 +126,56 @@ def test_a_dask_cluster(scans, tmp_path, monkeypatch):
         assert statuses(scans, executor=client.get_executor()) == FIRST_RUN
         assert statuses(scans, executor=client.get_executor()) == SECOND_RUN
         assert any(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+@pytest.fixture(params=["python", "processing"])
+def summarise(request):
+    """Runs a folder, and gives the summary's rows by image."""
+
+    def summarise(folder, output):
+        if request.param == "python":
+            rbnc.georeference_folder(folder, output)
+        else:
+            request.getfixturevalue("run")("georeferencefolder", INPUT=folder, OUTPUT=output)
+        with open(output / "summary.csv", encoding="utf-8-sig", newline="") as file:
+            return {row["image"]: row for row in csv.DictReader(file)}
+
+    return summarise
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.rbnc.json", "a.tfw"])
+def test_only_what_an_earlier_run_wrote_is_replaced(summarise, tmp_path, name):
+    archive = tmp_path / "archive"
+    for sheet in ("a", "b"):
+        image(archive / f"jpg/{sheet}.tif", gcps=True)
+    saved(archive / name, "the master")
+    rows = summarise(archive / "jpg", archive)
+    assert (rows["a.tif"]["status"], rows["b.tif"]["status"]) == ("failed", "done")
+    assert f"{name} is in the way" in rows["a.tif"]["message"]
+    saved(archive / "b.tif", "a master that came later")
+    assert summarise(archive / "jpg", archive)["b.tif"]["status"] == "failed"
+    assert (archive / name).read_text() == "the master"
+    assert (archive / "b.tif").read_text() == "a master that came later"
+
+
+def test_a_summary_of_the_users_own_is_kept(summarise, scans, tmp_path):
+    saved(tmp_path / "summary.csv", "sheet,price\n")
+    with pytest.raises(Exception, match=r"summary\.csv is in the way"):
+        summarise(scans, tmp_path)
+    assert not (tmp_path / "=a.tif").exists()
+
+
+def test_linked_folders_and_former_outputs_are_done_or_listed(summarise, tmp_path):
+    folder = tmp_path / "scans"
+    for path in (folder / "a.tif", tmp_path / "disk/b.tif"):
+        image(path, gcps=True)
+    summarise(folder, folder / "old")
+    image(folder / "old/c.tif", gcps=True)
+    for name, target in (("linked", "disk"), ("loop", "scans"), ("gone", "unplugged")):
+        (folder / name).symlink_to(tmp_path / target)
+    rows = summarise(folder, tmp_path / "out")
+    assert {name: row["status"] for name, row in rows.items()} == {
+        **dict.fromkeys(["a.tif", "linked/b.tif", "old/c.tif"], "done"),
+        **dict.fromkeys(["loop", "gone"], "left out"),
+    }
+    assert "same folder" in rows["loop"]["message"]

@@ -1,0 +1,81 @@
+"""What a run leaves in its output folder, so that a later one knows its own files from others."""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..engine.errors import RbncError
+from ..runtime.output import check_output, readable, staged
+
+_RECORDS = ".rbnc_done"  # a folder in the output, with a small file for each sheet
+_ENDINGS = (".tif", ".rbnc.json")
+
+
+@dataclass(frozen=True)
+class Record:
+    """Of one sheet: a fingerprint of its inputs, its outputs' sizes and its row of the summary."""
+
+    output: Path
+    stem: str  # of the sheet's outputs, relative to `output`
+
+    @property
+    def files(self) -> list[Path]:
+        """The GeoTIFF and the model."""
+        return [self.output / f"{self.stem}{ending}" for ending in _ENDINGS]
+
+    def result(self, fingerprint: str) -> dict[str, Any] | None:
+        """The row, if the sheet was finished with these inputs and its outputs are still there."""
+        saved = self._read()
+        finished = saved["state"] == [fingerprint, *map(_size, self.files)]
+        return saved["result"] if finished else None
+
+    def wrote(self, file: Path) -> bool:
+        """Whether the file is still the one that the recorded run wrote."""
+        return (file, _size(file)) in zip(self.files, self._read()["state"][1:])
+
+    def check(self, inputs: list[str]) -> None:
+        """Raise unless the outputs can be written, and would replace only a run's own files."""
+        raster, model = self.files
+        for file, destination in (
+            (raster, check_output(raster, inputs, "raster")),
+            (model, check_output(model, inputs)),
+        ):
+            older = destination.older_files()  # sidecars may have outlived a run's raster
+            if older and not (self.wrote(file) if file.exists() else self._path.exists()):
+                raise RbncError(
+                    f"{older[-1]} is in the way. It is kept, since no earlier run wrote it, or it "
+                    "has changed since. Move it, or choose another output folder."
+                )
+
+    def write(self, fingerprint: str, result: dict[str, Any]) -> None:
+        state = [fingerprint, *(_size(readable(file)) for file in self.files)]
+        with staged(self._path) as draft:
+            draft.write_text(json.dumps({"state": state, "result": result}), "ascii")
+
+    @property
+    def _path(self) -> Path:
+        return self.output / _RECORDS / f"{self.stem}.json"
+
+    def _read(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            saved = json.loads(self._path.read_bytes())
+            return {"state": list(saved["state"]), "result": dict(saved["result"])}
+        return {"state": [], "result": None}
+
+
+def written_by_a_run(file: Path) -> bool:
+    """Whether the file is a GeoTIFF that a run wrote, to whichever folder."""
+    file = Path(os.path.realpath(file))
+    return file.suffix == _ENDINGS[0] and any(
+        Record(folder, file.relative_to(folder).with_suffix("").as_posix()).wrote(file)
+        for folder in file.parents
+    )
+
+
+def _size(file: Path) -> int | None:
+    return file.stat().st_size if file.is_file() else None
