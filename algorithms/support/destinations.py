@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsDataSourceUri, QgsProviderRegistry, QgsVectorLayer
+from qgis.core import Qgis, QgsDataSourceUri, QgsProviderRegistry, QgsVectorLayer
 
 from ...rbnc_plugin.engine.errors import RbncError
 from ...rbnc_plugin.raster.formats import Format
@@ -104,7 +104,10 @@ def raster_address(job: Job, name: str) -> str:
     if table is None:
         return path
     rasters = {each for each, kind in container.tables(Path(file)).items() if kind == "raster"}
-    return file if table == Path(file).stem and rasters <= {table.lower()} else address
+    if table == Path(file).stem and rasters <= {table.lower()}:
+        return file
+    # Older releases of Processing load a name that is no path only if it names its provider.
+    return address if Qgis.QGIS_VERSION_INT >= 34000 else f"gdal://{address}"
 
 
 def check_destinations(job: Job) -> None:

@@ -19,7 +19,7 @@ from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.threads import in_order
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
-from ..runtime.output import PathLike, refuse_inputs
+from ..runtime.output import PathLike, check_output
 from ..runtime.raster_file import open_raster, raster_files, reading
 from ..runtime.raster_names import raster_name
 from .bands import Bands, copy_meaning, holds_classes
@@ -75,8 +75,8 @@ def warp_raster(
     inputs = [source, *raster_files(dataset), *inputs]
     if isinstance(mask, (str, os.PathLike)):
         inputs.append(mask)
-    refuse_inputs(output, inputs)
     frame, file_format = raster_frame(dataset), Format.of(output, driver, creation_options)
+    check_output(file_format.address(output), inputs, "raster")
     refuse_other_raster(model.frame, frame)
     frame = masked_frame(frame, source, model, mask, feedback)
     placement = Placement.of(model, frame, crs, feedback)

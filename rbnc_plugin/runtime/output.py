@@ -130,7 +130,9 @@ class _Draft:
         if self.destination.kind == "raster":
             copy_raster(self.path, final, self.destination.table, self.feedback)
         else:
-            container.copy_layers(self.path, final, self.feedback)
+            from .layer_copy import copy_layers  # needs GDAL, which saving a model does not
+
+            copy_layers(self.path, final, self.feedback)
 
     def moves(self) -> list[tuple[Path, Path]]:
         """The renames that take the older output away, and then bring the new one."""
@@ -243,8 +245,3 @@ def _close_files_of(error: BaseException | None) -> None:
     while error is not None:
         traceback.clear_frames(error.__traceback__)
         error = error.__context__
-
-
-def refuse_inputs(path: PathLike, inputs: Iterable[PathLike | None]) -> None:
-    """Raise if `path` is one of the input files, also through a link."""
-    Destination.of(path, inputs).refuse_input(Path(path))

@@ -7,10 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from osgeo import gdal
-
 from ..engine.errors import RbncError
-from .gdal_errors import gdal_errors
 
 # These follow the whole name, as in a.png.ovr, so they can belong to no other file.
 _AFTER_NAME = (
@@ -70,6 +67,10 @@ def _existing(start: Path, endings: Iterable[str]) -> list[Path]:
 
 
 def _parts_of(path: Path) -> set[Path]:
+    from osgeo import gdal  # a model is saved and loaded without it
+
+    from .gdal_errors import gdal_errors
+
     parts = set()
     with suppress(RbncError), gdal_errors(f"Cannot read {path}"):  # most files are no datasets
         parts = set(map(Path, gdal.OpenEx(str(path), gdal.OF_VERBOSE_ERROR).GetFileList()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -203,11 +204,14 @@ class LayerWriter:
         self._key_place = places[0] if first else -1
         self._own = places[first : first + len(schema.fields)]
         self._more = places[first + len(schema.fields) :]
+        self._lists = [  # as JSON text, which GDAL writes by itself only in newer releases
+            (index, place)
+            for index, (field, place) in enumerate(zip(schema.fields, self._own))
+            if place >= 0 and field.type in _LISTS and fields[first + index].type == ogr.OFTString
+        ]
         self._feature = ogr.Feature(self._layer.GetLayerDefn())
 
-    def _create(
-        self, name: str, schema: Schema, kind: int, crs: str | None
-    ) -> ogr.Layer:
+    def _create(self, name: str, schema: Schema, kind: int, crs: str | None) -> ogr.Layer:
         output = self._output
         if self._spatial and output.driver.GetMetadataItem("DCAP_NONSPATIAL"):
             raise RbncError(f"The format {output.driver.LongName} cannot hold geometries.")
@@ -255,6 +259,9 @@ class LayerWriter:
         """Write the attributes and style of `original`, with a new geometry and `more` values."""
         feature = self._feature
         feature.SetFromWithMap(original, True, self._own)
+        for index, place in self._lists:
+            if (items := original.GetField(index)) is not None:
+                feature.SetFieldString(place, json.dumps(items, ensure_ascii=False))
         if self._keep_ids:
             feature.SetFID(original.GetFID())
         elif self._key_place >= 0:

@@ -1,7 +1,7 @@
 """What Processing adds to an output: several at once, encodings, tables and appending."""
 
 import pytest
-from osgeo import ogr
+from osgeo import gdal, ogr
 from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeedback,
@@ -122,10 +122,10 @@ def test_a_layer_that_is_being_edited_is_not_replaced(transform, workspace):
     layer.rollBack()
 
 
-def test_a_spatialite_input_table_is_not_replaced(run, transform, workspace):
+def test_a_spatialite_input_table_is_not_replaced(transform, workspace):
     path = workspace / "town.sqlite"
-    options = {"LAYER_NAME": "roads", "DATASOURCE_OPTIONS": "SPATIALITE=YES"}
-    run("native:savefeatures", INPUT=workspace / "traced.gpkg", OUTPUT=path, **options)
+    options = "-f SQLite -dsco SPATIALITE=YES -nln roads"
+    gdal.VectorTranslate(str(path), str(workspace / "traced.gpkg"), options=options)
     address = f"dbname='{path}' table=\"{{}}\" (geometry)"
     roads = QgsVectorLayer(address.format("roads"), "roads", "spatialite")
     with pytest.raises(QgsProcessingException, match="would replace an input"):

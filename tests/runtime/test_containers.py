@@ -142,7 +142,9 @@ def test_other_layers_keep_their_styles_and_the_file_its_projects(project, tmp_p
     assert rows(project, "SELECT name FROM qgis_projects") == [("wells",)]
 
 
-@pytest.mark.parametrize(("name", "driver"), [("town.sqlite", "SQLite"), ("town.gdb", "OpenFileGDB")])
+@pytest.mark.parametrize(
+    ("name", "driver"), [("town.sqlite", "SQLite"), ("town.gdb", "OpenFileGDB")]
+)
 def test_other_containers_keep_their_layers_too(tmp_path, name, driver):
     if not gdal.GetDriverByName(driver).GetMetadataItem("DCAP_CREATE"):
         pytest.skip(f"this GDAL cannot write {driver}")
