@@ -65,7 +65,9 @@ class RbncProvider(QgsProcessingProvider):
 
     def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
         """QGIS 4 asks this instead, and wants each ending with its driver."""
-        usual: list[tuple[str, str]] = getattr(super(), "supportedOutputRasterLayerFormatAndExtensions", list)()
+        usual: list[tuple[str, str]] = getattr(
+            super(), "supportedOutputRasterLayerFormatAndExtensions", list
+        )()
         return [*usual, *(pair for pair in _COPIED_FORMATS if pair not in usual)]
 
     def loadAlgorithms(self) -> None:

@@ -106,8 +106,8 @@ def raster_address(job: Job, name: str) -> str:
     rasters = {each for each, kind in container.tables(Path(file)).items() if kind == "raster"}
     if table == Path(file).stem and rasters <= {table.lower()}:
         return file
-    # Older releases of Processing load a name that is no path only if it names its provider.
-    return address if Qgis.QGIS_VERSION_INT >= 34000 else f"gdal://{address}"
+    # Older releases of Processing load only a name that starts with a path.
+    return address if Qgis.QGIS_VERSION_INT >= 34000 else f"{file}|option:TABLE={table}"
 
 
 def check_destinations(job: Job) -> None:

@@ -17,8 +17,8 @@ Kind = Literal["file", "raster", "vector", "folder"]
 
 MANIFEST = ".rbnc-files"  # in a folder output: the files that we wrote there, one a line
 _TABLE_ADDRESSES = (
-    re.compile(r"(?P<path>[^|]*)(\|.*)?\|layername=(?P<table>[^|]*)"),
-    re.compile(r'(gdal://)?GPKG:"?(?P<path>.*?)"?:(?P<table>[^:\\/]*)$'),
+    re.compile(r"(?P<path>[^|]*)(\|.*)?\|(layername|option:TABLE)=(?P<table>[^|]*)"),
+    re.compile(r'GPKG:"?(?P<path>.*?)"?:(?P<table>[^:\\/]*)$'),
 )
 
 

@@ -71,11 +71,9 @@ def test_image_and_residuals_join_the_geopackage_of_their_points(run, workspace)
         outputs = {"OUTPUT": project, "RESIDUALS": TABLE.format(project, "residuals")}
         options = f"RASTER_TABLE={table}"
         run("georeferenceraster", load=True, CREATION_OPTIONS=options, **given, **outputs)
-    layers = QgsProject.instance().mapLayers().values()
-    assert {layer.source() for layer in layers if layer.isValid()} == {
-        f"GPKG:{project}:second",
-        f"{project}|layername=residuals",
-    }
+    layers = {layer.providerType(): layer for layer in QgsProject.instance().mapLayers().values()}
+    assert layers["gdal"].width() > 500 and layers["gdal"].source().endswith("second")
+    assert layers["ogr"].source() == f"{project}|layername=residuals"
     assert len(read_layer(project, "gcps")[0]) == len(read_layer(project, "residuals")[0]) > 0
 
 
@@ -132,7 +130,8 @@ def test_a_spatialite_input_table_is_not_replaced(transform, workspace):
         transform(f"spatialite://{address.format('roads')}", INPUT=roads)
     transform(f"spatialite://{address.format('placed')}", INPUT=roads)
     for table in ("roads", "placed"):
-        assert QgsVectorLayer(address.format(table), "", "spatialite").featureCount() == 2
+        layer = QgsVectorLayer(address.format(table), "", "spatialite")
+        assert [road["name"] for road in layer.getFeatures()] == ["road 1", "road 2"]
 
 
 def test_a_model_is_not_exported_as_a_geotiff(run, workspace):
