@@ -179,10 +179,12 @@ class Job:
 
     def output_layer(self, name: str, address: str | None = None) -> str:
         """`address`, or else a raster output's, which QGIS loads afterwards if the user asked."""
+        hints = QgsProcessingUtils.LayerHint  # a GeoPackage opens as either
+        kind = hints.Vector if address else hints.Raster
         address = address or raster_address(self, name)
         given: Any = self.parameters.get(name)
         if project := getattr(given, "destinationProject", None):
             title = given.destinationName or self.algorithm.parameterDefinition(name).description()
-            details = self.context.LayerDetails(title, project, name)
+            details = self.context.LayerDetails(title, project, name, kind)
             self.context.addLayerToLoadOnCompletion(address, details)
         return address

@@ -122,7 +122,7 @@ def test_a_layer_that_is_being_edited_is_not_replaced(transform, workspace):
 
 def test_a_spatialite_input_table_is_not_replaced(transform, workspace):
     path = workspace / "town.sqlite"
-    options = "-f SQLite -dsco SPATIALITE=YES -nln roads"
+    options = "-f SQLite -dsco SPATIALITE=YES -nln roads -lco GEOMETRY_NAME=geometry"
     gdal.VectorTranslate(str(path), str(workspace / "traced.gpkg"), options=options)
     address = f"dbname='{path}' table=\"{{}}\" (geometry)"
     roads = QgsVectorLayer(address.format("roads"), "roads", "spatialite")
