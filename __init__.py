@@ -18,6 +18,7 @@ _MODULES = {
     "RbncRegressor": "estimator",
     "Settings": "engine.settings",
     "SimilarityPosterior": "engine.geometric.posterior",
+    "adjust": "model.series.adjust",
     "check_model": "assess.check",
     "compare_methods": "assess.compare",
     "export_model": "export.tinshift",

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from ...engine.networks.kriging import Kriging
+from ...engine.series.distortion import Distortion
+from ...engine.series.estimate import SheetUncertainty
 from ...engine.uncertainty.calibration import LocalScale
 from ...engine.uncertainty.covariance import Uncertainty
 from .transform_parts import GEOMETRY, HULL, KERNEL, MATRIX, POSITIONS, SCALING, TREE
@@ -29,6 +31,16 @@ LOCAL_SCALE = Part(
     prior_points=NUMBER,
     falloff=NUMBER,
 )
+DISTORTION = Part(
+    "distortion",
+    Distortion,
+    kernel=KERNEL,
+    bumps=NUMBER,
+    shear=NUMBER,
+    bend=NUMBER,
+    point_noise=NUMBER,
+    tie_noise=NUMBER,
+)
 UNCERTAINTY = OneOf(
     Part(
         "uncertainty",
@@ -42,5 +54,17 @@ UNCERTAINTY = OneOf(
         hull=Maybe(HULL),
         margin_radii=Several(NUMBER),
         margin_factors=Several(NUMBER),
-    )
+    ),
+    Part(
+        "sheet-uncertainty",
+        SheetUncertainty,
+        geometry=GEOMETRY,
+        scaling=SCALING,
+        distortion=DISTORTION,
+        centres=POSITIONS,
+        noises=Table(ANY),
+        ties=Table(ANY, ANY),
+        freedom=NUMBER,
+        factor=NUMBER,
+    ),
 )

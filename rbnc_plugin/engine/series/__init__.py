@@ -1,0 +1,1 @@
+"""Adjusting many sheets together, through the tie points that they share."""

@@ -1,0 +1,67 @@
+"""The adjustment: each sheet is a geometric model plus a Gaussian process, joined at the ties."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..feedback import Feedback
+from .block import SAMPLED_SHEETS, Block
+from .distortion import USUAL, Distortion
+from .estimate import Estimate
+from .mistakes import without_mistakes
+from .sheet import Sheet
+
+MOST_STEPS = 12
+MOST_SCREENINGS = 5
+ROUGHLY, FINELY = 0.03, 0.002  # a Gauss-Newton step of so many radii leaves an error of its square
+
+
+@dataclass(frozen=True, eq=False)
+class Adjustment:
+    estimates: list[Estimate]
+    ground: Array  # (ties, 2): their targets
+    factor: float  # for all variances
+
+
+def adjust(sheets: list[Sheet], ground: Array, steps: Array, feedback: Feedback) -> Adjustment:
+    """`ground` holds first guesses of the ties' targets; `steps` are small lengths on its axes."""
+    # 1. Close the seams roughly, and set mistakes aside. They must not bend the geometries.
+    watch = feedback.part(0, 0)
+    for _ in range(MOST_SCREENINGS):
+        estimates, closed = _settled(Block(sheets, ground, steps, watch), USUAL, ROUGHLY)
+        improved = [estimate.improved for estimate in estimates]
+        block = Block(improved, closed, steps, watch)
+        if (screened := without_mistakes(block, estimates)) is None:
+            break
+        sheets = [replace(sheet, used=one.used) for sheet, one in zip(sheets, screened)]
+
+    # 2. Learn how the series is distorted, and then how rough each sheet is against that.
+    distortion, watch = block.distortion(), feedback.part(0.6, 0.6)
+    estimates, ground = block.solve(distortion)
+    block = Block(
+        [replace(one.improved, roughness=one.roughness) for one in estimates], ground, steps, watch
+    )
+
+    # 3. Solve for good.
+    estimates, ground = _settled(block, distortion, FINELY)
+    return Adjustment(estimates, ground, _calibration(estimates))
+
+
+def _settled(block: Block, distortion: Distortion, least: float) -> tuple[list[Estimate], Array]:
+    """Take Gauss-Newton steps until no coefficient changes by `least`."""
+    for _ in range(MOST_STEPS):
+        estimates, ground = block.solve(distortion)
+        if max(np.abs(estimate.step).max() for estimate in estimates) < least:
+            break
+        sheets = [estimate.improved for estimate in estimates]
+        block = Block(sheets, ground, block.steps, block.feedback)
+    return estimates, ground
+
+
+def _calibration(estimates: list[Estimate]) -> float:
+    """Allow for the distortion's deviations having been chosen to suit these very points."""
+    count = sum(int(estimate.tested.sum()) for estimate in estimates[:SAMPLED_SHEETS])
+    return 1.2 + 12 / max(count, 2)

@@ -1,0 +1,124 @@
+"""One sheet's equations in an adjustment, linear about its present geometry and ties.
+
+A point's residual is the shift in the source that would make the geometric model hit its target:
+
+    residual + G δT = B δθ + distortion + noise
+
+where δT moves the ties on the ground and δθ changes the geometric model's coefficients.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array, jacobians
+from ..geometric import Geometry
+from ..geometric.planes import Plane
+from ..geometric.validation import source_residuals
+from ..sample import Sample
+from ..scaling import Scaling
+from .distortion import Distortion
+from .elimination import Normals
+
+FREEDOM = 0.3  # the deviation of δθ, in scaled coordinates: it damps the steps and no more
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Its rows are the control points, then the ties."""
+
+    geometry: Geometry
+    plane: Plane
+    scaling: Scaling  # of the source
+    source: Array  # (n, 2)
+    corrected: Array  # (n, 2): `source` after any correction that the sheet already has
+    control: Array  # (m, 2): the control points' targets, in the plane
+    noises: Array  # (m,): their variances, against the usual one
+    keep: Array  # (m,) bool: never set aside
+    ties: Array  # (n - m,): their numbers
+    used: Array  # (n,) bool
+    roughness: float = 1.0  # its deviations against those of the series
+
+    def without(self, among_used: Array) -> Sheet:
+        """The same with some more rows set aside, given by their places among the used ones."""
+        used = self.used.copy()
+        used[np.flatnonzero(used)[among_used]] = False
+        return replace(self, used=used)
+
+    @property
+    def used_ties(self) -> Array:
+        return self.ties[self.used[len(self.control) :]]
+
+    @property
+    def unknowns(self) -> Array:
+        """The numbers of the used ties' coordinates."""
+        return (2 * self.used_ties[:, None] + np.arange(2)).ravel()
+
+
+@dataclass(frozen=True, eq=False)
+class Equations:
+    """Of a sheet's used points, in its scaled source. Vectors and rows alternate x and y."""
+
+    unit: Array  # (n, 2)
+    residuals: Array  # (2n,)
+    by_coefficients: Array  # B, times the coefficients' deviation
+    by_ties: Array  # G
+    noises: Array  # of the control points, which come first
+
+    @classmethod
+    def of(cls, sheet: Sheet, ground: Array, steps: Array) -> Equations:
+        """`ground` holds all ties' targets, and δT counts in `steps` of their two coordinates."""
+        used, count = sheet.used, len(sheet.control)
+        ties, radius = ground[sheet.used_ties], sheet.scaling.scale[0]
+        targets = np.vstack([sheet.control[used[:count]], sheet.plane.from_target(ties)])
+        corrected = sheet.corrected[used]
+        residuals = source_residuals(Sample(corrected, targets), sheet.geometry).values
+        back, by_coefficients = source_slopes(sheet.geometry, corrected + residuals)
+
+        first = len(targets) - len(ties)
+        beside = [sheet.plane.from_target(ties + step) for step in np.diag(steps)]
+        moves = np.stack([there - targets[first:] for there in beside], axis=-1)
+        by_ties = np.zeros((len(targets), 2, len(ties), 2))
+        by_ties[first + np.arange(len(ties)), :, np.arange(len(ties))] = back[first:] @ moves
+        return cls(
+            sheet.scaling.apply(sheet.source[used]),
+            residuals.ravel() / radius,
+            by_coefficients * FREEDOM / radius,
+            by_ties.reshape(2 * len(targets), -1) / radius,
+            sheet.noises[used[:count]],
+        )
+
+    def noise_variances(self, distortion: Distortion) -> Array:
+        variances = np.full(len(self.unit), distortion.tie_noise**2)
+        variances[: len(self.noises)] = distortion.point_noise**2 * self.noises
+        return variances
+
+    def whitening(self, distortion: Distortion) -> Array:
+        return whitening(
+            distortion, self.unit, self.noise_variances(distortion), self.by_coefficients
+        )
+
+    def normals(self, whiten: Array) -> tuple[Normals, float]:
+        """The normal equations of δT, and -2 log evidence where δT is zero."""
+        design, residuals = whiten @ self.by_ties, whiten @ self.residuals
+        cost = residuals @ residuals - 2 * np.log(np.diagonal(whiten)).sum()
+        return Normals(design.T @ design, -design.T @ residuals), float(cost)
+
+
+def source_slopes(geometry: Geometry, source: Array) -> tuple[Array, Array]:
+    """The (n, 2, 2) inverse Jacobians, and the (2n, p) B in source units. Zero past a horizon."""
+    slopes = jacobians(geometry, source, geometry.source_scaling.scale[0])
+    back = np.linalg.pinv(np.nan_to_num(slopes))
+    by_coefficients = back @ np.nan_to_num(geometry.design(source))
+    return back, by_coefficients.reshape(2 * len(source), len(geometry.coefficients))
+
+
+def whitening(distortion: Distortion, unit: Array, noises: Array, by_coefficients: Array) -> Array:
+    """The triangular W for which WᵀW is the inverse of the residuals' covariance."""
+    one_axis = distortion.covariance(unit, unit) + np.diag(noises)
+    covariance = by_coefficients @ by_coefficients.T
+    covariance[::2, ::2] += one_axis
+    covariance[1::2, 1::2] += one_axis
+    return np.linalg.inv(np.linalg.cholesky(covariance))

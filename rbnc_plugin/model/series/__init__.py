@@ -1,0 +1,1 @@
+"""The sheets of a series, adjusted together through tie points."""

@@ -1,0 +1,198 @@
+"""Adjusting the sheets of a series together."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import rbnc
+from rbnc.benchmarks.simulated_series import CORNER, CRS, PIXEL, Series
+from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
+from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
+from rbnc.rbnc_plugin.engine.arrays import lengths, solve_pairs
+
+MIDDLE = 1, 1
+
+
+def adjusted(series, **options):
+    """The models, and the warnings."""
+    warnings = []
+    feedback = rbnc.Feedback(warn=warnings.append)
+    return rbnc.adjust(series.sheets, series.ties, feedback=feedback, **options), warnings
+
+
+def mean_error(series, models, names=None):
+    errors = [series.errors(name, models[name])[1] for name in names or models]
+    return lengths(np.array(errors)).mean()
+
+
+@pytest.fixture(scope="module")
+def nines():
+    """Series of nine sheets, the middle one without points, with their models and warnings."""
+    results = []
+    for seed in range(4):
+        series = Series(seed=seed)
+        del series.sheets[MIDDLE]
+        results.append((series, *adjusted(series)))
+    return results
+
+
+def test_seams_meet_along_their_whole_length(nines):
+    for series, models, warnings in nines:
+        assert len(models) == 9
+        assert series.gaps(models).max() < 0.5
+        assert not warnings
+
+
+def test_the_true_error_is_well_below_that_of_separate_fits(nines):
+    together, apart = 0, 0
+    for series, models, _ in nines:
+        separate = {name: rbnc.fit(points) for name, points in series.sheets.items()}
+        together += mean_error(series, models, separate)
+        apart += mean_error(series, separate)
+        assert mean_error(series, models, [MIDDLE]) < 1.2 * mean_error(series, separate)
+    assert together < 0.6 * apart
+
+
+def test_each_sheet_states_an_honest_error(nines):
+    squares, stated, true = [], [], []
+    for series, models, _ in nines:
+        for name, model in models.items():
+            source, errors = series.errors(name, model)
+            covariance = model.covariance(source, noise=False)
+            squares.append((errors * solve_pairs(covariance, errors)).sum(axis=1))
+            if name != MIDDLE:
+                stated.append(model.accuracy.mean_error)
+                true.append(lengths(errors).mean())
+    assert 0.9 < (np.array(squares) < CHI2_95).mean() < 0.995
+    assert 0.9 < np.mean(stated) / np.mean(true) < 1.8  # the stated one includes the points' noise
+
+
+def test_an_adjusted_sheet_is_an_ordinary_model(nines, tmp_path):
+    series, models, _ = nines[0]
+    for name in (0, 0), MIDDLE:
+        model, source = models[name], series.errors(name, models[name])[0]
+        model.save(tmp_path / "sheet.json")
+        loaded = rbnc.load(tmp_path / "sheet.json")
+        assert np.array_equal(loaded.forward(source), model.forward(source))
+        assert np.array_equal(loaded.covariance(source), model.covariance(source))
+        assert loaded.inverse(model.forward(source)) == pytest.approx(source, abs=1e-4)
+        own = model.joint_covariance(source[:5])[range(5), :, range(5)]
+        assert own == pytest.approx(model.covariance(source[:5], noise=False), rel=1e-4, abs=1e-6)
+        assert len(rbnc.suggest_points(model, 2).source) == 2
+        assert "adjusted with its neighbours" in " ".join(model.findings.notes)
+    assert models[0, 0].points.ids[:9] == (*"12345678", "tie 1")
+
+
+@pytest.mark.parametrize("slip", [12, 60, 900])
+@pytest.mark.parametrize("size", [(2, 1), (3, 3)])
+def test_a_wrong_tie_is_named_and_does_no_harm(size, slip):
+    series = Series(*size, tie_noise=0.3, seed=5)
+    series.sheets.pop(MIDDLE, None)
+    clean = mean_error(series, adjusted(series)[0])
+    tie = len(series.ties) // 2 - 1
+    name, position = next(iter(series.ties[tie].items()))
+    series.ties[tie][name] = position + slip * np.array([0.6, 0.8])
+    models, [warning] = adjusted(series)
+    assert f"Tie {tie} " in warning
+    assert str(name) in warning
+    assert mean_error(series, models) < 1.15 * clean
+
+
+def test_a_wrong_control_point_is_found_with_the_neighbours_help():
+    series = Series(2, 2, points=3, distortion=0.5, noise=0.3, tie_noise=0.2)
+    points = series.sheets[0, 0]
+    series.sheets[0, 0] = replace(points, target=points.target + np.diag([0, 120, 0])[:, 1:])
+    models, warnings = adjusted(series)
+    assert models[0, 0].outliers == (1,)
+    assert "Sheet (0, 0)" in warnings[0]
+
+
+@pytest.mark.parametrize("ties", [{}, {"hinge": {(0, 0): (50, -50), "lost": (9, -9)}}])
+def test_a_sheet_that_nothing_holds_is_named(ties):
+    series = Series(2, 1)
+    series.sheets["lost"] = rbnc.ControlPoints.of([], [])
+    series.ties.update(ties)
+    with pytest.raises(rbnc.RbncError, match="Nothing holds sheet lost"):
+        adjusted(series)
+    models, [warning] = adjusted(series, skip_loose=True)
+    assert "sheet lost" in warning
+    assert set(models) == {(0, 0), (1, 0)}
+
+
+def test_sheets_that_hold_only_each_other_are_named():
+    series = Series(2, 1, points=0)
+    with pytest.raises(rbnc.RbncError, match=r"Nothing holds sheets \(0, 0\), \(1, 0\)"):
+        adjusted(series)
+
+
+def test_one_point_on_each_sheet_holds_the_block():
+    series = Series(points=1, distortion=0.5)
+    models, warnings = adjusted(series)
+    assert not warnings
+    assert mean_error(series, models) < 3 * PIXEL
+
+
+def test_a_sheet_beside_one_seam_is_placed_and_says_how_uncertain_its_far_side_is():
+    series = Series(2, 1, distortion=0.5)
+    del series.sheets[1, 0]
+    model = adjusted(series)[0][1, 0]
+    source, errors = series.errors((1, 0), model)
+    covariance = model.covariance(source, noise=False)
+    assert ((errors * solve_pairs(covariance, errors)).sum(axis=1) < CHI2_95).mean() > 0.9
+    assert np.trace(covariance[-1]) > 5 * np.trace(covariance[0])
+
+
+def test_a_sheet_without_ties_gets_its_own_fit():
+    series = Series(2, 1)
+    series.sheets["apart"] = points = Series(1, 1, seed=3).sheets[0, 0]
+    model = adjusted(series)[0]["apart"]
+    assert np.array_equal(model.forward(points.source), rbnc.fit(points).forward(points.source))
+
+
+def test_a_sheet_with_many_points_keeps_its_accuracy_and_lends_it():
+    series = Series(2, 1, points=4)
+    series.sheets[0, 0] = Series(2, 1, points=300).sheets[0, 0]  # the same paper
+    models = adjusted(series)[0]
+    alone = {(0, 0): rbnc.fit(series.sheets[0, 0])}
+    assert mean_error(series, models, alone) < 1.2 * mean_error(series, alone)
+    assert series.gaps(models).max() < 0.5
+
+
+@pytest.mark.parametrize("east", [0, 171.24])  # the second lays the series across 180°
+def test_longitude_and_latitude_serve_as_well(east):
+    series = Series(2, 2, distortion=1)
+    del series.sheets[MIDDLE]
+    expected = adjusted(series)[0][MIDDLE]
+
+    def lonlat(xy):
+        moved = reprojection(to_wkt(CRS), to_wkt(4326))(xy) + np.array([east + 180, 0])
+        return np.column_stack([moved[:, 0] % 360 - 180, moved[:, 1]])
+
+    assert 179.9 < lonlat(CORNER[None])[0, 0] < 180 or not east
+    for name, points in series.sheets.items():
+        series.sheets[name] = rbnc.ControlPoints.of(points.source, lonlat(points.target), 4326)
+    model = adjusted(series)[0][MIDDLE]
+    source = series.errors(MIDDLE, expected)[0]
+    assert lengths(model.residuals_at(source, lonlat(expected.forward(source)))).mean() < PIXEL
+
+
+def test_sheets_in_different_crss_are_taken_into_the_first():
+    series = Series(2, 1)
+    points = series.sheets[1, 0]
+    target = reprojection(points.crs, to_wkt(32633))(points.target)
+    series.sheets[1, 0] = rbnc.ControlPoints.of(points.source, target, 32633)
+    assert series.gaps(adjusted(series)[0]).max() < 0.5
+
+
+@pytest.mark.parametrize(
+    ("ties", "complaint"),
+    [
+        ({7: [(1, 2), (3, 4)]}, "Tie 7 must give"),
+        ({7: {(0, 0): (1, np.nan)}}, r"Tie 7 needs one position \(x, y\) on sheet \(0, 0\)"),
+        ({7: {(0, 0): "north"}}, "tie 7"),
+        ({n: {"a": (n, 0)} for n in range(1001)}, "limit"),
+    ],
+)
+def test_bad_ties_are_refused_by_name(ties, complaint):
+    with pytest.raises(rbnc.RbncError, match=complaint):
+        rbnc.adjust(Series(1, 1).sheets, ties)
