@@ -94,6 +94,11 @@ class Painter:
             return drawn
         depth = self.locator.depth(self.locator.over(*patch.window.centres()))
         if by_area:  # GDAL spills over the image's edge, and leaves stray pixels beside a NaN
+            missed = (depth >= 0) & (depth < reach) & (drawn[-1] == 0)
+            if missed.any():  # GDAL 3.3 skips a pixel that has a corner off the image
+                drawn = np.where(
+                    missed, replace(self, resampling="near")._resample(pixels, patch), drawn
+                )
             return np.where(depth >= 0, drawn, self._blank(patch.window))
         if (depth < reach).any():  # a wide kernel that overhangs would pull the picture inwards
             narrow = self._resample(pixels, replace(patch, shrink=np.ones(2)))

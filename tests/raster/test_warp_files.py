@@ -49,8 +49,8 @@ def test_other_formats_hold_the_same_picture(model, image, name, options, driver
     np.testing.assert_array_equal(other.planes, usual.planes)
     assert other.frame.bounds == pytest.approx(usual.frame.bounds, abs=1e-6)
     assert "32N" in other.frame.crs
-    layout = other.dataset.GetMetadataItem("LAYOUT", "IMAGE_STRUCTURE")
-    assert (layout == "COG") == (name == "cog.tif")
+    # GDAL 3.13 calls any small tiled file a COG, so look for the mark of its COG driver.
+    assert (b"LAYOUT=IFDS_BEFORE_DATA" in image.with_name(name).read_bytes()) == (name == "cog.tif")
 
 
 @pytest.mark.parametrize(
