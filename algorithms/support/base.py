@@ -10,6 +10,7 @@ from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
 from ...rbnc_plugin.engine.errors import RbncError
+from .worker_thread import fresh_crs_cache
 
 if TYPE_CHECKING:
     from .job import Job
@@ -61,6 +62,7 @@ class Algorithm(QgsProcessingAlgorithm):
         for output in self.results():
             self.addOutput(output)
 
+    @fresh_crs_cache()
     def processAlgorithm(self, parameters: Any, context: Any, feedback: Any) -> dict[str, Any]:
         from ...rbnc_plugin.coordinates.datum_shifts import as_qgis_chooses, choosing
         from ...rbnc_plugin.runtime.output import together
@@ -76,10 +78,17 @@ class Algorithm(QgsProcessingAlgorithm):
         except MemoryError:
             message = tr("There is not enough memory. Close other programs and try again.")
         else:
-            return {name: value for name, value in outputs.items() if value is not None}
+            self._outputs = {name: value for name, value in outputs.items() if value is not None}
+            return self._outputs
         context.setLayersToLoadOnCompletion(loading)  # nothing half made, and no older file
         # Raised out here so that it chains no cause, and keeps no frames or open files alive.
         raise QgsProcessingException(message)
+
+    def postProcessAlgorithm(self, context: Any, feedback: Any) -> dict[str, Any]:
+        from .loaded import refresh_loaded
+
+        refresh_loaded(self._outputs.values(), context)
+        return self._outputs
 
     def createInstance(self) -> Algorithm:
         return type(self)()
