@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -31,12 +32,32 @@ def choosing(chooser: Chooser) -> Iterator[None]:
 
 def pipeline_between(source: str, target: str) -> str | None:
     """The PROJ pipeline for this job, or that of the open project. None outside QGIS."""
+    chooser = current_chooser()
+    return chooser(source, target) if chooser else None
+
+
+def current_chooser() -> Chooser | None:
+    """This job's, or else that of the open project. None outside QGIS."""
     if chooser := _chooser.get():
-        return chooser(source, target)
+        return chooser
     qgis = sys.modules.get("qgis.core")  # a script that has not started QGIS has no project
     if qgis is None or qgis.QgsApplication.instance() is None:
         return None
-    return as_qgis_chooses(qgis.QgsProject.instance().transformContext())(source, target)
+    return as_qgis_chooses(qgis.QgsProject.instance().transformContext())
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A chooser that can travel to a worker on another machine, which has no QGIS to ask."""
+
+    pipelines: dict[tuple[str, str], str | None] = field(default_factory=dict)
+
+    def __call__(self, source: str, target: str) -> str | None:
+        return self.pipelines.get((source, target))
+
+    def noting(self, chooser: Chooser) -> Chooser:
+        """`chooser`, with each of its answers added to these."""
+        return lambda *ends: self.pipelines.setdefault(ends, chooser(*ends))
 
 
 def as_qgis_chooses(context: Any) -> Chooser:

@@ -14,6 +14,7 @@ from ..coordinates.source_view import layer_view, shown_view, unchanged
 from ..engine.arrays import Array, Bounds, Mapping, bounds_of, jacobians, lengths
 from ..engine.feedback import Feedback
 from ..model.model import Model
+from .already_moved import refuse_moved
 from .tiles import Tiles
 
 _BENDING_SHARE = 0.9  # of the model's tolerance; the rest is the tiles', and a margin
@@ -65,6 +66,7 @@ def plan_route(
     model: Model, inverse: bool, crs: str | None, sample: Array, feedback: Feedback
 ) -> Route:
     """The route for a layer that is labelled `crs`, and has the (n, 2) positions `sample`."""
+    refuse_moved(model, inverse, crs, sample)
     frame = SourceFrame("map", model.crs) if inverse else model.frame
     view = layer_view(frame, crs, sample, feedback)
     points, tolerance = model.points.source[model.used], _BENDING_SHARE * model.tolerance
