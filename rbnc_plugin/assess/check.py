@@ -213,7 +213,7 @@ def _in_target_crs(model: Model, points: ControlPoints, feedback: Feedback) -> C
     target = reprojection(points.crs, model.crs)(points.target)
     lost = np.isnan(target.sum(axis=1))
     if (lost & points.enabled).any():
-        name = points.ids[np.argmax(lost & points.enabled)]
+        name = points.label(int(np.argmax(lost & points.enabled)))
         raise RbncError(f"Check point {name} cannot be taken {route}. Is its CRS right?")
     feedback.info(f"The check points are reprojected {route}.")
     return replace(points, target=target, crs=model.crs).take(~lost)

@@ -32,6 +32,7 @@ class ControlPoints:
     heights: Array | None = None  # (n,): the targets', as given; NaN where a point has none
     quality: Array | None = None  # (n,): of an image match, from 0 to 1
     map_crs: str | None = None  # WKT of the projection that the sheet was drawn in, if known
+    georeferencer_ids: Array | None = None  # (n,): as QGIS lists a .points file's rows, from 0
 
     @classmethod
     def of(
@@ -109,7 +110,9 @@ class ControlPoints:
 
     def label(self, row: int) -> str:
         """How messages name the point with this index, after the word "Point"."""
-        return self.ids[row]
+        if self.georeferencer_ids is None:
+            return self.ids[row]
+        return f"{self.ids[row]} [ID {self.georeferencer_ids[row]} in the Georeferencer]"
 
     def take(self, which: Array) -> ControlPoints:
         """The points picked by an array of indices or a mask."""

@@ -65,7 +65,7 @@ def write_report(
         corrected=corrected,
         settings=asdict(model.settings),
         counts=dict(zip(*np.unique(status, return_counts=True))),
-        suspects=[(points.ids[row], errors[row]) for row in suspects],
+        suspects=[(points.label(row), errors[row]) for row in suspects],
         suspect_factor=_SUSPECT,
         zoom=wide_key / key if key else 1,
         level=level(int(model.used.sum())),

@@ -19,6 +19,7 @@ from gcp_samples import (
     epsg,
     image,
     lines,
+    listening,
     ozi_text,
     points_text,
     saved,
@@ -60,6 +61,18 @@ def read(request, run, tmp_path):
 def assert_points(points, source=SOURCE, target=TARGET):
     assert_allclose(points.source, source, atol=1e-9, rtol=0)
     assert_allclose(points.target, target, atol=1e-9, rtol=1e-12)
+
+
+def test_messages_give_the_georeferencers_id_too(run, tmp_path):
+    source = np.random.default_rng(0).uniform(0, 1, (20, 2)) * (400, -300)
+    target = 2 * source + np.random.default_rng(1).normal(0, 0.2, source.shape)
+    target[6] += 90
+    path, (log, feedback) = saved(tmp_path / "a.points", points_text(source, target)), listening()
+    model = rbnc.fit(rbnc.read_gcps(path), feedback=feedback)
+    assert model.outliers == (6,) and model.points.ids[6] == "7"
+    reloaded = Routes(run, tmp_path).fitted(GCP_FILE=path)
+    for text in (" ".join(log), run.log, reloaded.take(np.arange(3, 9)).label(3)):
+        assert "7 [ID 6 in the Georeferencer]" in text
 
 
 @pytest.mark.parametrize("name", ["sheet_modified.tif.points", "sheet_modifiziert.tif.points"])

@@ -24,6 +24,11 @@ def recognises(file: GcpFile) -> bool:
 
 
 def read(file: GcpFile) -> ControlPoints:
+    points = _read_rows(file)
+    return replace(points, georeferencer_ids=np.arange(len(points)))
+
+
+def _read_rows(file: GcpFile) -> ControlPoints:
     lines, details = list(file.lines), ""
     for index, line in enumerate(lines[:4]):
         if line.startswith(_HEADINGS + _DETAILS):

@@ -45,6 +45,7 @@ POINTS = Part(
     heights=Maybe(Table(ANY)),
     quality=Maybe(Table(ANY)),
     map_crs=Maybe(TEXT),
+    georeferencer_ids=Maybe(Table(ANY, of=int)),
 )
 SETTINGS = Part(
     "settings",
