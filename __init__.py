@@ -21,7 +21,7 @@ _MODULES = {
     "adjust": "model.series.adjust",
     "check_model": "assess.check",
     "compare_methods": "assess.compare",
-    "export_model": "export.tinshift",
+    "export_model": "export.formats",
     "fit": "model.fitting",
     "georeference_folder": "batch.folder",
     "load": "model.model",

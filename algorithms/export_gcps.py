@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsProcessingParameterFeatureSource, QgsProcessingParameterFileDestination
+from qgis.core import (
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterString,
+)
 
 from .support.base import Algorithm, tr
 from .support.control_points import (
     gcp_crs_parameter,
     layer_parameters,
+    pick_parameter,
     read_source,
     source_parameter,
 )
-from .support.parameters import LINES, POINTS
+from .support.parameters import LINES, POINTS, advanced
 
 if TYPE_CHECKING:
     from .support.job import Job
@@ -23,16 +28,21 @@ class ExportGcps(Algorithm):
     ID = "exportgcps"
     TITLE = tr("Export control points")
     GROUP = "controlpoints"
-    TAGS = tr("write,save,points,csv,georeferencer")
+    TAGS = tr("write,save,points,csv,georeferencer,iiif,allmaps,arcgis,link table,gdal,vrt")
     HELP = tr(
-        "Saves a control point layer as a .points file for the QGIS Georeferencer, or as CSV.\n"
+        "Saves a control point layer as a .points file for the QGIS Georeferencer, as CSV, as a "
+        "IIIF Georeference Annotation (.json), as an ArcGIS link table (.txt), or as GDAL's GCPs "
+        "(.vrt). An annotation and a VRT need the image. An annotation holds its mask too.\n"
         "The layer may also hold link lines, or be the residuals of a fit. The blunders in a "
         "layer of residuals are written as disabled points, so that you can find and mend them in "
         "the Georeferencer."
     )
 
     def inputs(self) -> list[Any]:
-        formats = tr("QGIS Georeferencer points (*.points);;CSV files (*.csv)")
+        formats = tr(
+            "QGIS Georeferencer points (*.points);;CSV files (*.csv);;"
+            "IIIF Georeference Annotation (*.json);;ArcGIS link table (*.txt);;GDAL GCPs (*.vrt)"
+        )
         return [
             QgsProcessingParameterFeatureSource(
                 "INPUT", tr("Control point layer"), [POINTS, LINES]
@@ -40,6 +50,11 @@ class ExportGcps(Algorithm):
             gcp_crs_parameter(),
             source_parameter(),
             *layer_parameters("INPUT"),
+            pick_parameter(),
+            advanced(
+                QgsProcessingParameterString("IMAGE_URL", tr("IIIF image address"), optional=True),
+                tr("That of the image's IIIF service, which a viewer of an annotation needs."),
+            ),
             QgsProcessingParameterFileDestination("OUTPUT", tr("Control point file"), formats),
         ]
 
@@ -47,8 +62,15 @@ class ExportGcps(Algorithm):
         from ..rbnc_plugin.gcps.write import write_gcps
         from .support.gcp_layer import read_gcp_layer
 
-        points = read_gcp_layer(job, "INPUT", read_source(job), disable_blunders=True)
-        write_gcps(points, output := job.output_file("OUTPUT") or "")
-        written = tr("Wrote {:,} control points, of which {:,} are disabled.")
-        job.feedback.info(written.format(len(points), (~points.enabled).sum()))
+        source, output = read_source(job), job.output_file("OUTPUT") or ""
+        points = read_gcp_layer(job, "INPUT", source, disable_blunders=True)
+        write_gcps(
+            points,
+            output,
+            source=source if isinstance(source, str) else None,
+            image_url=job.text("IMAGE_URL"),
+            feedback=job.feedback,
+        )
+        counts = tr("The layer has {:,} control points, of which {:,} are disabled.")
+        job.feedback.info(counts.format(len(points), (~points.enabled).sum()))
         return {"OUTPUT": output}

@@ -19,14 +19,16 @@ class GeoreferenceRaster(Algorithm):
     ID = "georeferenceraster"
     TITLE = tr("Georeference raster")
     GROUP = "georeference"
-    TAGS = tr("warp,rectify,scan,old map,photo,drone,image,rubber sheet,thin plate spline")
+    TAGS = tr("warp,rectify,scan,old map,photo,drone,image,rubber sheet,thin plate spline,vrt")
     HELP = tr(
         "Georeferences a scanned map or a photo from control points, with nothing to tune.\n"
         "If you saved the points in the QGIS Georeferencer, beside the image, or the image has "
         "them embedded, choose only the image. Otherwise give them as a file or as a layer.\n"
         "The log states the error to expect, measured at points that the fit had not seen, and "
         "names the blunders that were set aside. The residuals show each point's error as an "
-        "arrow. Save the model to move vectors that were traced on the same image."
+        "arrow. Save the model to move vectors that were traced on the same image.\n"
+        "To leave the image untouched and have it in place at once, end the output's name in "
+        ".vrt. That small file refers to the image, so keep the two together."
     )
 
     def inputs(self) -> list[Any]:

@@ -45,7 +45,7 @@ class WarpRaster(Algorithm):
         "size and position, as its other bands or an edited copy do.\n"
         "By default the result is a compressed GeoTIFF in the model's CRS, at the image's own "
         "resolution, and transparent outside the image. The file name's ending chooses another "
-        "format."
+        "format. A .vrt puts the untouched image in place and writes no pixels."
     )
 
     def inputs(self) -> list[Any]:

@@ -109,13 +109,17 @@ def layer_parameters(layer: str) -> list[Any]:
     ]
 
 
+def pick_parameter() -> Any:
+    return advanced(
+        QgsProcessingParameterString("PICK", tr("Map, image or sheet"), optional=True),
+        tr("Its name, or its number from 1, where the file holds several."),
+    )
+
+
 def file_parameters() -> list[Any]:
     """What a control point file may leave open."""
     return [
-        advanced(
-            QgsProcessingParameterString("PICK", tr("Map, image or sheet"), optional=True),
-            tr("Its name, or its number from 1, where the file holds several."),
-        ),
+        pick_parameter(),
         advanced(
             QgsProcessingParameterString("COLUMNS", tr("Column order"), optional=True),
             tr("For a table without known titles, such as id,source_x,source_y,target_x,target_y."),

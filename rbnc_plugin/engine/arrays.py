@@ -63,6 +63,18 @@ def grid_over(bounds: Bounds, columns: int, rows: int) -> Array:
     return np.column_stack([x.ravel(), y.ravel()])
 
 
+def closest_affine(source: Array, target: Array) -> tuple[Array, Array]:
+    """The offset and the matrix of target = offset + matrix @ source, by least squares.
+
+    Rows of `target` that are NaN play no part.
+    """
+    known = np.isfinite(target).all(axis=1)
+    source, target = source[known], target[known]
+    before, after = source.mean(axis=0), target.mean(axis=0)
+    matrix = np.linalg.lstsq(source - before, target - after, rcond=None)[0].T
+    return after - matrix @ before, matrix
+
+
 def jacobians(mapping: Mapping, xy: Array, scale: float, values: Array | None = None) -> Array:
     """(n, 2, 2) derivatives, by steps of a millionth of `scale`. `values` is mapping(xy)."""
     values = mapping(xy) if values is None else values

@@ -1,35 +1,103 @@
-"""Writing control points, for the QGIS Georeferencer or as CSV."""
+"""Writing control points. The file's ending picks the format."""
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import numpy as np
 
 from ..engine.errors import RbncError
+from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.points import ControlPoints
 from ..runtime.output import PathLike, staged
-from .formats import delimited, qgis
+from ..runtime.raster_file import open_raster, raster_files
+from ..runtime.raster_names import raster_name
+from ..runtime.vrt import image_named_like
+from .formats import arcgis, delimited, gdal_gcps, iiif_writer, qgis
+from .tie import source_frame, tie_to_source
 
 if TYPE_CHECKING:
     from ..model.model import Model
 
-# Excel shows ids beyond ASCII correctly only after a byte order mark.
-_WRITERS = {".points": (qgis.write, "utf-8"), ".csv": (delimited.write, "utf-8-sig")}
+_ENDINGS = ".points", ".csv", ".json", ".txt", ".vrt"
 
 
-def write_gcps(points: ControlPoints | Model, path: PathLike) -> None:
-    """Write a .points or .csv file. Of a model's points, the blunders are disabled."""
-    ending = os.path.splitext(path)[1].lower()
-    if ending not in _WRITERS:
-        raise RbncError(f"The name {path} must end in {' or '.join(_WRITERS)}.")
+def write_gcps(
+    points: ControlPoints | Model,
+    path: PathLike,
+    *,
+    source: Any = None,
+    image_url: str | None = None,
+    feedback: Feedback = DEFAULT_FEEDBACK,
+) -> None:
+    """Write control points for another program.
+
+    points: Control points, or a model, whose blunders are then disabled.
+    path: Its ending picks the format: .points for the QGIS Georeferencer, .csv, .json for a IIIF
+        Georeference Annotation, .txt for an ArcGIS link table, or .vrt for GDAL's GCPs. The last
+        three cannot mark a point, so they leave out the disabled and the check points.
+    source: The image, as a path or a QGIS layer. A VRT needs it, and by default takes the one that
+        is named like `path`. An annotation takes its size and its saved mask from it.
+    image_url: The address of the image's IIIF service, for an annotation.
+    feedback: Takes the log.
+    """
+    path, bends = Path(path), False
+    ending = path.suffix.lower()
+    if ending not in _ENDINGS:
+        raise RbncError(f"The name {path} must end in one of {', '.join(_ENDINGS)}.")
     if not isinstance(points, ControlPoints):
+        bends = points.corrected or points.findings.geometry not in (
+            "rigid",
+            "similarity",
+            "affine",
+        )
         points = replace(points.points, enabled=np.isin(points.status, ("used", "check")))
-    write, encoding = _WRITERS[ending]
-    content = write(points).encode(
-        "utf-8" if "".join(points.ids).isascii() else encoding, "replace"
-    )
-    with staged(path) as temporary:
-        temporary.write_bytes(content)
+    if ending == ".vrt" and source is None:
+        source = image_named_like(path)
+    name = None if source is None else raster_name(source)
+    image = open_raster(name) if name and ending in (".json", ".vrt") else None
+    if name and image:
+        points = _on_image(points, name, feedback)
+    if ending == ".points":
+        text = qgis.write(points)
+    elif ending == ".csv":
+        # Excel shows ids beyond ASCII correctly only after a byte order mark.
+        text = ("" if "".join(points.ids).isascii() else "\ufeff") + delimited.write(points)
+    elif ending == ".txt":
+        text = arcgis.write(_to_fit(points, feedback))
+    elif ending == ".vrt":
+        text = gdal_gcps.write(_to_fit(points, feedback), image, path)
+    else:
+        address = image_url or quote(Path(name).name if name else path.stem)
+        text = iiif_writer.write(_to_fit(points, feedback), address, bends, feedback)
+        if not image_url:
+            feedback.warn(
+                f"The annotation names its image '{address}'. A viewer needs the address of the "
+                "image's IIIF service: give it as 'IIIF image address' (image_url=)."
+            )
+    inputs = [name, *(raster_files(image) if image else ())]
+    with staged(path, inputs, "raster" if ending == ".vrt" else "file") as draft:
+        draft.write_bytes(text.encode("utf-8", "replace"))
+
+
+def _on_image(points: ControlPoints, image: str, feedback: Feedback) -> ControlPoints:
+    """Points that know their pixels keep them, though the image has since gained a world file."""
+    frame = source_frame(image)
+    if points.frame.size == frame.size:
+        mask = frame.mask and points.frame.take_mask(frame.mask, frame)
+        return replace(points, frame=replace(points.frame, mask=mask or points.frame.mask))
+    return tie_to_source(points, frame, feedback)
+
+
+def _to_fit(points: ControlPoints, feedback: Feedback) -> ControlPoints:
+    fitted = points.enabled & ~points.check
+    if not fitted.any():
+        raise RbncError(
+            "All the points are disabled or check points, which this format leaves out."
+        )
+    if not fitted.all():
+        feedback.info(f"Disabled and check points are left out: {(~fitted).sum()}.")
+    return points.take(fitted)

@@ -17,9 +17,9 @@ from ..engine.accuracy import rounded
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.threads import in_order
-from ..model.model import Model
+from ..model.model import PIXEL_TOLERANCE, Model
 from ..runtime.blas import single_threaded_blas
-from ..runtime.output import PathLike, check_output
+from ..runtime.output import PathLike, check_output, staged
 from ..runtime.raster_file import open_raster, raster_files, reading
 from ..runtime.raster_names import raster_name
 from .bands import Bands, copy_meaning, holds_classes
@@ -31,6 +31,7 @@ from .locator import LATTICE_TOLERANCE, Locator
 from .patches import Window
 from .placement import Placement
 from .resample import KERNEL_RADII, Painter, Reader
+from .virtual import VirtualWarp
 
 _PICKING = ("near", "mode", "max", "min", "med", "q1", "q3")  # these make no new values
 RESAMPLINGS = (*_PICKING, *KERNEL_RADII, "average", "rms", "sum")
@@ -50,6 +51,7 @@ def warp_raster(
     resampling: str | None = None,
     creation_options: Any = None,
     driver: str | None = None,
+    tolerance: float | None = None,
     inputs: Iterable[PathLike | None] = (),
     feedback: Feedback = DEFAULT_FEEDBACK,
 ) -> None:
@@ -57,7 +59,7 @@ def warp_raster(
 
     model: Fitted on this raster, or on one of the same size and position.
     source: A path, or a QGIS raster layer with its open options, CRS and nodata values.
-    output: The file to write.
+    output: The file to write. A .vrt puts the image in place and writes no pixels.
     crs: The output's; by default the model's.
     extent: (x min, y min, x max, y max) in that CRS; by default all that is kept of the image.
     resolution: A pixel's size in that CRS, or its width and height; by default the image's own.
@@ -67,6 +69,7 @@ def warp_raster(
     resampling: One of GDAL's names; by default bilinear, or nearest for classes.
     creation_options: GDAL's, as a list, a dictionary or one string.
     driver: GDAL's name of the format; by default the file's ending tells.
+    tolerance: For a VRT, how far it may stray from the model, in source pixels; by default 0.05.
     inputs: Further files that the output must not replace.
     feedback: Takes the progress and the log, and can cancel.
     """
@@ -75,8 +78,10 @@ def warp_raster(
     inputs = [source, *raster_files(dataset), *inputs]
     if isinstance(mask, (str, os.PathLike)):
         inputs.append(mask)
-    frame, file_format = raster_frame(dataset), Format.of(output, driver, creation_options)
+    virtual = (driver or os.path.splitext(output)[1][1:]).upper() == "VRT"
+    file_format = Format("VRT", {}) if virtual else Format.of(output, driver, creation_options)
     check_output(file_format.address(output), inputs, "raster")
+    frame = raster_frame(dataset)
     refuse_other_raster(model.frame, frame)
     frame = masked_frame(frame, source, model, mask, feedback)
     placement = Placement.of(model, frame, crs, feedback)
@@ -84,6 +89,15 @@ def warp_raster(
     with reading(source):
         bands = Bands.of(dataset)
         resampling = _resampling(resampling, dataset, bands, feedback)
+    if virtual:
+        vrt = VirtualWarp(
+            source, dataset, output, placement, tolerance or PIXEL_TOLERANCE, feedback
+        )
+        whole = extent is None and resolution is None and frame.mask is None
+        with staged(output, inputs, "raster") as draft:
+            if not (whole and vrt.by_geotransform(draft)):
+                vrt.warped(draft, grid, bands, resampling)
+        return
     feedback.info(
         f"The output has {grid.columns:,} × {grid.rows:,} pixels of {rounded(grid.pixel_width)} "
         f"map units, resampled by the method '{resampling}'."

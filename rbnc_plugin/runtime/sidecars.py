@@ -12,7 +12,7 @@ from ..engine.errors import RbncError
 # These follow the whole name, as in a.png.ovr, so they can belong to no other file.
 _AFTER_NAME = (
     *(".aux.xml", ".aux", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".msk.aux.xml"),
-    *(".vat.dbf", ".vat.cpg", "-wal", "-shm", "-journal"),
+    *(".vat.dbf", ".vat.cpg", ".mesh.json", "-wal", "-shm", "-journal"),
 )
 # These take the place of the ending, so a.wld may serve a.jpg as well as a.png.
 _OF_ANY_RASTER = (".wld", ".aux", ".rrd", ".rpb", "_rpc.txt")

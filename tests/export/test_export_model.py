@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from osgeo import gdal
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
+from rbnc.rbnc_plugin.coordinates.triangulation import triangulate
 from rbnc.rbnc_plugin.engine.arrays import determinants, grid_over, lengths
 from rbnc.rbnc_plugin.export import tinshift
-from rbnc.rbnc_plugin.export.mesh import triangulate
 from vector_cases import (
     SIZE,
     SWISS,

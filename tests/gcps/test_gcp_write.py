@@ -107,7 +107,7 @@ def test_ids_are_not_given_to_other_points_after_an_edit(tmp_path):
 
 
 def test_an_unknown_ending_is_refused(tmp_path):
-    with pytest.raises(rbnc.RbncError, match=r"\.points or \.csv"):
+    with pytest.raises(rbnc.RbncError, match=r"\.points, \.csv"):
         rbnc.write_gcps(rbnc.ControlPoints.of(SOURCE, TARGET), tmp_path / "a.tif")
 
 

@@ -78,7 +78,6 @@ def test_jpeg_has_three_bands_and_a_mask(model, image, name, options):
         ("out.png", {"creation_options": ["TILED=YES"]}, "TILED"),
         ("out.tif", {"creation_options": ["APPEND_SUBDATASET=YES"]}, "file of its own"),
         ("out.tif", {"driver": "ESRI Shapefile"}, "cannot write a raster"),
-        ("out.vrt", {}, r"\.vrt"),
     ],
 )
 def test_bad_options_are_named(model, image, name, options, cause):

@@ -6,12 +6,17 @@ the mean of its ends and also names the edge. A triangle (a, b, c) is split from
 
 from __future__ import annotations
 
+import json
+import os
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from ..engine.arrays import Array, Bounds
 
+# Where a triangle is compared with what it follows: barycentric weights of its corners.
+TESTS = np.array([[3, 3, 0], [0, 3, 3], [3, 0, 3], [2, 2, 2]]) / 6
 _KEY = 2**30
 _HALVINGS = 20  # of a first cell's side
 
@@ -44,6 +49,30 @@ def triangulate(
         triangles = finer
     keys, corners = np.unique(triangles.ravel(), return_inverse=True)
     return place(keys), corners.reshape(-1, 3)
+
+
+def tinshift_file(source: Array, target: Array, triangles: Array, **further: Any) -> bytes:
+    """PROJ's file for a mesh, with `further` keys. PROJ skips those that it does not know."""
+    document = {
+        "file_type": "triangulation_file",
+        "format_version": "1.0",
+        "name": "RBNC Georeferencer model",
+        **further,
+        "transformed_components": ["horizontal"],
+        "vertices_columns": ["source_x", "source_y", "target_x", "target_y"],
+        "triangles_columns": ["idx_vertex1", "idx_vertex2", "idx_vertex3"],
+        "vertices": np.hstack([source, target]).tolist(),
+        "triangles": triangles.tolist(),
+    }
+    return json.dumps(document, separators=(",", ":")).encode()
+
+
+def quoted_path(path: str | os.PathLike[str]) -> str:
+    """The full path, as a PROJ string names a file."""
+    name = os.path.abspath(path)
+    if any(letter.isspace() or letter in '";+' for letter in name):
+        return '"{}"'.format(name.replace('"', '""'))
+    return name
 
 
 def _middles(triangles: Array) -> Array:
