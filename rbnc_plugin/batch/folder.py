@@ -18,7 +18,7 @@ from ..coordinates.crs import to_wkt
 from ..coordinates.raster_source import open_raster, raster_files
 from ..engine.errors import Cancelled, RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..engine.settings import GEOMETRIES, METHODS, Settings
+from ..engine.settings import FITTED_GEOMETRIES, METHODS, Settings
 from ..gcps.cells import csv_text
 from ..gcps.file import GcpFile
 from ..gcps.read import read_gcps, sidecar_of
@@ -225,7 +225,7 @@ def _fingerprint(sheet: _Sheet, inputs: list[str], sidecar: Path | None) -> str:
 
 
 def _describe(sheet: _Sheet, model: Model, message: str) -> SheetResult:
-    method = GEOMETRIES[model.findings.geometry]
+    method = FITTED_GEOMETRIES[model.findings.geometry]
     if model.findings.members:
         method = f"{method} + {METHODS[model.settings.method]}"
     known = model.accuracy.known

@@ -31,6 +31,7 @@ class SourceFrame:
     view_gcps: Array | None = None  # rows of (pixel, line, x, y)
     view_crs: str | None = None
     rpcs: Array | None = None  # see `rpcs.py`
+    focal_length: float | None = None  # in pixels, by a photo's tags
     mask: Mask | None = None  # the part that matters
 
     @property

@@ -9,6 +9,7 @@ from ..engine.errors import RbncError
 from ..runtime.gdal_errors import gdal_errors
 from ..runtime.raster_file import CacheLimit, name_of, open_raster, raster_files, reading
 from .crs import crs_name, same_crs, to_wkt
+from .exif import focal_length
 from .frame import SourceFrame
 from .rpcs import rpcs_of
 
@@ -37,7 +38,7 @@ def raster_frame(dataset: gdal.Dataset) -> SourceFrame:
         if rpcs is not None:
             crs = to_wkt(dataset.GetSpatialRef() or "EPSG:4326")
             return SourceFrame("pixel", size=size, view_crs=crs, rpcs=rpcs)
-    return SourceFrame("pixel", size=size)
+        return SourceFrame("pixel", size=size, focal_length=focal_length(dataset))
 
 
 def refuse_other_raster(fitted: SourceFrame, raster: SourceFrame) -> None:

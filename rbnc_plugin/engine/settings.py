@@ -27,6 +27,13 @@ GEOMETRIES = {
     "polynomial2": "Polynomial 2",
     "polynomial3": "Polynomial 3",
 }
+SENSORS = {  # the geometric models of a fit with a DEM, which chooses among them by itself
+    "affine3d": "3-D affine",
+    "dlt": "Direct linear transformation (DLT)",
+    "camera": "Frame camera with a lens",
+    "rpc": "The image's RPCs",
+}
+FITTED_GEOMETRIES = {**GEOMETRIES, **SENSORS}
 AVERAGES = {"auto": "The method's own choice", "median": "Median", "mean": "Mean"}
 MAX_NEURONS = 200
 MAX_TRIALS = 1000

@@ -14,6 +14,7 @@ from ..engine.accuracy import Accuracy
 from ..engine.arrays import Array, Mapping, determinants, jacobians, propagate
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..engine.geometric.planes import Plane
 from ..engine.settings import Settings
 from ..runtime.blas import single_threaded_blas
 from .methods import STEPS
@@ -29,6 +30,7 @@ def fit(
     target: Any = None,
     crs: Any = None,
     *,
+    dem: Any = None,
     settings: Settings | None = None,
     keep: Any = (),
     drop: Any = (),
@@ -42,6 +44,8 @@ def fit(
     source: `ControlPoints`, or (n, 2) source positions: (column, -row) on a plain image.
     target: The (n, 2) target positions, easting or longitude first, if `source` is an array.
     crs: The targets' CRS: an EPSG number, any text that PROJ reads, or a CRS object.
+    dem: A raster of heights in any CRS, as a path or a raster layer. The geometric fit is then
+        three-dimensional: a camera, or a satellite scene's own RPCs, which need no points at all.
     settings: A `Settings`. Its fields can also be given one by one, as `options`.
     keep: Points that are never set aside as blunders: ids as text, indices as numbers, or a mask.
     drop: Points that are not used, named in the same way.
@@ -60,9 +64,10 @@ def fit(
         enabled=points.enabled & ~_named(points, drop),
     )
     rows = np.flatnonzero(points.enabled & ~points.check)
-    if len(rows) < 2:
-        raise RbncError(f"A fit needs at least 2 enabled control points; there are {len(rows)}.")
-    model = _fit(points, rows, settings, feedback)
+    if dem is None:
+        model = _fit(points, rows, settings, feedback)
+    else:
+        model = _fit_with_dem(points, rows, dem, settings, feedback)
     for note in (*model.findings.notes, model.verdict()):
         feedback.info(note)
     for warning in model.findings.warnings:
@@ -71,14 +76,38 @@ def fit(
 
 
 def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedback) -> Model:
-    """Run the engine on the given rows, and turn its errors into ground metres."""
+    """Run the engine on the given rows."""
+    if len(rows) < 2:
+        raise RbncError(f"A fit needs at least 2 enabled control points; there are {len(rows)}.")
     fitted = points.take(rows)
     plane = choose_plane(fitted, settings, feedback.part(0, 0.02))
     method = STEPS[settings.method]
     result = engine.fit(
         in_plane(fitted, plane), fitted.keep, method, settings, feedback.part(0.02, 1)
     )
-    screened = result.screened
+    return _model(points, rows, settings, plane, result)
+
+
+def _fit_with_dem(
+    points: ControlPoints, rows: Array, dem: Any, settings: Settings, feedback: Feedback
+) -> Model:
+    from .terrain_fit import OnTerrain, fit_on_terrain  # any other fit needs no GDAL
+
+    outcome = fit_on_terrain(points, rows, dem, settings, feedback)
+    if isinstance(outcome, OnTerrain):
+        return _model(outcome.points, outcome.rows, settings, outcome.plane, outcome.result)
+    model = _fit(points, rows, settings, feedback.part(0.4, 1))
+    findings = model.findings
+    if outcome.harmless:
+        return replace(model, findings=replace(findings, notes=(outcome.reason, *findings.notes)))
+    return replace(model, findings=replace(findings, warnings=(outcome.reason, *findings.warnings)))
+
+
+def _model(
+    points: ControlPoints, rows: Array, settings: Settings, plane: Plane, result: engine.Fit
+) -> Model:
+    """The engine's result for the given rows, with its errors in ground metres."""
+    screened, anchors = result.screened, result.transform.anchors
     aside, counted = screened.aside, screened.one_a_place
 
     def assess(mapping: Mapping, held_out: Array) -> tuple[Array, Accuracy]:
@@ -89,10 +118,11 @@ def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedb
 
     residuals, accuracy = assess(result.transform, result.held_out)
     geometric_residuals, geometric_accuracy = assess(result.plain, result.plain_held_out)
-    to_ground = plane_to_ground(points.crs, plane, plane.from_target(fitted.target))
-    slopes = to_ground @ jacobians(result.plain, fitted.source, result.transform.scale)
+    slopes = jacobians(result.plain, anchors, result.transform.scale)
+    slopes = plane_to_ground(points.crs, plane, result.plain(anchors)) @ slopes
     spread = None
     if result.spread is not None:
+        to_ground = plane_to_ground(points.crs, plane, plane.from_target(points.target[rows]))
         spread = np.full(residuals.shape, np.nan)
         spread[rows] = np.sqrt(np.diagonal(propagate(to_ground, result.spread), axis1=1, axis2=2))
     model = Model(

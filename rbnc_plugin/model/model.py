@@ -28,13 +28,16 @@ from ..engine.findings import Findings
 from ..engine.geometric import Geometry
 from ..engine.geometric.planes import Flat, Plane
 from ..engine.lattice import accelerated
-from ..engine.settings import GEOMETRIES, METHODS, Settings
+from ..engine.settings import FITTED_GEOMETRIES, METHODS, Settings
+from ..engine.terrain.covariance import TerrainUncertainty
+from ..engine.terrain.view import TerrainTransform
 from ..engine.transform import Transform
 from ..engine.uncertainty.covariance import Uncertainty
 from ..runtime.output import PathLike
 from .file.document import read_model_file, write_model_file
 from .plane_errors import PlaneErrors
 from .points import ControlPoints, covariances
+from .terrain import Terrain
 
 PIXEL_TOLERANCE = 0.05
 
@@ -52,7 +55,7 @@ class Model:
     plane: Plane
     transform: Transform  # from the source to the plane
     plain: Geometry  # the geometric fit alone
-    uncertainty: Uncertainty | None  # in the plane
+    uncertainty: Uncertainty | TerrainUncertainty | None  # in the plane
     findings: Findings
     outliers: tuple[int, ...]  # indices into `points`
     residuals: Array  # (n, 2): measured minus predicted, by a fit that did not see the point
@@ -70,6 +73,12 @@ class Model:
     @property
     def frame(self) -> SourceFrame:
         return self.points.frame
+
+    @property
+    def terrain(self) -> Terrain | None:
+        """The ground, if the model was fitted with a DEM and needs it."""
+        transform = self.transform
+        return Terrain(self.plane, transform) if isinstance(transform, TerrainTransform) else None
 
     @property
     def unit(self) -> str:
@@ -113,6 +122,8 @@ class Model:
     def usual_correction(self) -> float:
         """How far the correction moves the fitted points on average, in source units."""
         transform, anchors = self.transform, self.anchors
+        if isinstance(transform, TerrainTransform):
+            transform = transform.in_image
         stretch = np.sqrt(np.abs(determinants(transform.jacobian(anchors))))
         return float(
             np.nanmean(lengths(transform(anchors) - transform.geometry(anchors)) / stretch)
@@ -272,7 +283,7 @@ class Model:
         total = f"{self.used.sum()} of {len(self.points)}"
         lines = [
             f"RBNC model from {total} control points: {METHODS[self.settings.method]}",
-            f"Geometric model: {GEOMETRIES[self.findings.geometry]}",
+            f"Geometric model: {FITTED_GEOMETRIES[self.findings.geometry]}",
             *(f"Correction: {weight:.0%} {label}" for label, weight in self.findings.members),
         ]
         if self.crs:
@@ -298,9 +309,27 @@ class Model:
         return self.summary()
 
 
-def load(path: PathLike) -> Model:
+def load(path: PathLike, dem: Any = None) -> Model:
     """Read a model file. This runs no code from the file, and needs numpy alone.
 
     path: A file that `Model.save` wrote, in this release or an earlier one.
+    dem: The DEM that the model was fitted with, as a path or a raster layer. Such a model also
+        needs GDAL, and is refused without its DEM or with another. Any other model ignores it.
     """
-    return Model(**read_model_file(path))
+    model = Model(**read_model_file(path))
+    transform, uncertainty = model.transform, model.uncertainty
+    if not (
+        isinstance(transform, TerrainTransform) and isinstance(uncertainty, TerrainUncertainty)
+    ):
+        return model
+    if dem is None:
+        raise RbncError(
+            f"The model {path} was fitted with a DEM, and cannot place anything without it. Give "
+            "the same DEM with the model ('DEM' in a dialog, dem= in Python)."
+        )
+    from .dem_check import reopened  # any other model loads without GDAL
+
+    view = reopened(transform.view, model.crs, dem)
+    transform = replace(transform, stages=(*transform.stages[:-1], view))
+    uncertainty = replace(uncertainty, transform=transform)
+    return replace(model, transform=transform, plain=view, uncertainty=uncertainty)

@@ -22,13 +22,14 @@ def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) ->
         notes.append(f"The correction: {'; '.join(shares)}.")
     if isinstance(model.plane, Degrees):
         notes.append("Longitude and latitude were fitted as plain degrees.")
-    if isinstance(model.plane, Tangent):
+    if isinstance(model.plane, Tangent) and model.terrain is None:
         notes.append("Longitude and latitude were fitted in local metres, which validated better.")
     if merged:
         notes.append(f"{merged} repeated point{'s were' if merged > 1 else ' was'} merged.")
     if model.mirrored:
         notes.append("The source is mirrored against the map, and was fitted so.")
     warnings = [
+        *model.findings.warnings,
         *(_conflict(model, *pair) for pair in conflicts[:NAMED]),
         *_blunders(model, sorted(set(model.outliers) - {row for row, _ in conflicts})),
         *_folds(model),

@@ -18,7 +18,7 @@ from ..coordinates.crs import crs_name
 from ..engine.accuracy import rounded
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
-from ..engine.settings import GEOMETRIES, METHODS
+from ..engine.settings import FITTED_GEOMETRIES, METHODS
 from ..runtime.optional import require
 from ..runtime.output import PathLike, staged
 
@@ -79,7 +79,7 @@ def _environment() -> Any:
         whole="{:,}".format,
         percent=lambda share: f"{100 * share:.0f}\N{NO-BREAK SPACE}%",
     )
-    environment.globals.update(methods=METHODS, geometries=GEOMETRIES)
+    environment.globals.update(methods=METHODS, geometries=FITTED_GEOMETRIES)
     environment.tests["known"] = math.isfinite
     return environment
 

@@ -141,7 +141,7 @@ PARTS = parts_below(BRANCH, parts_below(MODEL, {}))
 @pytest.mark.parametrize("tag", sorted(PARTS))
 def test_each_part_holds_all_the_fields_of_its_class(tag):
     kind = rbnc.Model if tag == "model" else PARTS[tag].build
-    fields = {field.name for field in dataclasses.fields(kind)}
+    fields = {field.name for field in dataclasses.fields(kind) if field.metadata.get("saved", True)}
     assert {attribute.name for attribute in PARTS[tag].keys.values()} == fields
 
 

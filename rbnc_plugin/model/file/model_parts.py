@@ -10,9 +10,10 @@ from ...engine.findings import Findings, Parameter
 from ...engine.methods.structure import StructureTest
 from ...engine.settings import Settings
 from ..points import ControlPoints
+from .terrain_parts import TERRAIN_TRANSFORM, TERRAIN_UNCERTAINTY, VIEW
 from .transform_parts import GEOMETRY, PLANE, POSITIONS, TRANSFORM
 from .uncertainty_parts import UNCERTAINTY
-from .values import ANY, FLAG, NUMBER, TEXT, WHOLE, Maybe, Pair, Part, Several, Table
+from .values import ANY, FLAG, NUMBER, TEXT, WHOLE, Maybe, OneOf, Pair, Part, Several, Table
 
 FLAGS, COVARIANCES = Table(ANY, of=bool), Table(ANY, 2, 2)
 
@@ -26,6 +27,7 @@ FRAME = Part(
     geotransform=Maybe(Several(NUMBER)),
     view_gcps=Maybe(Table(ANY, 4)),
     view_crs=Maybe(TEXT),
+    focal_length=Maybe(NUMBER),
     rpcs=Maybe(Table(rpcs.COUNT)),
     mask=Maybe(MASK),
 )
@@ -83,9 +85,9 @@ MODEL = Part(
     points=POINTS,
     settings=SETTINGS,
     plane=PLANE,
-    transform=TRANSFORM,
-    plain=GEOMETRY,
-    uncertainty=Maybe(UNCERTAINTY),
+    transform=OneOf(TRANSFORM, TERRAIN_TRANSFORM),
+    plain=OneOf(*GEOMETRY.parts, VIEW),
+    uncertainty=Maybe(OneOf(*UNCERTAINTY.parts, TERRAIN_UNCERTAINTY)),
     findings=FINDINGS,
     outliers=Several(WHOLE),
     residuals=POSITIONS,

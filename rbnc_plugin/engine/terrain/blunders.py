@@ -1,0 +1,103 @@
+"""Finding the control points that no sensor can reconcile with the others."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..arrays import Array, propagate, solve_pairs
+from ..feedback import Feedback
+from ..sample import shuffled
+from .adjustment import Adjusted, Sightings, adjust
+from .choice import FEWEST, Clues, choose_sensor, rough_cameras
+from .dlt import Dlt
+
+CHANCE = 0.01  # that a given point is a blunder
+_SIZES = np.log(300)  # blunders are of any size, evenly over so wide a range of the logarithm
+_SMALLEST = 4.0  # deviations; and a tighter fit than expected does not make a fault of less
+_SUSPECT = 4.0  # added to the log odds of a blunder
+_TRIED_ON = 30  # points
+_SUBSETS = 24
+_SUBSET_SIZE = 6
+_ROUNDS = 4
+
+
+def find_blunders(sightings: Sightings, clues: Clues, feedback: Feedback) -> Array:
+    """A mask of the blunders.
+
+    Points that stand out from a robust fit are suspended. Each is then tried against a fit to the
+    rest, and stays out only if a mistake explains its position better than that fit does.
+    """
+    needed = FEWEST + 1 if clues.rpcs is None else 2
+    aside = np.zeros(len(sightings), bool)
+    if len(sightings) <= needed:
+        return aside
+    most = min(len(sightings) // 3, len(sightings) - needed)
+    aside = _worst(_robust_scores(sightings, clues, most), most)
+    for turn in range(_ROUNDS):
+        feedback.step(turn / _ROUNDS)
+        if not aside.any():
+            break
+        odds = _log_odds(choose_sensor(sightings.take(~aside), clues), sightings)
+        guilty = _worst(odds, most)
+        if (guilty == aside).all():
+            break
+        aside = guilty
+    return aside
+
+
+def _worst(scores: Array, most: int) -> Array:
+    """A mask of the highest positive scores."""
+    marked = np.zeros(len(scores), bool)
+    marked[np.argsort(-scores, kind="stable")[:most]] = True
+    return marked & (scores > 0)
+
+
+def _robust_scores(sightings: Sightings, clues: Clues, most: int) -> Array:
+    """Positive for the points that stand out from the best of many fits to a few points."""
+    rng, count = np.random.default_rng(0), min(len(sightings), _TRIED_ON)
+    some = sightings.take(shuffled(sightings.source, rng).argsort()[:count])
+    subsets = ~np.eye(count, dtype=bool)[: count if count <= 12 else 1]
+    if count > _SUBSET_SIZE + 1:
+        subsets = np.vstack([subsets, rng.random((_SUBSETS, count)).argsort() < _SUBSET_SIZE])
+
+    if clues.rpcs is None:
+        dlt = Dlt.start(clues.units)
+        parallel = next(one for one in dlt.hypotheses() if one.name == "affine3d")
+        fits = adjust(dlt, dlt.coefficients, [parallel] * len(subsets), some, subsets)
+        fits += rough_cameras(some, clues.units, subsets, 1)
+    else:
+        loose = [clues.rpcs.hypotheses()[-1]] * len(subsets)
+        fits = adjust(clues.rpcs, clues.rpcs.coefficients, loose, some, subsets)
+
+    def explanation(fit: Adjusted, subset: Array) -> float:
+        """The log probability of all the points, if each one left out is good or a blunder."""
+        good, bad = _log_densities(fit, some.take(~subset))
+        return fit.evidence + float(np.logaddexp(good, bad).sum())
+
+    fit, _ = max(zip(fits, np.vstack([subsets, subsets])), key=lambda pair: explanation(*pair))
+    odds = _log_odds(fit, sightings)
+    # The fit to a few points is rough, so suspect more than it condemns.
+    return odds + _SUSPECT
+
+
+def _log_odds(fit: Adjusted, sightings: Sightings) -> Array:
+    good, bad = _log_densities(fit, sightings)
+    return bad - good
+
+
+def _log_densities(fit: Adjusted, sightings: Sightings) -> tuple[Array, Array]:
+    """Of each point's position if it is good, by Student's t; and if it is a blunder."""
+    misses = sightings.source - fit.sensor(sightings.ground)
+    expected = fit.noise * sightings.covariance
+    expected = expected + np.nan_to_num(
+        propagate(fit.sensor.design(sightings.ground), fit.covariance)
+    )
+    squares = np.nan_to_num((misses * solve_pairs(expected, misses)).sum(axis=1), nan=1e30)
+    good = -(fit.spare / 2 + 1) * np.log1p(squares / fit.spare)
+    good -= np.log(2 * np.pi) + np.log(np.linalg.det(expected)) / 2
+
+    # A blunder is the wrong feature, at least some deviations away and mostly within the image.
+    least = (_SMALLEST**2 * np.sqrt(np.linalg.det(sightings.covariance))) * max(fit.noise, 0.05)
+    distances = np.nan_to_num((misses**2).sum(axis=1), nan=fit.sensor.units.image.scale[0] ** 2)
+    bad = np.log(CHANCE / (2 * np.pi * _SIZES) * (distances + 1e-300) / (distances + least) ** 2)
+    return good, bad
