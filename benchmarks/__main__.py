@@ -19,6 +19,7 @@ from .table import HEADER
 JOBS = {  # name: module.function, which takes a Bench and yields Rows
     "warp": "rasters.warp",
     "georeference": "rasters.georeference",
+    "fivepoints": "rasters.five_points",
     "gigapixel": "rasters.gigapixel",
     "qualitymap": "rasters.quality",
     "fit": "fits.default",

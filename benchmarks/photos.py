@@ -44,6 +44,16 @@ def control_points(width: int, count: int) -> rbnc.ControlPoints:
     return rbnc.ControlPoints.of(clicked, photo.truth(source), CRS, frame=frame)
 
 
+def scan_points(width: int) -> rbnc.ControlPoints:
+    """Five clicks on a flat scan that lies 7° off north, each a little off."""
+    places = np.array([[0.1, 0.12], [0.88, 0.08], [0.92, 0.9], [0.08, 0.85], [0.5, 0.45]])
+    source = places * (width, -width * 3 / 4)
+    clicked = source + np.random.default_rng(0).normal(0, width / 700, source.shape)
+    cosine, sine = np.cos(np.radians(7)), np.sin(np.radians(7))
+    target = 2 * source @ np.array([[cosine, sine], [-sine, cosine]]) + (500_000, 5_400_000)
+    return rbnc.ControlPoints.of(clicked, target, "EPSG:32632")
+
+
 def check_warp(model: rbnc.Model, photo: Path, output: Path) -> None:
     """At random places, the output must hold the photo's colour where the model says."""
     source, result = open_raster(photo), open_raster(output)

@@ -1,4 +1,4 @@
-"""Warps beside gdalwarp, on the same output grid, bilinear and uncompressed."""
+"""Warps beside gdalwarp, on the same output grid, bilinear and with the same compression."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from rbnc.rbnc_plugin.coordinates.raster_source import raster_frame
 from rbnc.rbnc_plugin.runtime.raster_file import open_raster
 
 from .harness import Bench, require
-from .photos import check_warp, control_points, write_photo
+from .photos import check_warp, control_points, scan_points, write_photo
 from .table import Measure, Row
 
 _PLAIN = "COMPRESS=NONE"
+_DEFLATED = "-co COMPRESS=DEFLATE -co ZLEVEL=1 -co PREDICTOR=2 -co NUM_THREADS=ALL_CPUS"  # as ours
 _SPLINE, _AFFINE = "-tps -multi -et 0.125", "-order 1 -multi"
 
 
@@ -40,7 +41,7 @@ def georeference(bench: Bench) -> Iterator[Row]:
     photo, output = write_photo(bench.folder / "photo.tif", width), bench.folder / "out.tif"
     rbnc.write_gcps(control_points(width, 313), f"{photo}.points")
     model = rbnc.fit(rbnc.read_gcps(photo))
-    ways = [bench.python(_georeference, photo, output)]
+    ways = [bench.python(_georeference, photo, output, _PLAIN)]
     check_warp(model, photo, output)
     parameters = {"INPUT": photo, "OUTPUT": output, "CREATION_OPTIONS": _PLAIN}
     for ours in bench.algorithm("rbnc:georeferenceraster", **parameters):
@@ -50,6 +51,27 @@ def georeference(bench: Bench) -> Iterator[Row]:
     for ours in ways:
         job = f"Fit, validate and warp {_megapixels(width)}, 313 points"
         yield Row(job, ours, f"gdalwarp {_SPLINE}", spline, faster=3)
+
+
+def five_points(bench: Bench) -> Iterator[Row]:
+    """The commonest job, from reading the points to the default output, in the usual formats."""
+    output = bench.folder / "out.tif"
+    for width in (_width(bench, 1632), _width(bench, 6832)):
+        tiled = write_photo(bench.folder / "tiled.tif", width)
+        for name, ending in (("JPEG", "jpg"), ("PNG", "png"), ("striped TIFF", "tif")):
+            photo = bench.folder / f"photo.{ending}"
+            gdal.Translate(str(photo), str(tiled))
+            rbnc.write_gcps(scan_points(width), f"{photo}.points")
+            model = rbnc.fit(rbnc.read_gcps(photo))
+            ways = [bench.python(_georeference, photo, output, "")]
+            check_warp(model, photo, output)
+            for ours in bench.algorithm("rbnc:georeferenceraster", INPUT=photo, OUTPUT=output):
+                check_warp(model, photo, output)
+                ways.append(ours)
+            affine = _gdalwarp(bench, model, photo, output, f"{_AFFINE} {_DEFLATED}")
+            for ours in ways:
+                job = f"Fit and warp {_megapixels(width)} of {name}, 5 points, compressed"
+                yield Row(job, ours, f"gdalwarp {_AFFINE}", affine, faster=1)
 
 
 def gigapixel(bench: Bench) -> Iterator[Row]:
@@ -134,8 +156,8 @@ def _warp(saved: Path, photo: Path, output: Path, options: str) -> None:
     rbnc.warp_raster(rbnc.load(saved), photo, output, creation_options=options)
 
 
-def _georeference(photo: Path, output: Path) -> None:
-    rbnc.warp_raster(rbnc.fit(rbnc.read_gcps(photo)), photo, output, creation_options=_PLAIN)
+def _georeference(photo: Path, output: Path, options: str) -> None:
+    rbnc.warp_raster(rbnc.fit(rbnc.read_gcps(photo)), photo, output, creation_options=options)
 
 
 def _quality(saved: Path, output: Path) -> None:

@@ -267,8 +267,8 @@ def _shore(nodes: Array, rings: int) -> Array:
 
 def grown(marks: Array, rings: int = 1) -> Array:
     """The marked nodes of a grid, and so many rings of their neighbours."""
-    for _ring in range(rings):
-        padded = np.pad(marks, 1)
-        rows = padded[:-2] | padded[1:-1] | padded[2:]
-        marks = rows[:, :-2] | rows[:, 1:-1] | rows[:, 2:]
+    marks = marks.copy()
+    for lines in (marks, marks.T) * rings:
+        lines[1:] |= lines[:-1]  # numpy reads the overlap before it writes
+        lines[:-1] |= lines[1:]
     return marks

@@ -19,6 +19,7 @@ from .placement import Placement
 # GDAL's bilinear interpolation. Each peaks in few places, and hardly ever in the same.
 LATTICE_TOLERANCE = 0.4 * PIXEL_TOLERANCE
 NODE_TOLERANCE = 0.6 * PIXEL_TOLERANCE
+MAX_STEP = 16  # output pixels between the nodes of a patch
 _CELLS = 128
 
 
@@ -89,7 +90,10 @@ class Locator:
 
 def _cover(placement: Placement, grid: Grid) -> Cover:
     """The cells that the image may touch: the boxes around the cells of a mesh over it."""
-    nodes, cell = 65, max(grid.columns, grid.rows, _CELLS) / _CELLS
+    nodes, side = 65, max(grid.columns, grid.rows, _CELLS)
+    cell = max(
+        side / _CELLS, min(2 * side / _CELLS, MAX_STEP)
+    )  # a patch's nodes are no wider apart
     mesh = grid.to_pixels(placement.forward(placement.mesh(nodes).reshape(-1, 2))) / cell
     mesh = mesh.reshape(nodes, nodes, 2)
     corners = np.stack([mesh[:-1, :-1], mesh[:-1, 1:], mesh[1:, :-1], mesh[1:, 1:]])

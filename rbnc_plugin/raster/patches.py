@@ -10,9 +10,8 @@ import numpy as np
 
 from ..engine.arrays import Array, lengths
 from ..engine.lattice import grown
-from .locator import NODE_TOLERANCE, Locator
+from .locator import MAX_STEP, NODE_TOLERANCE, Locator
 
-MAX_STEP = 16
 _MAX_NODES = 70_000
 _SMALLEST = 128  # a patch is cut smaller only to bound what it reads
 _ALIASING = 1.5  # source pixels in an output pixel, past which the kernel must widen

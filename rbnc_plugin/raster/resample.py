@@ -1,4 +1,4 @@
-"""Drawing blocks of the output. GDAL resamples each patch in memory, through its nodes."""
+"""Drawing blocks of the output. Each patch is resampled in memory, through its nodes."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ..engine.feedback import Feedback
 from ..runtime.gdal_errors import gdal_errors
 from ..runtime.raster_file import CacheLimit, name_of, reading
 from .bands import Bands
+from .bilinear import MAX_BANDS, draw_bilinear
 from .cutline import Cutline
 from .geolocation import warp_patch
 from .locator import Locator
@@ -20,6 +21,7 @@ from .patches import Patch, Window, patches
 
 KERNEL_RADII = {"bilinear": 1, "cubic": 2, "cubicspline": 2, "lanczos": 3}
 _PATCH_BYTES = 24 << 20
+_SMALL_BYTES = 12 << 20  # reading more at once would keep the other threads waiting
 
 
 class Reader:
@@ -28,22 +30,42 @@ class Reader:
     def __init__(self, dataset: gdal.Dataset, bands: Bands) -> None:
         self.dataset, self.bands = dataset, bands
         self._lock, self._cache = threading.Lock(), CacheLimit(dataset, megabytes=256)
+        self._all = Window(0, 0, dataset.RasterXSize, dataset.RasterYSize)
+        self._whole: Array | None = None
+
+    def load(self) -> None:
+        """Read a small raster whole, which decoders do fastest. The first `read` does it too."""
+        pixel_bytes = len(self.bands.numbers) * self.bands.dtype.itemsize
+        with self._lock:
+            small = self._all.columns * self._all.rows * pixel_bytes <= _SMALL_BYTES
+            if small and self._whole is None:
+                with reading(name_of(self.dataset), whole=self.dataset):
+                    self._whole = self._from_file(self._all)
 
     def read(self, window: Window) -> Array:
         """(bands, rows, columns), and one plane more for alpha if any pixel is not solid."""
+        self.load()
+        if self._whole is not None:
+            planes = self._whole[(slice(None), *window.within(self._all))].copy()
+        else:
+            with self._lock, reading(name_of(self.dataset)):
+                planes = self._from_file(window)
+        count = len(self.bands.numbers)
+        return planes if (planes[count:] != self.bands.opaque).any() else planes[:count]
+
+    def _from_file(self, window: Window) -> Array:
         bands, count = self.bands, len(self.bands.numbers)
-        planes = np.empty((count + 1, window.rows, window.columns), bands.dtype)
-        with self._lock, reading(name_of(self.dataset)):
-            numbers = [*bands.numbers, *filter(None, [bands.source_alpha])]
-            self.dataset.ReadAsArray(*window, buf_obj=planes[: len(numbers)], band_list=numbers)
-            if bands.source_mask:
-                shown = self.dataset.GetRasterBand(1).GetMaskBand().ReadAsArray(*window) > 0
-                planes[-1] = shown * (planes[-1] if bands.source_alpha else bands.opaque)
-            self._cache.enforce()
+        transparent = bool(bands.source_mask or bands.source_alpha)
+        planes = np.empty((count + transparent, window.rows, window.columns), bands.dtype)
+        numbers = [*bands.numbers, *filter(None, [bands.source_alpha])]
+        self.dataset.ReadAsArray(*window, buf_obj=planes[: len(numbers)], band_list=numbers)
+        if bands.source_mask:
+            shown = self.dataset.GetRasterBand(1).GetMaskBand().ReadAsArray(*window) > 0
+            planes[-1] = shown * (planes[-1] if bands.source_alpha else bands.opaque)
+        self._cache.enforce()
         if bands.signed_byte:
             planes[:count] = planes[:count].astype(np.int8)
-        holed = (bands.source_mask or bands.source_alpha) and (planes[-1] != bands.opaque).any()
-        return planes if holed else planes[:count]
+        return planes
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +130,9 @@ class Painter:
     def _resample(self, pixels: Array, patch: Patch) -> Array:
         bands, drawn = self.reader.bands, self._blank(patch.window)
         count = len(bands.numbers)
+        if self._is_plain_picture(pixels) and patch.shrink.max() == 1:
+            draw_bilinear(drawn, pixels, patch, bool((self.locator.depth(patch.nodes) > 0).all()))
+            return drawn
         nodata = [bands.nodata if value is None else value for value in bands.source_nodata]
         if bands.nodata is None:
             self._warp(pixels, drawn, patch, None)
@@ -127,6 +152,13 @@ class Painter:
             self._warp(pixels[[index, *range(count, len(pixels))]], single, patch, value)
             drawn[index], drawn[-1] = single[0], np.maximum(drawn[-1], single[1])
         return drawn
+
+    def _is_plain_picture(self, pixels: Array) -> bool:
+        """Whether these are bytes without holes, to be resampled bilinearly."""
+        bands = self.reader.bands
+        whole = len(pixels) == len(bands.numbers) <= MAX_BANDS and bands.nodata is None
+        eight_bits = pixels.dtype == np.uint8 and bands.opaque == 255
+        return whole and eight_bits and self.resampling == "bilinear"
 
     def _warp(self, pixels: Array, drawn: Array, patch: Patch, nodata: float | None) -> None:
         bands = self.reader.bands

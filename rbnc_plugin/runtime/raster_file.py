@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,16 +22,35 @@ _READ_FROM_THE_TOP = ("JPEG", "PNG", "GIF", "BIGGIF", "WEBP")
 
 
 @contextmanager
-def reading(what: str) -> Iterator[None]:
-    """A block that opens or reads rasters, in which a file that ends early is an error."""
+def reading(what: str, whole: gdal.Dataset | None = None) -> Iterator[None]:
+    """A block that opens or reads rasters, in which a file that ends early is an error.
+
+    what: names them in a message.
+    whole: a raster that the block reads all at once, which can be faster.
+    """
     # GDAL's shortcut for whole PNGs, and older releases' JPEG reader, make up the missing rows.
+    shortcut = whole is not None and _is_intact_png(name_of(whole))
     with (
         gdal_errors(f"Cannot read {what}") as warnings,
-        gdal_options(GDAL_PNG_WHOLE_IMAGE_OPTIM="NO"),
+        gdal_options(GDAL_PNG_WHOLE_IMAGE_OPTIM="YES" if shortcut else "NO"),
     ):
         yield
     if any("premature end" in warning.lower() for warning in warnings):
         raise RbncError(f"Cannot read {what}: the file ends before the image does.")
+
+
+def _is_intact_png(path: str) -> bool:
+    """Whether every chunk, up to the last, has its checksum: length, type, content, CRC."""
+    if not (path.lower().endswith(".png") and os.path.isfile(path)):
+        return False
+    content, start = memoryview(Path(path).read_bytes()), 8
+    while True:
+        end = start + 8 + int.from_bytes(content[start : start + 4], "big")
+        if content[end : end + 4] != zlib.crc32(content[start + 4 : end]).to_bytes(4, "big"):
+            return False
+        if content[start + 4 : start + 8] == b"IEND":
+            return True
+        start = end + 4
 
 
 class CacheLimit:
