@@ -117,6 +117,8 @@ def canvas(
 ) -> Iterator[Canvas]:
     """Yield a canvas that becomes the file `path`. `feedback` covers the copy to another format."""
     complaint, file_format = f"Cannot write {os.fspath(path)}", layout.file_format
+    if file_format.driver == "VRT":
+        raise RbncError(f"{complaint}: a VRT holds no pixels of its own. End the name in .tif.")
     with staged(file_format.address(path), inputs, "raster", feedback.part(1, 1)) as target:
         if file_format.direct:
             with _painted(target, layout, file_format, complaint) as opened:

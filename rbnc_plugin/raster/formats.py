@@ -16,7 +16,7 @@ from ..runtime.output import PathLike
 
 # Endings that several drivers claim, or none.
 _USUAL = {"": "GTiff", "tif": "GTiff", "tiff": "GTiff", "img": "HFA", "nc": "netCDF", "cog": "COG"}
-_NO_FILE_OF_PIXELS = ("VRT", "MEM", "GTI")
+_NO_FILE_OF_PIXELS = ("MEM", "GTI")
 _LOSSLESS = {  # for whole numbers
     "GPKG": {"TILE_FORMAT": "PNG"},
     "JP2OpenJPEG": {"QUALITY": "100", "REVERSIBLE": "YES"},

@@ -73,7 +73,7 @@ def test_a_file_of_another_dataset_is_not_replaced(warp, image, tmp_path):
     write_layer(tmp_path / "out.shp", ["POINT (1 2)"], "EPSG:2056", 1, driver="ESRI Shapefile")
     before = contents(tmp_path)
     with pytest.raises(Exception, match=r"would replace .*out\.prj"):
-        warp("out.asc")
+        warp("out.bil")
     assert contents(tmp_path) == before
 
 
