@@ -19,7 +19,8 @@ from ..raster.bands import Bands
 from ..raster.canvas import Layout, canvas
 from ..raster.formats import Format
 from ..raster.grid import Grid, footprint, within_mask
-from ..raster.locator import LATTICE_TOLERANCE, Locator
+from ..raster.locator import LATTICE_TOLERANCE
+from ..raster.ortho import located
 from ..raster.patches import Window
 from ..raster.placement import Placement
 from ..runtime.blas import single_threaded_blas
@@ -77,11 +78,12 @@ def _name_bands(dataset: gdal.Dataset, model: Model) -> None:
 
 def _planes(exact: Placement, grid: Grid, feedback: Feedback) -> Array:
     """(bands, rows, columns), NaN outside the source."""
-    placement = exact.hastened(_tolerance(exact), feedback.part(0, 0))
-    locator = Locator.of(placement, grid, feedback.part(0.2, 0.2))
+    placement, locator = located(exact, grid, _tolerance(exact), feedback.part(0.1, 0.1))
     window = Window(0, 0, grid.columns, grid.rows)
     pixels = locator.over(*window.centres())
     shown = locator.depth(pixels) >= 0
+    if terrain := placement.model.terrain:
+        shown[shown] = terrain.visible(grid.to_map(np.argwhere(shown)[:, ::-1] + 0.5))
     if placement.mask is not None:
         shown[shown] = placement.mask.contains(pixels[shown])
     source = placement.source(pixels[shown])
@@ -112,6 +114,8 @@ def _radii(model: Model, source: Array, feedback: Feedback) -> Mapping:
     def logarithms(xy: Array) -> Array:
         return np.log(np.maximum(radius_95(model.covariance(xy)), 1e-300))[:, None]
 
+    if model.terrain:  # there it changes with every slope
+        return lambda xy: radius_95(model.covariance(xy))
     lattice = Lattice.fit(
         logarithms, bounds_of(source), _RADIUS_TOLERANCE, uses=len(source), feedback=feedback
     )

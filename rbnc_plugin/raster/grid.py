@@ -13,6 +13,7 @@ from ..engine.arrays import Array, Bounds, bounds_of, determinants, jacobians, l
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
 from ..model.area import SMEAR
+from .ortho_extent import useful_ground
 from .placement import Placement
 
 MAX_PIXELS = 50_000_000_000
@@ -100,6 +101,9 @@ def footprint(placement: Placement) -> tuple[Bounds, Array, bool]:
     if not (sizes > 0).any():
         raise RbncError("No part of the image has a place in the output's coordinate system.")
     usual, shown = np.nanmedian(sizes), sizes > 0
+    if terrain := placement.model.terrain:
+        extent, cut = useful_ground(placement, terrain)
+        return extent, _pixel(placement, slopes[shown]), cut
     everything = np.concatenate([mesh, placement.forward(placement.outline(400))])
     whole = np.ptp(everything, axis=0).prod() <= _WHOLE * placement.size.prod() * usual**2
     if whole or (np.isfinite(everything).all() and sizes.max() <= 2 * SMEAR * usual):

@@ -13,8 +13,8 @@ from ..engine.lattice import grown
 from .locator import MAX_STEP, NODE_TOLERANCE, Locator
 
 _MAX_NODES = 70_000
-_SMALLEST = 128  # a patch is cut smaller only to bound what it reads
-_ALIASING = 1.5  # source pixels in an output pixel, past which the kernel must widen
+SMALLEST = 128  # a patch is cut smaller only to bound what it reads
+ALIASING = 1.5  # source pixels in an output pixel, past which the kernel must widen
 
 
 class Window(NamedTuple):
@@ -53,6 +53,7 @@ class Patch:
     nodes: Array  # (rows, columns, 2) source positions; [1, 1] is the first pixel's centre
     shrink: Array  # source columns and rows that the kernel must span for one output pixel
     source: Window  # all that the kernel reads
+    seen: Array | None = None  # (rows, columns) bool, if some of its ground is out of sight
 
 
 def patches(locator: Locator, window: Window, radius: int, most_pixels: int) -> Iterator[Patch]:
@@ -67,20 +68,20 @@ def patches(locator: Locator, window: Window, radius: int, most_pixels: int) -> 
     needed = locator.depth(nodes) > -reach * step
     if not needed[1:-1, 1:-1].any():
         return
-    cropped = _cropped(window, grown(needed), step)
+    cropped = cropped_to(window, grown(needed), step)
     if cropped.columns * cropped.rows < 0.8 * window.columns * window.rows:
         yield from patches(locator, cropped, radius, most_pixels)
         return
     least, usual, most = np.quantile(lengths(slopes[needed]), [0.05, 0.5, 0.95], axis=0)
-    shrink, reach = np.where(usual > _ALIASING, usual, 1), reach[needed].max()
+    shrink, reach = np.where(usual > ALIASING, usual, 1), reach[needed].max()
     side = max(window.columns, window.rows)
-    split = side > _SMALLEST and (most > _ALIASING * np.maximum(least, 1)).any()
+    split = side > SMALLEST and (most > ALIASING * np.maximum(least, 1)).any()
     while not split and (finer := _step_within_tolerance(nodes, needed, step)) < step:
         split = window.columns * window.rows > _MAX_NODES * finer**2
         if not split:
             step, nodes = finer, locator.over(*window.centres(finer, ring=1))
             needed = locator.depth(nodes) > -reach * step
-    source = _source_window(nodes[grown(needed)], radius * shrink + 2, locator.size)
+    source = source_window(nodes[grown(needed)], radius * shrink + 2, locator.size)
     if split or (source.columns * source.rows > most_pixels and side > 1):
         for part in window.tiles(-(-side // 2)):
             yield from patches(locator, part, radius, most_pixels)
@@ -88,7 +89,7 @@ def patches(locator: Locator, window: Window, radius: int, most_pixels: int) -> 
         yield Patch(window, step, nodes, shrink, source)
 
 
-def _cropped(window: Window, marks: Array, step: int) -> Window:
+def cropped_to(window: Window, marks: Array, step: int) -> Window:
     """The part of `window` from the first marked node to the last."""
     (left, right), (top, bottom) = (
         np.clip(
@@ -118,7 +119,8 @@ def _step_within_tolerance(nodes: Array, needed: Array, step: int) -> int:
     return step
 
 
-def _source_window(positions: Array, margin: Array, size: Array) -> Window:
+def source_window(positions: Array, margin: Array, size: Array) -> Window:
+    """The part of a source of `size` that lies within `margin` of the (n, 2) `positions`."""
     first = [np.fmin.reduce(each, initial=np.inf) for each in positions.T]
     last = [np.fmax.reduce(each, initial=-np.inf) for each in positions.T]
     low, high = np.clip([np.floor(first - margin), np.ceil(last + margin)], 0, size)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from osgeo import gdal
@@ -17,6 +18,7 @@ from .bilinear import MAX_BANDS, draw_bilinear
 from .cutline import Cutline
 from .geolocation import warp_patch
 from .locator import Locator
+from .ortho import OrthoLocator
 from .patches import Patch, Window, patches
 
 KERNEL_RADII = {"bilinear": 1, "cubic": 2, "cubicspline": 2, "lanczos": 3}
@@ -71,7 +73,7 @@ class Reader:
 @dataclass(frozen=True, eq=False)
 class Painter:
     reader: Reader
-    locator: Locator
+    locator: Locator | OrthoLocator
     resampling: str
     feedback: Feedback
     cutline: Cutline | None = None
@@ -80,9 +82,12 @@ class Painter:
         """(bands + 1, rows, columns) with alpha last, or None if the image is not in the block."""
         bands, planes = self.reader.bands, None
         most_pixels = _PATCH_BYTES // (len(bands.numbers) * bands.dtype.itemsize)
-        for patch in patches(self.locator, block, self._radius, most_pixels):
+        locator = self.locator
+        cut = locator.patches if isinstance(locator, OrthoLocator) else partial(patches, locator)
+        for patch in cut(block, self._radius, most_pixels):
             self.feedback.step(0)
             kept = self.cutline.keeps(patch) if self.cutline else np.array(True)
+            kept = kept if patch.seen is None else kept & patch.seen
             if not kept.any():
                 continue
             drawn = self._draw_patch(patch)

@@ -28,6 +28,7 @@ from .cutline import Cutline, masked_frame
 from .formats import Format
 from .grid import Grid, choose_grid
 from .locator import LATTICE_TOLERANCE, Locator
+from .ortho import OrthoLocator, located, report_gaps
 from .patches import Window
 from .placement import Placement
 from .resample import KERNEL_RADII, Painter, Reader
@@ -76,9 +77,13 @@ def warp_raster(
     source = raster_name(source)
     dataset = open_raster(source)
     inputs = [source, *raster_files(dataset), *inputs]
+    if model.terrain:
+        inputs += model.terrain.files
     if isinstance(mask, (str, os.PathLike)):
         inputs.append(mask)
     virtual = (driver or os.path.splitext(output)[1][1:]).upper() == "VRT"
+    if virtual and model.terrain:
+        raise RbncError("A VRT cannot follow a DEM, nor leave hidden ground out. Write a GeoTIFF.")
     file_format = Format("VRT", {}) if virtual else Format.of(output, driver, creation_options)
     check_output(file_format.address(output), inputs, "raster")
     frame = raster_frame(dataset)
@@ -108,9 +113,10 @@ def warp_raster(
     drawn = 1.0 if file_format.direct else 0.6
     with canvas(output, layout, inputs, feedback.part(drawn, 1)) as opened:
         watch = replace(feedback, progress=lambda fraction: None)  # threads only look for a cancel
-        placement = placement.hastened(LATTICE_TOLERANCE, watch)
-        locator, cutline = Locator.of(placement, grid, watch), Cutline.of(placement, grid)
-        blocks = _blocks(grid, bands, locator)
+        if model.terrain:
+            report_gaps(placement, model.terrain, grid, feedback)
+        placement, locator = located(placement, grid, LATTICE_TOLERANCE, watch)
+        blocks, cutline = _blocks(grid, bands, locator), Cutline.of(placement, grid)
         painter = Painter(Reader(dataset, bands), locator, resampling, watch, cutline)
         with closing(in_order(painter.draw, blocks, None)) as results:
             for done, (block, planes) in enumerate(zip(blocks, results), 1):
@@ -132,7 +138,7 @@ def _resampling(asked: str | None, dataset: gdal.Dataset, bands: Bands, feedback
     return name
 
 
-def _blocks(grid: Grid, bands: Bands, locator: Locator) -> list[Window]:
+def _blocks(grid: Grid, bands: Bands, locator: Locator | OrthoLocator) -> list[Window]:
     """Whole tiles of the output, in the order of the source's rows, as files store them."""
     side = 1024
     while side > 256 and side**2 * len(bands.numbers) * bands.dtype.itemsize > _BLOCK_BYTES:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import rbnc
 from rasters import write
+from rbnc.rbnc_plugin.coordinates.crs import reprojection
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
 
 CRS = "EPSG:32632"
@@ -94,3 +95,23 @@ def miss(model, sensor, heights=hills):
     """The mean error in pixels at other places than the control points."""
     source, target = sightings(sensor, 150, heights, seed=99)
     return np.hypot(*(model.inverse(target) - source).T).mean()
+
+
+def write_scene(path, planes, shift=(0.0, 0.0)):
+    """An image with RPCs that describe `scanner`, but for an error of `shift` pixels."""
+    rng = np.random.default_rng(0)
+    xy, heights = MIDDLE + rng.uniform(-1500, 1500, (200, 2)), rng.uniform(300, 700, 200)
+    lonlat = reprojection(CRS, "EPSG:4326")(xy)
+    longitude, latitude = reprojection(CRS, "EPSG:4326")(MIDDLE[None])[0]
+    x, y, z = *((lonlat - (longitude, latitude)) / 0.02).T, (heights - 500) / 200
+    terms = np.column_stack([1 + 0 * x, x, y, z, x * y, x * z, y * z, x * x, y * y])
+    centres = scanner(xy, heights) * (1, -1) - 0.5 + shift
+    samples, lines = np.linalg.lstsq(terms, (centres - (300, 200)) / 500, rcond=None)[0].T
+    offsets = {"LINE": 200, "SAMP": 300, "LAT": latitude, "LONG": longitude, "HEIGHT": 500}
+    scales = {"LINE": 500, "SAMP": 500, "LAT": 0.02, "LONG": 0.02, "HEIGHT": 200}
+    rpcs = {f"{key}_OFF": str(value) for key, value in offsets.items()}
+    rpcs.update({f"{key}_SCALE": str(value) for key, value in scales.items()})
+    for name, numerator in ("LINE", lines), ("SAMP", samples):
+        rpcs[f"{name}_NUM_COEFF"] = " ".join(map(str, [*numerator, *[0] * 11]))
+        rpcs[f"{name}_DEN_COEFF"] = " ".join(map(str, [1, *[0] * 19]))
+    return write(path, planes, edit=lambda dataset: dataset.SetMetadata(rpcs, "RPC"))

@@ -98,7 +98,7 @@ def adjust(
         sizes, axes, noise, _ = _weigh(here, scores[rows], counts[rows])
         squares = (here.residuals**2).sum(axis=1)
         # Far from the answer, the residuals say more about the linearisation than the noise does.
-        noise = np.maximum(noise, 0.1 * squares / counts[rows])[:, None]
+        noise = np.maximum(noise, 0.1 * squares / np.maximum(counts[rows], 1))[:, None]
         downhill = _along(axes, _along(here.design, here.residuals) / noise - scores[rows])
         trials = damping[rows, None] * [0.01, 1, 100]
         curvature = (sizes / noise + 1)[:, None] + trials[..., None] * (1 + 1 / noise[..., None])

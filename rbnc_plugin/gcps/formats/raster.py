@@ -11,6 +11,7 @@ from osgeo import gdal
 
 from ...coordinates.crs import to_wkt
 from ...coordinates.frame import SourceFrame
+from ...coordinates.raster_source import raster_frame
 from ...engine.errors import RbncError
 from ...model.points import ControlPoints
 from ...runtime.gdal_errors import gdal_errors
@@ -46,6 +47,8 @@ def holds_image(file: GcpFile) -> bool:
 
 def read(file: GcpFile) -> ControlPoints:
     dataset = open_raster(file.name)
+    if not dataset.GetGCPCount() and dataset.GetMetadata("RPC"):  # with a DEM, these need no points
+        return ControlPoints.of([], [], frame=raster_frame(dataset))
     if not dataset.GetGCPCount():
         raise RbncError(
             "It has no control points: none are embedded, and no .points file lies beside it. "
