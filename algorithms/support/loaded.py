@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ def refresh_loaded(outputs: Iterable[Any], context: Any) -> None:
         return
     loading = context.layersToLoadOnCompletion()
     layers = list((context.project() or QgsProject.instance()).mapLayers().values())
-    for output in outputs:
+    for output in chain(*(each if isinstance(each, list) else [each] for each in outputs)):
         if not isinstance(output, str):
             continue
         for layer in layers:

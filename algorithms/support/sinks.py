@@ -20,7 +20,14 @@ from ...rbnc_plugin.engine.errors import RbncError
 from ...rbnc_plugin.runtime.container import tables
 from ...rbnc_plugin.runtime.destination import split_address
 from ...rbnc_plugin.runtime.output import readable, staged_table
-from ...rbnc_plugin.vector.writer import LayerWriter, Schema, create_vector, free_names, pick_driver
+from ...rbnc_plugin.vector.writer import (
+    LayerWriter,
+    Output,
+    Schema,
+    create_vector,
+    free_names,
+    pick_driver,
+)
 from .base import tr
 from .destinations import SinkAddress, appends, layer_file, sink_address
 from .job import Job, qgis_crs
@@ -55,14 +62,17 @@ def open_sink(
     """
     address = sink_address(job, name)
     if address.provider == "ogr":
-        with _file_sink(job, name, address, fields, wkb_type, crs, like, keep_ids) as sink:
-            yield sink
+        with open_file(job, name, address) as (output, table, made):
+            column = address.geometry_column
+            yield Sink(
+                made, file_adder(output, table, fields, wkb_type, crs, like, keep_ids, column)
+            )
     elif address.provider == "postgres":
-        table = PostgisTable(address.uri)
-        fields = _renamed(fields, [table.geometry_column])
-        with staged_table(table.commit, table.discard), ExitStack() as stack:
-            draft = _qgis_sink(job, name, table.draft_address, fields, wkb_type, crs, stack)
-            yield Sink(job.output_layer(name, table.address), draft.add)
+        database = PostgisTable(address.uri)
+        fields = _renamed(fields, [database.geometry_column])
+        with staged_table(database.commit, database.discard), ExitStack() as stack:
+            draft = _qgis_sink(job, name, database.draft_address, fields, wkb_type, crs, stack)
+            yield Sink(job.output_layer(name, database.address), draft.add)
     elif appends(job, name):
         held: list[Any] = []
         stack = ExitStack()
@@ -116,33 +126,41 @@ def _renamed(fields: Any, taken: list[str]) -> QgsFields:
 
 
 @contextmanager
-def _file_sink(
-    job: Job,
-    name: str,
-    address: SinkAddress,
-    fields: Any,
-    wkb_type: Any,
-    crs: str | None,
-    like: Any,
-    keep_ids: bool,
-) -> Iterator[Sink]:
+def open_file(job: Job, name: str, address: SinkAddress) -> Iterator[tuple[Output, str, str]]:
+    """The file of the output `name`, the name of its table there, and the output's id."""
     path, named = split_address(address.uri)
     table = named or Path(path).stem
     others = {*tables(Path(path)), *tables(readable(path))} - {table.lower()}
     driver, encoding = pick_driver(path, address.driver), output_encoding(job, name)
-    features = _OgrFeatures(fields, like, address.geometry_column)
-    kind = ogr.GT_SetModifier(
-        int(QgsWkbTypes.flatType(wkb_type)), QgsWkbTypes.hasZ(wkb_type), QgsWkbTypes.hasM(wkb_type)
-    )
     with create_vector(address.uri, driver, job.inputs, job.feedback, encoding) as output:
-        writer = LayerWriter(output, table, features.schema, kind, crs, keep_ids=keep_ids)
-
-        def add(batch: list[Any]) -> None:
-            for feature in batch:
-                writer.write(features.of(feature), feature.geometry().asWkb().data())
-
         layer = f"{path}|layername={table}" if named or others else path
-        yield Sink(job.output_layer(name, layer), add)
+        yield output, table, job.output_layer(name, layer)
+
+
+def file_adder(
+    output: Output,
+    table: str,
+    fields: Any,
+    wkb_type: Any,
+    crs: str | None,
+    like: Any,
+    keep_ids: bool = True,
+    geometry_column: str = "",
+) -> Callable[[list[Any]], None]:
+    """Make a table, and return what adds QgsFeatures to it. See `open_sink`."""
+    features = _OgrFeatures(fields, like, geometry_column)
+    writer = LayerWriter(output, table, features.schema, ogr_type(wkb_type), crs, keep_ids=keep_ids)
+
+    def add(batch: list[Any]) -> None:
+        for feature in batch:
+            writer.write(features.of(feature), feature.geometry().asWkb().data())
+
+    return add
+
+
+def ogr_type(wkb_type: Any) -> int:
+    flat = int(QgsWkbTypes.flatType(wkb_type))
+    return int(ogr.GT_SetModifier(flat, QgsWkbTypes.hasZ(wkb_type), QgsWkbTypes.hasM(wkb_type)))
 
 
 def _set_number(feature: ogr.Feature, place: int, value: Any) -> None:

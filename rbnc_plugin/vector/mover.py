@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from ..engine.arrays import Array
+from ..engine.arrays import Array, jacobians
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
+from ..engine.threads import MAX_THREADS, in_order
 from ..model.model import Model
 from ..runtime.gdal_errors import gdal_errors
 from .bend import bend, move_vertices
 from .contacts import VertexIndex, usual_length
-from .route import plan_route
+from .route import Route, plan_route
+from .tiles import Tiles
 from .uncertainty import ERROR_FIELDS, Assessor
-from .wkb import ARCS, Shapes, polygons_wkb, read_wkb
+from .wkb import ARCS, Packed, Shapes, polygons_wkb, read_wkb
 
-_BATCH_FEATURES, _BATCH_BYTES = 4096, 2_000_000
-_HELD_BYTES = 100_000_000  # of features; more are read a second time
+BATCH_FEATURES, BATCH_BYTES = 4096, 2_000_000
+_HELD_BYTES = 200_000_000  # of features; more are read a second time
 _FEATURE_BYTES = 1000  # about, beside the vertices
 _SAMPLE = 100  # positions by which a layer's coordinates are judged
 _MEASURED_ARC = 0.2  # radians: the chords of such arcs hold 99.8 % of a circle
@@ -47,33 +51,54 @@ class Options:
         return ERROR_FIELDS[: None if dimension is None else dimension + 1] if self.errors else ()
 
 
-@dataclass(frozen=True)
-class Layer:
-    read: Callable[[], Iterable[tuple[Any, bytes]]]  # each feature with its WKB, from the start
-    crs: str | None  # that it is labelled with
+class Layer(Protocol):
+    """A layer to move, with the place where it goes."""
+
+    @property
+    def crs(self) -> str | None:
+        """The one that it is labelled with."""
+
+    def read(self, factor: int) -> Iterable[tuple[Any, Packed]]:
+        """From the start, batches of features with their geometries, as `in_batches` gives them."""
+
+    def write(self, batch: Batch) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    features: list[Any]  # as they were given
-    geometries: list[bytes]  # WKB; empty for a null geometry
-    errors: list[list[float | None]]  # ERROR_FIELDS for each feature, if asked for
-    ellipses: list[tuple[Any, bytes, list[float]]]  # a feature, a polygon and ELLIPSE_FIELDS
+    features: Any  # as they were given
+    geometries: Packed
+    errors: Array  # (features, ERROR_FIELDS); NaN if unknown or not asked for
+    ellipses: list[tuple[int, bytes, list[float]]]  # a feature's place, a polygon, ELLIPSE_FIELDS
+    slopes: Callable[[], Array]  # (features, 2, 2): the move's Jacobian at each first vertex
+
+    def rows(self) -> Iterator[tuple[Any, bytes, list[float | None]]]:
+        """Each feature with its new geometry and its errors."""
+        errors = np.where(np.isfinite(self.errors), self.errors, np.array(None)).tolist()
+        return zip(self.features, self.geometries.split(), errors)
 
 
-def free_names(wanted: Iterable[str], taken: Iterable[str]) -> list[str]:
-    """Names for new fields that replace none of the layer's own, and fit a shapefile."""
-    used, names = {name.casefold() for name in taken}, []
-    for name in wanted:
-        candidates = (f"{name[:8]}_{number}" for number in range(2, len(used) + 3))
-        names.append(next(each for each in (name, *candidates) if each not in used))
-    return names
+def in_batches(
+    features: Iterable[tuple[Any, bytes]], factor: int
+) -> Iterator[tuple[list[Any], Packed]]:
+    """Gather features that come with their WKB, into batches of `factor` times the usual size."""
+    remaining = iter(features)
+    while True:
+        originals, geometries, size = [], [], 0
+        for feature, wkb in islice(remaining, factor * BATCH_FEATURES):
+            originals.append(feature)
+            geometries.append(wkb)
+            if (size := size + len(wkb)) >= factor * BATCH_BYTES:
+                break
+        if not originals:
+            return
+        yield originals, Packed.of(geometries)
 
 
 def move_layers(
     model: Model, layers: Sequence[Layer], options: Options, feedback: Feedback
-) -> list[Iterator[Batch]]:
-    """The moved batches of each layer, to be taken in this order.
+) -> None:
+    """Read, move and write the layers.
 
     All the layers are read beforehand, since an edge must know each vertex that lies on it.
     """
@@ -83,15 +108,20 @@ def move_layers(
     for layer in layers:
         surveys.append(survey := _survey(layer, options, room, quiet))
         room -= survey.size
-    indexes = {}
-    for crs in {layer.crs for layer in layers}:
-        alike = [survey for survey in surveys if survey.layer.crs == crs]
-        indexes[crs] = _index(alike) if options.bend else None
+    alike: dict[Route, list[_Survey]] = {}
+    routes: dict[_Survey, Route] = {}
+    for survey in (each for each in surveys if each.vertices):
+        own = plan_route(model, options.inverse, survey.layer.crs, survey.sample(), quiet)
+        routes[survey] = next((route for route in alike if route.reads_like(own)), own)
+        alike.setdefault(routes[survey], []).append(survey)
+    indexes = {route: _index(some) for route, some in alike.items() if options.bend}
     shares = np.cumsum([0, *(survey.count + 1 for survey in surveys)])
-    return [
-        _moved(model, survey, indexes[survey.layer.crs], options, feedback.part(start, end))
-        for survey, start, end in zip(surveys, shares / shares[-1], shares[1:] / shares[-1])
-    ]
+    for survey, start, end in zip(surveys, shares / shares[-1], shares[1:] / shares[-1]):
+        assessor, others = None, None
+        if route := routes.get(survey):
+            assessor = Assessor(route, options.source_sigma, survey.vertices, quiet)
+            others = indexes.get(route)
+        _move_layer(survey, assessor, others, options, feedback.part(start, end))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +133,17 @@ class _Survey:
     size: int  # about as many bytes as its batches take
     positions: list[Array]  # (n, 2) for each batch
     edges: list[float]  # the usual length of an edge, for each batch that has any
-    batches: list[tuple[list[Any], Shapes]] | None  # None if they were too large to hold
+    batches: list[tuple[Any, Shapes]] | None  # None if they were too large to hold
 
-    def read(self, options: Options) -> Iterator[tuple[list[Any], Shapes]]:
+    @property
+    def vertices(self) -> int:
+        return sum(map(len, self.positions))
+
+    def sample(self) -> Array:
+        step = self.vertices // _SAMPLE + 1
+        return np.vstack([xy[::step] for xy in self.positions])
+
+    def read(self, options: Options) -> Iterator[tuple[Any, Shapes]]:
         return _batches(self.layer, options) if self.batches is None else iter(self.batches)
 
 
@@ -113,8 +151,8 @@ def _survey(layer: Layer, options: Options, room: int, feedback: Feedback) -> _S
     count, size, positions, edges, batches = 0, 0, [], [], []
     for originals, shapes in _batches(layer, options):
         feedback.step(0)
-        count += len(originals)
-        size += shapes.vertices.nbytes + _FEATURE_BYTES * len(originals)
+        count += len(shapes)
+        size += 3 * shapes.vertices.nbytes + _FEATURE_BYTES * len(shapes)
         positions.append(xy := np.ascontiguousarray(shapes.vertices[:, :2]))
         if edge := usual_length(xy, shapes.edges):
             edges.append(edge)
@@ -132,31 +170,25 @@ def _index(surveys: list[_Survey]) -> VertexIndex | None:
     return VertexIndex(xy, float(np.median(edges)), distinct=True)
 
 
-def _moved(
-    model: Model, survey: _Survey, others: VertexIndex | None, options: Options, feedback: Feedback
-) -> Iterator[Batch]:
-    quiet, total = (
-        replace(feedback, progress=lambda fraction: None),
-        sum(map(len, survey.positions)),
-    )
-    sample = np.vstack(
-        [np.empty((0, 2)), *(xy[:: total // _SAMPLE + 1] for xy in survey.positions)]
-    )
-    assessor, done, lost = None, 0, 0
-    if total:
-        route = plan_route(model, options.inverse, survey.layer.crs, sample, quiet)
-        assessor = Assessor(route, options.source_sigma, total, quiet)
-    for originals, shapes in survey.read(options):
-        feedback.step(min(done / survey.count, 1))
-        done += len(originals)
-        if assessor is None or not len(shapes.vertices):
-            yield Batch(
-                originals, shapes.to_wkb(), [[None] * len(ERROR_FIELDS)] * len(originals), []
-            )
-            continue
-        batch, missing = _move(originals, shapes, others, assessor, options)
-        lost += missing
-        yield batch
+def _move_layer(
+    survey: _Survey,
+    assessor: Assessor | None,
+    others: VertexIndex | None,
+    options: Options,
+    feedback: Feedback,
+) -> None:
+    """There is no `assessor` for a layer without vertices."""
+    done, lost = 0, 0
+
+    def move(batch: tuple[Any, Shapes]) -> tuple[Batch, int]:
+        return _move(*batch, others, assessor, options)
+
+    threads = 1 if options.errors or options.ellipses else MAX_THREADS  # errors have their own
+    with closing(in_order(move, survey.read(options), threads)) as batches:
+        for batch, missing in batches:
+            feedback.step(min(done / max(survey.count, 1), 1))
+            done, lost = done + len(batch.geometries), lost + missing
+            survey.layer.write(batch)
     if lost:
         feedback.warn(
             f"{lost:,} of {done:,} features reach beyond the model's horizon, or have no place "
@@ -165,59 +197,55 @@ def _moved(
     feedback.step(1)
 
 
-def _batches(layer: Layer, options: Options) -> Iterator[tuple[list[Any], Shapes]]:
+def _batches(layer: Layer, options: Options) -> Iterator[tuple[Any, Shapes]]:
     """Errors take larger batches, in which more features share a patch."""
-    remaining, factor = iter(layer.read()), 6 if options.errors else 1
+    batches = iter(layer.read(6 if options.errors else 1))
     while True:
-        originals, geometries, size = [], [], 0
         # QGIS would pass over GDAL's errors, and take a truncated file's features for empty.
         with gdal_errors("Cannot read the layer"):
-            for feature, wkb in islice(remaining, factor * _BATCH_FEATURES):
-                originals.append(feature)
-                geometries.append(wkb)
-                if (size := size + len(wkb)) >= factor * _BATCH_BYTES:
-                    break
-        if not originals:
+            batch = next(batches, None)
+        if batch is None:
             return
-        yield originals, read_wkb(geometries)
+        yield batch[0], read_wkb(batch[1])
 
 
+@np.errstate(all="ignore")
 def _move(
-    originals: list[Any],
+    features: Any,
     shapes: Shapes,
     others: VertexIndex | None,
-    assessor: Assessor,
+    assessor: Assessor | None,
     options: Options,
 ) -> tuple[Batch, int]:
     """The moved batch, and how many of its geometries were lost."""
+    errors, ellipses = np.full((len(shapes), len(ERROR_FIELDS)), np.nan), []
+    slopes = partial(_slopes, shapes, assessor.route if assessor else None)
+    if assessor is None or not len(shapes.vertices):
+        return Batch(features, shapes.to_wkb(), errors, [], slopes), 0
     route = assessor.route
     bent = bend(shapes, route, others) if options.bend else move_vertices(shapes, route)
-    geometries = [b"" if lost else wkb for wkb, lost in zip(bent.shapes.to_wkb(), bent.lost)]
-    errors, ellipses = np.full((len(originals), len(ERROR_FIELDS)), np.nan), []
     known = route.model.has_covariance and not bent.lost[shapes.owners].all()
-    with np.errstate(all="ignore"):
-        if options.errors and known:
-            curved = (shapes.kinds == ARCS).any()
-            chords = bend(shapes, route, None, _MEASURED_ARC) if curved else bent
-            errors[:, 0] = assessor.position_errors(bent)
-            errors[:, 1:] = assessor.size_deviations(chords)
-        if options.ellipses and known:
-            drawn = assessor.ellipses(bent)
-            owners = [originals[owner] for owner in drawn.owners]
-            ellipses = list(zip(owners, polygons_wkb(drawn.outlines), drawn.values.tolist()))
-    rows = np.where(np.isfinite(errors), errors, np.array(None)).tolist() if options.errors else []
-    return Batch(originals, geometries, rows, ellipses), int(bent.lost.sum())
+    if options.errors and known:
+        curved = (shapes.kinds == ARCS).any()
+        chords = bend(shapes, route, None, _MEASURED_ARC) if curved else bent
+        errors[:, 0] = assessor.position_errors(bent)
+        errors[:, 1:] = assessor.size_deviations(chords)
+    if options.ellipses and known:
+        drawn = assessor.ellipses(bent)
+        outlines = polygons_wkb(drawn.outlines)
+        ellipses = list(zip(drawn.owners.tolist(), outlines, drawn.values.tolist()))
+    geometries = bent.shapes.to_wkb().with_nulls(bent.lost)
+    return Batch(features, geometries, errors, ellipses, slopes), int(bent.lost.sum())
 
 
-def move_features(
-    model: Model,
-    features: Iterable[tuple[Any, bytes]],
-    count: int,
-    crs: str | None,
-    options: Options,
-    feedback: Feedback,
-) -> Iterator[Batch]:
-    """Move a layer that can be read only once."""
-    with gdal_errors("Cannot read the layer"):
-        held = list(features)
-    return move_layers(model, [Layer(lambda: held, crs)], options, feedback)[0]
+def _slopes(shapes: Shapes, route: Route | None) -> Array:
+    slopes = np.full((len(shapes), 2, 2), np.nan)
+    if route is not None and len(shapes.vertices):
+        owners, firsts = np.unique(shapes.owners, return_index=True)
+        given = shapes.vertices[shapes.starts[firsts], :2]
+        source = route.to_source(given)
+        slopes[owners] = route.slopes(route.from_source, source, route.from_source(source))
+        if isinstance(route.to_source, Tiles):  # by a tenth of its smallest cell
+            entry = jacobians(route.to_source, given, 1e5 * route.to_source.step, source)
+            slopes[owners] = slopes[owners] @ entry
+    return slopes

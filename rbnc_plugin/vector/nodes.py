@@ -29,7 +29,7 @@ class Nodes:
     @classmethod
     def moved(cls, shapes: Shapes, route: Route) -> Nodes:
         source = route.to_source(shapes.vertices[:, :2])
-        output, lost = route.from_source(source), np.zeros(len(shapes.tails), bool)
+        output, lost = route.from_source(source), np.zeros(len(shapes), bool)
         if len(missing := np.flatnonzero(~np.isfinite(output[:, 0] + output[:, 1]))):
             lost[shapes.owners[shapes.runs[missing]]] = True
             gone = lost[shapes.owners[shapes.runs], None]

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..coordinates.crs import same_crs
 from ..coordinates.frame import SourceFrame
-from ..coordinates.source_view import layer_view, shown_view, unchanged
+from ..coordinates.source_view import SourceView, layer_view, shown_view, unchanged
 from ..engine.arrays import Array, Bounds, Mapping, bounds_of, jacobians, lengths
 from ..engine.feedback import Feedback
 from ..model.model import Model
@@ -26,6 +27,7 @@ class Route:
 
     model: Model
     inverse: bool
+    view: SourceView  # in which the layer's coordinates are read
     to_source: Mapping  # each of the two is `Tiles`, or `unchanged`
     from_source: Mapping
     forward: Mapping  # the model's, as `Tiles`
@@ -33,9 +35,18 @@ class Route:
     stride: float  # the model has no detail that is narrower than this
     detailed: Bounds  # the model has no detail outside this
 
+    def reads_like(self, other: Route) -> bool:
+        """Whether two layers' coordinates mean the same, however each is labelled."""
+        plain = [route.view.to_source is unchanged for route in (self, other)]
+        if any(plain):
+            return all(plain)
+        mine, theirs = self.view.crs, other.view.crs
+        return mine == theirs or bool(mine and theirs and same_crs(mine, theirs))
+
     def slopes(self, mapping: Mapping, source: Array, values: Array) -> Array:
-        """(n, 2, 2) derivatives, by steps of ten tolerances: far more than the tiles' error."""
-        return jacobians(mapping, source, 1e7 * self.tolerance, values)
+        """(n, 2, 2) derivatives, by steps far longer than the tiles' error and than rounding."""
+        step = max(10 * self.tolerance, self.stride / 1000)
+        return jacobians(mapping, source, 1e6 * step, values)
 
     def bending(self, given: Array, source: Array) -> Array:
         """(n - 1,) bool: whether the line from each position to the next may need more vertices."""
@@ -81,7 +92,9 @@ def plan_route(
         shown = Tiles(shown, covered(model, 0), tolerance, points, feedback)
     forward = Tiles(model.forward, covered(model, 0), tolerance, points, feedback)
     stride, detailed = stride_of(model), covered(model, 0.25)
-    return Route(model, inverse, to_source, shown or forward, forward, tolerance, stride, detailed)
+    return Route(
+        model, inverse, view, to_source, shown or forward, forward, tolerance, stride, detailed
+    )
 
 
 def _padded(points: Array, share: float) -> Bounds:

@@ -9,6 +9,7 @@ help, as at a jump or a horizon, the mapping itself answers.
 from __future__ import annotations
 
 import threading
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.polynomial.chebyshev import chebpts2
 
 from ..engine.arrays import Array, Bounds, Mapping, blockwise
 from ..engine.feedback import Feedback
-from ..engine.threads import in_threads
+from ..engine.threads import MAX_THREADS, in_threads
 
 _TILES = 16  # along the longer side of the bounds
 _EXTENT = 4  # tiles cover so many times that side
@@ -25,6 +26,7 @@ _STEPS = 2**_LEVELS  # smallest cells along a tile
 _SHARE = 0.01  # of the tolerance, which a polynomial may miss by
 _GAIN = 100  # quartering a cell cuts the miss by no more than this
 _DEGREE = 6
+_COSTLY = 0.002  # seconds for a tile
 _BLOCK = 8192  # positions at a time
 _REMEMBERED = 1_000_000  # positions, about 130 MB
 
@@ -76,12 +78,12 @@ class Tiles:
         low, high = np.reshape(bounds, (2, 2))
         self._mapping, self._remembered = mapping, _repeatable(mapping, feedback)
         self._tolerance, self._of_output, self._feedback = tolerance, of_output, feedback
-        self._step = float((high - low).max()) / (_TILES * _STEPS)
+        self.step = float((high - low).max()) / (_TILES * _STEPS)  # the smallest cell's side
         # A rim of one step lies around the tiles, and stands for all that is beyond them.
         self._side = _EXTENT * _TILES * _STEPS + 2
         # Cells meet within the tolerance only, so keep their borders off round numbers.
-        self._origin = (low + high) / 2 - self._step * (self._side / 2 + 1 / np.pi)
-        self._index = np.full((self._side, self._side), _EXACT, np.intp)
+        self._origin = (low + high) / 2 - self.step * (self._side / 2 + 1 / np.pi)
+        self._index = np.full((self._side, self._side), _EXACT, np.int32)
         self._index[1:-1, 1:-1] = _UNFITTED
         self._pins = pins
         self._cells = _Cells(
@@ -94,7 +96,7 @@ class Tiles:
         cells, values = self._cells, np.empty(len(xy), complex)
         for start in range(0, len(xy), _BLOCK):
             part = slice(start, start + _BLOCK)
-            values[part] = _evaluate(cells, numbers[part], steps[part])
+            values[part] = _evaluate(cells, numbers[part].astype(np.intp), steps[part])
         moved = as_pairs(values)
         if len(exact := np.flatnonzero(numbers == _EXACT)):
             moved[exact] = self._remembered(xy[exact])
@@ -107,44 +109,49 @@ class Tiles:
 
     def _locate(self, xy: Array) -> tuple[Array, Array]:
         """The positions in steps, and the number of each one's cell, which is fitted if need be."""
-        steps = as_pairs(as_complex(xy) - complex(*self._origin)) / self._step
+        steps = as_pairs(as_complex(xy) - complex(*self._origin)) / self.step
         steps = np.fmin(np.fmax(steps, 0), self._side - 1)
         whole = steps.astype(np.intp)
         places = whole[:, 1] * self._side + whole[:, 0]
-        with self._lock:
+        numbers = self._index.take(places)
+        if (unfitted := numbers == _UNFITTED).any():
+            wanted = np.zeros((_EXTENT * _TILES,) * 2, bool)
+            columns, rows = (whole[unfitted].T - 1) // _STEPS
+            wanted[columns, rows] = True
+            with self._lock:
+                corners = 1 + _STEPS * np.argwhere(wanted)
+                self._add(corners[self._index[corners[:, 1], corners[:, 0]] == _UNFITTED])
             numbers = self._index.take(places)
-            if (unfitted := numbers == _UNFITTED).any():
-                rows, columns = np.divmod(places[unfitted], self._side)
-                tiles = np.unique((rows - 1) // _STEPS * self._side + (columns - 1) // _STEPS)
-                self._add(1 + _STEPS * np.column_stack(np.divmod(tiles, self._side)[::-1]))
-                numbers = self._index.take(places)
         return as_complex(steps), numbers
 
     def _add(self, corners: Array) -> None:
-        """Fit the tiles that start at these (k, 2) steps."""
-        fitted = in_threads(self._fit_tile, list(corners), self._feedback)
-        parts, count = (
-            [self._cells, *(part for tile in fitted for part in tile)],
-            len(self._cells.radii),
-        )
+        """Fit the tiles that start at these (k, 2) steps. Other threads may be reading."""
+        start = time.thread_time()
+        fitted = [self._fit_tile(corner, self._feedback) for corner in corners[:2]]
+        # Threads only get in each other's way over a cheap mapping.
+        threads = MAX_THREADS if time.thread_time() - start > 2 * _COSTLY else 1
+        fitted += in_threads(self._fit_tile, list(corners[2:]), self._feedback, threads)
+        count = len(self._cells.radii)
+        parts = [self._cells, *(part for tile in fitted for part in tile)]
         self._cells = cells = _Cells(
             np.concatenate([part.centres for part in parts]),
             np.concatenate([part.radii for part in parts]),
             np.concatenate([part.coefficients for part in parts], axis=1),
             np.concatenate([part.straight for part in parts]),
         )
-        for column, row in corners.tolist():
-            self._index[row : row + _STEPS, column : column + _STEPS] = _EXACT
         radii = cells.radii[count:, None]
         squares = np.hstack([as_pairs(cells.centres[count:]) - radii, 2 * radii]).astype(int)
         for number, (column, row, side) in enumerate(squares.tolist(), count):
             self._index[row : row + side, column : column + side] = number
+        for column, row in corners.tolist():
+            tile = self._index[row : row + _STEPS, column : column + _STEPS]
+            tile[tile == _UNFITTED] = _EXACT
 
     def _fit_tile(self, corner: Array, feedback: Feedback) -> list[_Cells]:
         """The cells that pass their check, level by level."""
         feedback.step(0)
-        low = self._origin + self._step * corner
-        inside = (self._pins >= low) & (self._pins <= low + self._step * _STEPS)
+        low = self._origin + self.step * corner
+        inside = (self._pins >= low) & (self._pins <= low + self.step * _STEPS)
         pins, corners, passed = self._pins[inside[:, 0] & inside[:, 1]], corner[None], []
         for level in range(1, _LEVELS + 1):
             side = _STEPS >> level
@@ -161,7 +168,7 @@ class Tiles:
 
     def _fit_cells(self, centres: Array, radius: float, pins: Array) -> tuple[Array, Array, Array]:
         """Each cell's coefficients, their miss in allowed misses, and its straight length."""
-        centres, radius = self._origin + self._step * centres, self._step * radius
+        centres, radius = self._origin + self.step * centres, self.step * radius
         nodes = (centres[:, None] + radius * _NODES).reshape(-1, 2)
         values = as_complex(self._mapping(np.vstack([nodes, pins])))
         at_nodes, at_pins = values[: len(nodes)].reshape(len(centres), -1).T, values[len(nodes) :]

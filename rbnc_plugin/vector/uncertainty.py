@@ -47,7 +47,7 @@ class Assessor:
     def position_errors(self, bent: Bent) -> Array:
         """For each geometry, the radius that holds 95 % of its least certain vertex's errors."""
         shapes, source = bent.shapes, bent.source
-        errors = np.full(len(shapes.tails), np.nan)
+        errors = np.full(len(shapes), np.nan)
         owners, firsts = np.unique(shapes.owners, return_index=True)
         errors[owners] = np.maximum.reduceat(self._radius(source)[:, 0], shapes.starts[firsts])
         return errors
@@ -59,7 +59,7 @@ class Assessor:
         errors of tracing are independent, and fall on the vertices that were traced.
         """
         shapes, source = bent.shapes, bent.source
-        variances = np.full((len(shapes.tails), 2), np.nan)
+        variances = np.full((len(shapes), 2), np.nan)
         owners = shapes.owners[shapes.runs]
         counts = np.bincount(owners, minlength=len(variances))
         sized = (np.bincount(shapes.owners, shapes.counts > 1, len(counts)) > 0) & ~bent.lost

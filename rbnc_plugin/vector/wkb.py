@@ -26,6 +26,35 @@ _HEADER, _COUNT, _NUMBER = Struct("<BII"), Struct("<I"), Struct("<d")
 
 
 @dataclass(frozen=True, eq=False)
+class Packed:
+    """WKB geometries end to end. One of no bytes is null."""
+
+    data: bytes
+    offsets: Array  # where each starts, and where the last ends
+
+    @classmethod
+    def of(cls, geometries: Sequence[bytes]) -> Packed:
+        return cls(b"".join(geometries), np.cumsum([0, *map(len, geometries)]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def split(self) -> list[bytes]:
+        offsets = self.offsets.tolist()
+        return [self.data[start:end] for start, end in zip(offsets, offsets[1:])]
+
+    @property
+    def little_endian(self) -> bool:
+        starts = self.offsets[:-1][np.diff(self.offsets) > 0]
+        return bool(np.frombuffer(self.data, np.uint8)[starts].all())
+
+    def with_nulls(self, mask: Array) -> Packed:
+        if not mask.any():
+            return self
+        return Packed.of([b"" if null else wkb for wkb, null in zip(self.split(), mask)])
+
+
+@dataclass(frozen=True, eq=False)
 class Shapes:
     """A batch of geometries. A run is a point, or the vertices of one line or string of arcs."""
 
@@ -35,8 +64,11 @@ class Shapes:
     widths: Array  # numbers in a vertex,
     rings: Array  # 0, or a number that a ring's runs share, negative for a hole,
     owners: Array  # its geometry's position in the batch,
-    heads: list[bytes]  # and the bytes since the last run of its geometry
-    tails: list[bytes]  # for each geometry: the bytes after its last run
+    cuts: Array  # and the place in `frame` where its numbers belong
+    frame: Packed  # the geometries without their coordinates
+
+    def __len__(self) -> int:
+        return len(self.frame)
 
     @cached_property
     def runs(self) -> Array:
@@ -53,45 +85,86 @@ class Shapes:
         """The vertices that have a next one in their run."""
         return np.flatnonzero(self.runs[:-1] == self.runs[1:])
 
-    def to_wkb(self) -> list[bytes]:
-        vertices = self.vertices
+    def to_wkb(self) -> Packed:
+        vertices, sizes = self.vertices, 8 * self.counts * self.widths
         if (self.widths != vertices.shape[1]).any():
             vertices = vertices[_filled(self.counts, self.widths)]
-        numbers = memoryview(vertices.astype("<f8", copy=False).tobytes())
-        ends = np.cumsum(8 * self.counts * self.widths).tolist()
-        counts = (
-            b"" if kind == POINT else _COUNT.pack(count)
-            for kind, count in zip(self.kinds.tolist(), self.counts.tolist())
-        )
-        runs = [
-            b"".join((head, count, numbers[start:end]))
-            for head, count, start, end in zip(self.heads, counts, [0, *ends], ends)
-        ]
-        firsts = np.searchsorted(self.owners, np.arange(len(self.tails) + 1)).tolist()
-        return [b"".join(runs[a:b]) + tail for a, b, tail in zip(firsts, firsts[1:], self.tails)]
+        frame, counted = np.frombuffer(self.frame.data, np.uint8).copy(), self.kinds != POINT
+        counts = self.counts[counted].astype("<u4").view(np.uint8).reshape(-1, 4)
+        frame[self.cuts[counted, None] + np.arange(-4, 0)] = counts
+        numeric = _numeric(self.cuts, sizes, len(frame))
+        data = np.empty(len(numeric), np.uint8)
+        data[numeric] = np.ascontiguousarray(vertices, "<f8").ravel().view(np.uint8)
+        data[~numeric] = frame
+        return Packed(data.tobytes(), self.frame.offsets + _before(self.owners, sizes, len(self)))
 
 
-def read_wkb(geometries: Sequence[bytes]) -> Shapes:
-    """Take little-endian WKB apart. Empty bytes stand for a null geometry."""
-    reader, tails = _Reader(), []
+def read_wkb(geometries: Packed) -> Shapes:
+    """Take little-endian WKB apart."""
+    data, offsets = np.frombuffer(geometries.data, np.uint8), geometries.offsets
+    simple = _single_runs(data, offsets)
+    reader, others = _Reader(), np.diff(offsets) > 0
+    others[simple[:, 4]] = False
     try:
-        for owner, wkb in enumerate(geometries):
-            reader.wkb, reader.owner, reader.copied = wkb, owner, 0
-            if wkb and reader.geometry(0, 0) != len(wkb):
+        for owner in np.flatnonzero(others).tolist():
+            start, end = offsets[owner : owner + 2].tolist()
+            reader.wkb, reader.owner = geometries.data[start:end], owner
+            if reader.geometry(0, 0) != end - start:
                 raise ValueError("its length is wrong")
-            tails.append(wkb[reader.copied :])
     except (struct_error, ValueError, RecursionError) as error:
         raise RbncError(f"A feature's geometry is damaged: {error}.") from error
-    table = np.fromiter(chain.from_iterable(reader.runs), np.intp).reshape(-1, 5)
-    counts, kinds, widths, rings, owners = table.T
-    numbers = np.frombuffer(b"".join(reader.numbers), "<f8")
-    shape = counts.sum(), widths.max(initial=2)
+    simple[:, 3] *= reader.ring_count + 1 + np.arange(len(simple))
+    table = np.vstack(
+        [simple, np.fromiter(chain.from_iterable(reader.runs), np.intp).reshape(-1, 6)]
+    )
+    counts, kinds, widths, rings, owners, starts = table[np.argsort(table[:, 4], kind="stable")].T
+    sizes = 8 * counts * widths
+    cuts = offsets[owners] + starts - (np.cumsum(sizes) - sizes)
+    numeric = _numeric(cuts, sizes, len(data) - sizes.sum())
+    numbers, shape = data[numeric].view("<f8"), (counts.sum(), widths.max(initial=2))
     if (widths == shape[1]).all():
         vertices = numbers.reshape(shape)
     else:
         vertices = np.zeros(shape)
         vertices[_filled(counts, widths)] = numbers
-    return Shapes(vertices, counts, kinds, widths, rings, owners, reader.heads, tails)
+    frame = Packed(data[~numeric].tobytes(), offsets - _before(owners, sizes, len(geometries)))
+    return Shapes(vertices, counts, kinds, widths, rings, owners, cuts, frame)
+
+
+def _single_runs(data: Array, offsets: Array) -> Array:
+    """Rows as `_Reader` makes them, all at once, for the commonest geometries.
+
+    These are a point, a line and a polygon without holes, each also as a collection of one.
+    """
+    owners = np.flatnonzero(np.diff(offsets) >= 21)
+    starts, ends = offsets[owners], offsets[owners + 1]
+
+    def word(at: Array) -> Array:
+        return data[np.minimum(at, ends - 4)[:, None] + np.arange(4)].view("<u4")[:, 0].astype(int)
+
+    wrapped = np.isin(word(starts + 1) % 1000, (4, 5, 6)) & (word(starts + 5) == 1)
+    head = starts + 9 * wrapped
+    thousands, kinds = np.divmod(word(head + 1), 1000)
+    polygon, widths = (kinds == 3) & (word(head + 5) == 1), 2 + (thousands + 1) // 2
+    first = head + np.where(kinds == POINT, 5, 9 + 4 * polygon)
+    counts = np.where(kinds == POINT, 1, word(first - 4))
+    good = (polygon | (kinds == POINT) | (kinds == LINE)) & (thousands < 4) & (counts > 0)
+    good &= (data[starts] == 1) & (data[head] == 1) & (first + 8 * widths * counts == ends)
+    good &= word(starts + 1) < 4000
+    columns = counts, np.where(polygon, LINE, kinds), widths, polygon, owners, first - starts
+    return np.column_stack(columns)[good & (word(first + 4) & 0x7FF00000 != 0x7FF00000)]  # NaN
+
+
+def _numeric(cuts: Array, sizes: Array, frame: int) -> Array:
+    """Which bytes are coordinates, once runs of these sizes are put into a frame at the cuts."""
+    spans = np.zeros(2 * len(cuts) + 1, np.intp)
+    spans[::2], spans[1::2] = np.diff(cuts, prepend=0, append=frame), sizes
+    return np.repeat(np.arange(len(spans)) % 2 == 1, spans)
+
+
+def _before(owners: Array, sizes: Array, geometries: int) -> Array:
+    """The bytes of coordinates before each geometry, and before the end."""
+    return np.append(0, np.cumsum(sizes))[np.searchsorted(owners, np.arange(geometries + 1))]
 
 
 def polygons_wkb(outlines: Array) -> list[bytes]:
@@ -116,10 +189,8 @@ class _Reader:
     """Each method takes the offset of an item in `wkb`, and returns the offset after it."""
 
     def __init__(self) -> None:
-        self.wkb, self.owner, self.copied, self.ring_count = b"", 0, 0, 0
-        self.runs: list[tuple[int, int, int, int, int]] = []
-        self.heads: list[bytes] = []
-        self.numbers: list[bytes] = []
+        self.wkb, self.owner, self.ring_count = b"", 0, 0
+        self.runs: list[tuple[int, ...]] = []  # count, kind, width, ring, owner, offset
 
     def geometry(self, offset: int, ring: int) -> int:
         little_endian, code, count = _HEADER.unpack_from(self.wkb, offset)
@@ -150,10 +221,6 @@ class _Reader:
         else:
             (count,) = _COUNT.unpack_from(self.wkb, offset)
             start, empty = offset + 4, not count
-        end = start + 8 * width * count
         if not empty:
-            self.heads.append(self.wkb[self.copied : offset])
-            self.numbers.append(self.wkb[start:end])
-            self.runs.append((count, kind, width, ring, self.owner))
-            self.copied = end
-        return end
+            self.runs.append((count, kind, width, ring, self.owner, start))
+        return start + 8 * width * count

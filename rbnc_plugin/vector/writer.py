@@ -14,6 +14,7 @@ from typing import Any
 from osgeo import gdal, ogr
 
 from ..coordinates.crs import spatial_reference
+from ..engine.arrays import Array
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
 from ..runtime.destination import split_address
@@ -21,6 +22,8 @@ from ..runtime.gdal_errors import gdal_errors
 from ..runtime.gdal_options import gdal_options
 from ..runtime.output import PathLike, staged
 from ..runtime.vector_file import open_vector
+from .arrow import Columns
+from .wkb import Packed
 
 # Without these, GDAL drops features with no geometry, or changes fields' names.
 _LAYER_OPTIONS = {
@@ -46,13 +49,13 @@ def pick_driver(path: PathLike, name: str | None) -> gdal.Driver:
     """The driver of that name, or else the first that writes files of the path's ending."""
     file = split_address(path)[0]
     for driver in map(gdal.GetDriver, range(gdal.GetDriverCount())):
-        facts = driver.GetMetadata() or {}
-        endings = [f".{ending}" for ending in facts.get("DMD_EXTENSIONS", "").split()]
+        fact = driver.GetMetadataItem  # all of them together are slow to gather
+        endings = [f".{ending}" for ending in (fact("DMD_EXTENSIONS") or "").split()]
         if name:
             fits = driver.ShortName.lower() == name.lower()
         else:
             fits = file.lower().endswith(tuple(endings))
-        if fits and endings and "DCAP_VECTOR" in facts and "DCAP_CREATE" in facts:
+        if fits and endings and fact("DCAP_VECTOR") and fact("DCAP_CREATE"):
             return driver
     raise RbncError(
         f"GDAL writes no vector files of the format '{name or Path(file).suffix}'. "
@@ -200,6 +203,8 @@ class LayerWriter:
         self._reserved = _RESERVED.get(output.format, ()) if self._spatial else ()
         self._names = free_names((field.name for field in fields), self._reserved)
         self._layer = self._create(name, schema, geometry_type, crs)
+        own_names = [field.name for field in schema.fields]
+        self._unrenamed = self._keep_ids and self._names[: len(own_names)] == own_names
         places = self._add_fields(fields, schema)
         self._key_place = places[0] if first else -1
         self._own = places[first : first + len(schema.fields)]
@@ -254,6 +259,17 @@ class LayerWriter:
         if left_out:
             output.feedback.warn(f"{output.format} has no place for: {', '.join(left_out)}.")
         return places
+
+    @property
+    def takes_columns(self) -> bool:
+        """Whether `write_columns` serves: the key and every field have kept their names."""
+        return self._output.format == "GPKG" and self._unrenamed
+
+    def write_columns(self, columns: Columns, geometries: Packed, values: Array) -> None:
+        """`write` for a whole batch, with a row of `values` for each of the `more` fields."""
+        names = self._names[len(self._names) - len(self._more) :]
+        columns.write(self._layer, geometries, dict(zip(names, values)))
+        self._output.written += len(geometries)
 
     def write(self, original: ogr.Feature, wkb: bytes, values: Sequence[Any] = ()) -> None:
         """Write the attributes and style of `original`, with a new geometry and `more` values."""

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from osgeo import ogr
-from rbnc.rbnc_plugin.vector import mover
+from rbnc.rbnc_plugin.vector import files, mover
 from rbnc.rbnc_plugin.vector.contacts import VertexIndex
 from rbnc.rbnc_plugin.vector.tiles import as_complex
 from vector_cases import ORIGIN, oblique_model, sheet_model, vertices
@@ -44,7 +44,8 @@ def test_a_hole_that_touches_its_shell_in_mid_edge_still_does(move, model, inver
 
 @pytest.mark.parametrize("held", [True, False])
 def test_a_t_junction_leaves_no_sliver_also_across_batches(move, held, monkeypatch):
-    monkeypatch.setattr(mover, "_BATCH_FEATURES", 7)
+    monkeypatch.setattr(mover, "BATCH_FEATURES", 7)
+    monkeypatch.setattr(files, "BATCH_FEATURES", 2)
     monkeypatch.setattr(mover, "_HELD_BYTES", 10**8 * held)
     parts = [[(0, 0), (8, 0), (8, -2), (0, -2)], [(0, 0), (3, 0), (3, 4), (0, 4)]]
     parts.append([(3, 0), (8, 0), (8, 4), (3, 4)])

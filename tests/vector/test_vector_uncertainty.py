@@ -1,5 +1,8 @@
 """The errors stated for features, against the model's covariance and against simulation."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import rbnc
@@ -8,7 +11,7 @@ from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
 from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
 from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
 from rbnc.rbnc_plugin.engine.uncertainty.radius import radius_95
-from rbnc.rbnc_plugin.vector.mover import Layer, Options, move_layers
+from rbnc.rbnc_plugin.vector.mover import Options, in_batches, move_layers
 from vector_cases import (
     ORIGIN,
     control_points,
@@ -36,8 +39,10 @@ def polygon(*rings):
 def stated(model, wkts, **options):
     """(features, 3): position, length and area."""
     features, options = [(None, wkb_of(wkt)) for wkt in wkts], Options(errors=True, **options)
-    (batches,) = move_layers(model, [Layer(lambda: features, None)], options, rbnc.Feedback())
-    return np.array([row for batch in batches for row in batch.errors], dtype=float)
+    batches = []
+    layer = SimpleNamespace(crs=None, read=partial(in_batches, features), write=batches.append)
+    move_layers(model, [layer], options, rbnc.Feedback())
+    return np.vstack([batch.errors for batch in batches])
 
 
 def sizes(outlines):
