@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from conftest import ROOT
+from checkout import ROOT
 from qgis.core import QgsApplication
 
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])

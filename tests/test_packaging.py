@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
+from checkout import ROOT
 from osgeo import gdal
 from qgis.core import Qgis
 from qgis.PyQt.QtCore import QSettings

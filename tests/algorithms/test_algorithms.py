@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 import rbnc
-from conftest import ROOT
+from checkout import ROOT
 from osgeo import gdal
 from qgis.core import (
     QgsApplication,
