@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -61,12 +62,17 @@ class VirtualWarp:
             raise RbncError("A VRT that bends keeps one nodata value a band. Write a GeoTIFF.")
         view, pipeline = self._cubic_view(), None
         if view is None:
-            Path(f"{draft}{_MESH_ENDING}").write_bytes(self._mesh(grid))
-            mesh = os.path.realpath(self.output) + _MESH_ENDING
-            view, pipeline = self._affine_view(), f"+proj=tinshift +file={quoted_path(mesh)}"
+            Path(f"{draft}{_MESH_ENDING}").write_bytes(content := self._mesh(grid))
+            mesh, view = os.path.realpath(self.output) + _MESH_ENDING, self._affine_view()
+            # GDAL keeps a pipeline by its text, and would go on using an older mesh of this name.
+            pipeline = f"+proj=tinshift +file={quoted_path(mesh)} +checksum={zlib.crc32(content)}"
             self.feedback.info(f"The VRT needs {mesh} to stay at that path.")
         right, bottom = grid.to_map(np.array([grid.columns, grid.rows]))
         by_nodata, mask = bands.transparency(True) == "nodata", self.placement.mask
+        options = [f"CUTLINE={mask.wkt}"] if mask else []
+        source_area = abs(np.linalg.det(closest_affine(*self._tests)[1]))
+        if grid.pixel_width * grid.pixel_height < 1.5 * source_area:
+            options += ["XSCALE=1", "YSCALE=1"]  # older releases would widen a turned kernel
         with gdal_errors("Cannot make a VRT of the image"):
             warped = gdal.Warp(
                 "",
@@ -80,7 +86,7 @@ class VirtualWarp:
                 resampleAlg=resampling,
                 dstAlpha=not by_nodata,
                 dstNodata=bands.nodata if by_nodata else None,
-                warpOptions=[f"CUTLINE={mask.wkt}"] if mask else [],
+                warpOptions=options,
             )
             if self.placement.crs:
                 warped.SetSpatialRef(spatial_reference(self.placement.crs))

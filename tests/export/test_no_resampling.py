@@ -11,7 +11,7 @@ from osgeo import gdal
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
 from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
 from rbnc.rbnc_plugin.raster import virtual
-from vector_cases import ORIGIN, PIXELS, SIZE, SWISS, control_points, oblique_model, sheet_model
+from vector_cases import ORIGIN, PIXELS, SIZE, SWISS, control_points, creased, oblique_model, sheet_model
 
 CORNERS = grid_over((0, 0, *SIZE), 2, 2)
 
@@ -38,9 +38,9 @@ def assert_placed(path, model):
     assert dataset.GetSpatialRef().GetAuthorityCode(None) == "2056"
 
 
-def drawn(path):
+def drawn(path, *options):
     """The source position that each inner pixel shows, and that pixel's place."""
-    dataset = gdal.Open(str(path))
+    dataset = gdal.OpenEx(str(path), open_options=list(options))
     left, step, _, top, _, down = dataset.GetGeoTransform()
     pixels = np.moveaxis(dataset.ReadAsArray()[:2], 0, -1)
     inner = ((pixels > 3) & (pixels < np.subtract(SIZE, 3))).all(axis=2)
@@ -107,9 +107,10 @@ def test_a_vrt_of_a_vrt_in_another_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("crs", [None, 4326])
 def test_a_vrt_that_bends_keeps_the_warps_tolerance(tmp_path, crs):
     model, scan = sheet_model(), coordinate_scan(tmp_path / "été + 1" / "a.tif")
-    for _ in range(2):
-        rbnc.warp_raster(model, scan, scan.with_suffix(".vrt"), crs=crs)
-    source, places = drawn(scan.with_suffix(".vrt"))
+    older = rbnc.fit(control_points(lambda xy: creased(xy) + 3))
+    for each in (older, model):  # GDAL must not remember the first
+        rbnc.warp_raster(each, scan, scan.with_suffix(".vrt"), crs=crs)
+        source, places = drawn(scan.with_suffix(".vrt"))
     places = reprojection(to_wkt(crs or SWISS), model.crs)(places)
     assert len(source) > 0.7 * np.prod(SIZE)
     assert lengths(model.inverse(places[::7]) - source[::7]).max() < 0.05
@@ -131,8 +132,7 @@ def test_the_overviews_of_a_vrt_that_bends_lie_in_place_too(tmp_path):
     gdal.Open(str(scan), gdal.GA_Update).BuildOverviews("AVERAGE", [2])
     rbnc.export_model(model, tmp_path / "a.vrt")
     assert gdal.Open(str(tmp_path / "a.vrt")).GetRasterBand(1).GetOverviewCount() == 1
-    gdal.Translate(str(tmp_path / "half.tif"), str(tmp_path / "a.vrt"), options="-outsize 50% 50%")
-    source, places = drawn(tmp_path / "half.tif")
+    source, places = drawn(tmp_path / "a.vrt", "OVERVIEW_LEVEL=0")
     assert np.median(lengths(model.inverse(places) - source)) < 0.5
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import zipfile
 
 import numpy as np
@@ -229,6 +230,7 @@ def test_real_specimens(real_data, tmp_path):
     assert specimens
     for specimen in specimens:
         name, options = specimen["file"], {}
+        path = folder / name
         count, y_sign = int(specimen["enabled_points"]), 1 if name in y_runs_up else -1
         if name in ("iiif-annotation-page.json", "odm-gcp-list.txt"):
             options, count = {"pick": 1}, 1 if "odm" in name else count
@@ -236,12 +238,16 @@ def test_real_specimens(real_data, tmp_path):
             scan = image(tmp_path / "scan.tif", (900, 1200))
             options = {"source": scan, "pixels_per_unit": 30}
             specimen.update(first_pixel=56.5, first_line=1200 - 114.7)
+        if name.endswith(".vrt"):  # GDAL 3.3 opens it only beside its image
+            path = shutil.copy(path, tmp_path)
+            picture = gdal.GetDriverByName("MEM").Create("", 1024, 768, 3)
+            gdal.Translate(str(tmp_path / "389225main_sw_1965_1024.jpg"), picture)
         if name == "odm-gcp-list.txt":  # whose whole numbers are the centres of pixels
             specimen.update(first_pixel=2648.5, first_line=2147.5)
         if options:
             with pytest.raises(rbnc.RbncError, match=list(options)[-1]):
-                rbnc.read_gcps(folder / name)
-        points = rbnc.read_gcps(folder / name, **options)
+                rbnc.read_gcps(path)
+        points = rbnc.read_gcps(path, **options)
         first = [float(specimen[f"first_{key}"]) for key in ("pixel", "line", "map_x", "map_y")]
         assert points.enabled.sum() == count, name
         read = [*points.source[0] * (1, y_sign), *points.target[0]]
