@@ -131,17 +131,25 @@ class VirtualWarp:
 
         def pixels_at(places: Array) -> Array:
             quiet.step(0)
-            output = grid.to_map(places.reshape(-1, 2))
+            output = grid.to_map(places)
             pixels, rough = placement.inverse(output), (output - origin) @ np.linalg.pinv(matrix).T
-            return np.where(np.isnan(pixels), rough, pixels).reshape(places.shape)
+            return np.where(np.isnan(pixels), rough, pixels)
 
         def strays(corners: Array) -> Array:
             """In pixels; zero for a triangle that is off the image."""
             found = []
-            for part in np.array_split(corners, len(corners) // 8192 + 1):
-                pixels = pixels_at(np.concatenate([part, TESTS @ part], axis=1))
-                touches = ((pixels.max(axis=1) > -2) & (pixels.min(axis=1) < size + 2)).all(axis=1)
-                found.append(touches * lengths(TESTS @ pixels[:, :3] - pixels[:, 3:]).max(axis=1))
+            for part in np.array_split(corners, len(corners) // 20_000 + 1):
+                # Triangles share corners, and the way back costs far more than the way there.
+                unique, places = np.unique(part.reshape(-1, 2) @ [1, 1j], return_inverse=True)
+                pixels = pixels_at(np.column_stack([unique.real, unique.imag]))[
+                    places.reshape(-1, 3)
+                ]
+                landed = grid.to_pixels(placement.forward((TESTS @ pixels).reshape(-1, 2)))
+                to_source = np.linalg.solve(*(xy[:, 1:] - xy[:, :1] for xy in (part, pixels)))
+                misses = lengths((landed.reshape(-1, len(TESTS), 2) - TESTS @ part) @ to_source)
+                worst = np.nan_to_num(misses).max(axis=1)[:, None]
+                low, high = pixels.min(axis=1) - worst, pixels.max(axis=1) + worst
+                found.append(((high > -2) & (low < size + 2)).all(axis=1) * worst[:, 0])
             return np.concatenate(found)
 
         aim, counts = _OWN_SHARE * self.tolerance, np.array([grid.columns, grid.rows])

@@ -11,7 +11,16 @@ from osgeo import gdal
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
 from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
 from rbnc.rbnc_plugin.raster import virtual
-from vector_cases import ORIGIN, PIXELS, SIZE, SWISS, control_points, creased, oblique_model, sheet_model
+from vector_cases import (
+    ORIGIN,
+    PIXELS,
+    SIZE,
+    SWISS,
+    control_points,
+    creased,
+    oblique_model,
+    sheet_model,
+)
 
 CORNERS = grid_over((0, 0, *SIZE), 2, 2)
 
@@ -156,3 +165,21 @@ def test_what_no_vrt_can_follow_is_refused_with_the_miss(tmp_path, monkeypatch):
     with pytest.raises(rbnc.RbncError, match="no image is named like it"):
         rbnc.export_model(sheet_model(), tmp_path / "b.vrt")
     assert [file.name for file in tmp_path.iterdir()] == ["a.tif"]
+
+
+def test_both_through_processing(run, tmp_path):
+    model, scan = affine_model(), image(tmp_path / "a.png", driver="PNG")
+    model.save(tmp_path / "model.json")
+    run("warpraster", INPUT=scan, MODEL=tmp_path / "model.json", OUTPUT=tmp_path / "b.vrt")
+    run("exportmodel", SOURCE=scan, MODEL=tmp_path / "model.json", OUTPUT=tmp_path / "c.vrt")
+    run("exportmodel", SOURCE=scan, MODEL=tmp_path / "model.json", OUTPUT=tmp_path / "a.pgw")
+    for name in ("b.vrt", "c.vrt", "a.png"):
+        assert_placed(tmp_path / name, model)
+
+
+def test_georeference_raster_offers_a_vrt(run, tmp_path):
+    scan = coordinate_scan(tmp_path / "a.tif")
+    rbnc.write_gcps(sheet_model(), f"{scan}.points")
+    run("georeferenceraster", INPUT=scan, OUTPUT=tmp_path / "a.vrt", MODEL=tmp_path / "m.json")
+    source, places = drawn(tmp_path / "a.vrt")
+    assert lengths(rbnc.load(tmp_path / "m.json").inverse(places[::7]) - source[::7]).max() < 0.05
