@@ -20,8 +20,10 @@ class Element:
     @classmethod
     def parse(cls, text: str) -> Element:
         """The document, whose child is the root element."""
+        # GDAL may quote half a letter in its error, which the bindings of 3.6 cannot pass on.
+        plain = text.replace("\0", " ").encode("ascii", "xmlcharrefreplace").decode()
         with gdal_errors("Its XML is damaged or cut short"):
-            node = gdal.ParseXMLString(text.replace("\0", " "))
+            node = gdal.ParseXMLString(plain)
         if not node:
             raise RbncError("Its XML is damaged or cut short.")
         return cls([gdal.CXT_Element, "", node] if node[1] else node)

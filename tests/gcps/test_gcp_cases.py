@@ -255,6 +255,11 @@ def test_aux_xml_is_read_as_gdal_reads_it(read, tmp_path, mapping, order):
     assert_points(rbnc.read_gcps(f"/vsizip/{tmp_path}/a.zip/a.png"), target=LONLAT)
 
 
+def test_xml_keeps_ids_beyond_ascii(tmp_path):
+    text = TEXTS["pam.png.aux.xml"][0].replace('Id="1"', 'Id="Mühle &amp; 橋"')
+    assert rbnc.read_gcps(saved(tmp_path / "a.png.aux.xml", text)).ids[0] == "Mühle & 橋"
+
+
 def test_arcgis_links_inside_gdals_file(tmp_path):
     links = arcgis_xml(SOURCE).replace("<Double>", "<!-- <Double>1</Double> --><Double>", 1)
     text = f"<PAMDataset><Metadata domain='xml:ESRI' format='xml'>{links}</Metadata></PAMDataset>"
