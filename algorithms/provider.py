@@ -42,6 +42,8 @@ _COPIED_FORMATS = (
     ("JPEG", "jpeg"),
     ("JP2OpenJPEG", "jp2"),
     ("WEBP", "webp"),
+    ("MBTiles", "mbtiles"),
+    ("KMLSUPEROVERLAY", "kmz"),
 )
 
 

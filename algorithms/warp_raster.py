@@ -45,7 +45,9 @@ class WarpRaster(Algorithm):
         "size and position, as its other bands or an edited copy do.\n"
         "By default the result is a compressed GeoTIFF in the model's CRS, at the image's own "
         "resolution, and transparent outside the image. The file name's ending chooses another "
-        "format. A .vrt puts the untouched image in place and writes no pixels."
+        "format. A .vrt puts the untouched image in place and writes no pixels.\n"
+        "For the web, end it in .cog.tif, .mbtiles or .kmz, or in {z}/{x}/{y}.png for a folder of "
+        "tiles."
     )
 
     def inputs(self) -> list[Any]:
@@ -116,12 +118,15 @@ def read_warp_options(job: Job) -> dict[str, Any]:
 
 def warp_input(job: Job, model: Model, feedback: Feedback) -> str:
     from ..rbnc_plugin.raster.warp import warp_raster
+    from ..rbnc_plugin.raster.web import format_crs
     from .support.destinations import raster_format
     from .support.layers import present
 
-    options, output = read_warp_options(job), job.output_layer("OUTPUT")
-    options["driver"] = raster_format(job, "OUTPUT").driver
-    options["extent"] = job.extent("EXTENT", options["crs"] or model.crs)
-    warp_raster(model, job.raster("INPUT"), output, inputs=job.inputs, feedback=feedback, **options)
+    options, file_format = read_warp_options(job), raster_format(job, "OUTPUT")
+    crs = format_crs(file_format, options["crs"], model.crs) or model.crs
+    options.update(driver=file_format.driver, extent=job.extent("EXTENT", crs))
+    path = job.output_path("OUTPUT")
+    warp_raster(model, job.raster("INPUT"), path, inputs=job.inputs, feedback=feedback, **options)
+    output = job.output_layer("OUTPUT")
     present(job, output, tr("georeferenced"))
     return output

@@ -97,12 +97,11 @@ def raster_format(job: Job, name: str) -> Format:
 
 
 def raster_address(job: Job, name: str) -> str:
-    """A raster output's path, with its table if the path alone would not tell."""
-    path = job.output_path(name)
-    address = str(raster_format(job, name).address(path))
+    """A raster output's path, with its table if the path alone would not tell; or its folder."""
+    address = str(raster_format(job, name).address(job.output_path(name)))
     file, table = split_address(address)
     if table is None:
-        return path
+        return address
     rasters = {each for each, kind in container.tables(Path(file)).items() if kind == "raster"}
     if table == Path(file).stem and rasters <= {table.lower()}:
         return file
@@ -134,7 +133,7 @@ def _checked(job: Job, name: str, kind: str) -> tuple[str, ...]:
     elif kind == "rasterDestination":
         file_format = raster_format(job, name)
         path = file_format.address(job.output_path(name))
-        destination = check_output(path, job.inputs, "raster")
+        destination = check_output(path, job.inputs, file_format.kind)
     elif kind == "folderDestination":
         destination = check_output(job.output_file(name) or "", (), "folder")
     else:

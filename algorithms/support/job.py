@@ -21,7 +21,7 @@ from ...rbnc_plugin.engine.errors import Cancelled, RbncError
 from ...rbnc_plugin.engine.feedback import Feedback
 from ...rbnc_plugin.runtime.raster_names import RasterName, raster_name
 from .base import tr
-from .destinations import check_destinations, layer_parts, raster_address
+from .destinations import check_destinations, layer_parts, raster_address, raster_format
 
 if TYPE_CHECKING:
     from ...rbnc_plugin.model.model import Model
@@ -183,7 +183,8 @@ class Job:
         kind = hints.Vector if address else hints.Raster
         address = address or raster_address(self, name)
         given: Any = self.parameters.get(name)
-        if project := getattr(given, "destinationProject", None):
+        project = getattr(given, "destinationProject", None)
+        if project and (kind == hints.Vector or raster_format(self, name).kind != "folder"):
             title = given.destinationName or self.algorithm.parameterDefinition(name).description()
             details = self.context.LayerDetails(title, project, name, kind)
             self.context.addLayerToLoadOnCompletion(address, details)

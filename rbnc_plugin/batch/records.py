@@ -12,7 +12,9 @@ from typing import Any
 from ..engine.errors import RbncError
 from ..runtime.output import check_output, readable, staged
 
-_RECORDS = ".rbnc_done"  # a folder in the output, with a small file for each sheet
+# Folders in the output, with a small file for each sheet. Users delete the first to redo all
+# sheets, so the second holds a copy, which still tells whose the outputs are.
+_DONE, _WRITTEN = ".rbnc_done", ".rbnc_written"
 _ENDINGS = (".tif", ".rbnc.json")
 
 
@@ -30,13 +32,16 @@ class Record:
 
     def result(self, fingerprint: str) -> dict[str, Any] | None:
         """The row, if the sheet was finished with these inputs and its outputs are still there."""
-        saved = self._read()
+        saved = self._read(_DONE)
         finished = saved["state"] == [fingerprint, *map(_size, self.files)]
         return saved["result"] if finished else None
 
     def wrote(self, file: Path) -> bool:
         """Whether the file is still the one that the recorded run wrote."""
-        return (file, _size(file)) in zip(self.files, self._read()["state"][1:])
+        return any(
+            (file, _size(file)) in zip(self.files, self._read(folder)["state"][1:])
+            for folder in (_DONE, _WRITTEN)
+        )
 
     def check(self, inputs: list[str]) -> None:
         """Raise unless the outputs can be written, and would replace only a run's own files."""
@@ -46,7 +51,8 @@ class Record:
             (model, check_output(model, inputs)),
         ):
             older = destination.older_files()  # sidecars may have outlived a run's raster
-            if older and not (self.wrote(file) if file.exists() else self._path.exists()):
+            known = self._path(_DONE).exists() or self._path(_WRITTEN).exists()
+            if older and not (self.wrote(file) if file.exists() else known):
                 raise RbncError(
                     f"{older[-1]} is in the way. It is kept, since no earlier run wrote it, or it "
                     "has changed since. Move it, or choose another output folder."
@@ -54,16 +60,16 @@ class Record:
 
     def write(self, fingerprint: str, result: dict[str, Any]) -> None:
         state = [fingerprint, *(_size(readable(file)) for file in self.files)]
-        with staged(self._path) as draft:
-            draft.write_text(json.dumps({"state": state, "result": result}), "ascii")
+        for folder in (_DONE, _WRITTEN):
+            with staged(self._path(folder)) as draft:
+                draft.write_text(json.dumps({"state": state, "result": result}), "ascii")
 
-    @property
-    def _path(self) -> Path:
-        return self.output / _RECORDS / f"{self.stem}.json"
+    def _path(self, folder: str) -> Path:
+        return self.output / folder / f"{self.stem}.json"
 
-    def _read(self) -> dict[str, Any]:
+    def _read(self, folder: str) -> dict[str, Any]:
         with suppress(OSError, ValueError, LookupError, TypeError):
-            saved = json.loads(self._path.read_bytes())
+            saved = json.loads(self._path(folder).read_bytes())
             return {"state": list(saved["state"]), "result": dict(saved["result"])}
         return {"state": [], "result": None}
 

@@ -20,13 +20,14 @@ from ..runtime.gdal_options import gdal_options
 from ..runtime.output import PathLike, staged
 from ..runtime.sidecars import claimed_by_others, world_file_endings
 from .bands import Bands, widest_type
+from .copying import INTERNAL_MASK, confirm_room, copy_draft, refuse_unknown_options
 from .formats import Format
 from .grid import Grid
 from .patches import Window
+from .web import colour_table, coloured, padded_grid, write_pyramid
 
 _DRAFT = Format("GTiff", {"COMPRESS": "NONE", "SPARSE_OK": "YES"})
 _READ_WORLD_FILES = ("PNG", "JPEG", "GIF", "BMP", "WEBP")
-_INTERNAL_MASK = {"GDAL_TIFF_INTERNAL_MASK": "YES"}  # the default only in newer releases
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Layout:
     bands: Bands
     file_format: Format
     describe: Callable[[gdal.Dataset], object]  # gives a new dataset its names and colours
+    classes: bool = False  # whether values are labels, of which an overview may make no new ones
 
     @property
     def transparency(self) -> str:
@@ -54,6 +56,8 @@ class Layout:
             layout["PIXELTYPE"] = "SIGNEDBYTE"
         if len(bands.numbers) > 4:
             layout["INTERLEAVE"] = "BAND"
+        if file_format.driver == "COG":
+            layout = {"RESAMPLING": "NEAREST" if self.classes else "AVERAGE"}
         smooth = not bands.bits and bands.colours != "palette"
         predictor = {"f": 3, "c": 1}.get(bands.dtype.kind, 2 if bands.dtype.itemsize < 8 else 1)
         return file_format.creation_options(predictor if smooth else 1, layout)
@@ -66,7 +70,7 @@ class Canvas:
         self._layout, self._complaint = layout, complaint
         grid, bands = layout.grid, layout.bands
         count = len(bands.numbers) + (layout.transparency == "alpha")
-        with gdal_errors(complaint) as warnings, gdal_options(**_INTERNAL_MASK):
+        with gdal_errors(complaint) as warnings, gdal_options(**INTERNAL_MASK):
             self._dataset = gdal.GetDriverByName("GTiff").Create(
                 str(path),
                 grid.columns,
@@ -75,7 +79,7 @@ class Canvas:
                 bands.data_type,
                 layout.options(file_format),
             )
-            _refuse_unknown_options(warnings)
+            refuse_unknown_options(warnings)
             self._prepare()
 
     def _prepare(self) -> None:
@@ -108,29 +112,60 @@ class Canvas:
 
     def close(self) -> None:
         with gdal_errors(self._complaint):
-            self._dataset = None
+            dataset, self._dataset = self._dataset, None
+            if hasattr(dataset, "Close"):  # from GDAL 3.8, even if an error's frames refer to it
+                dataset.Close()
+            del dataset
+
+
+class _PyramidCanvas(Canvas):
+    """The draft for a pyramid of tiles: red, green, blue and alpha, with a transparent margin."""
+
+    def __init__(self, path: Path, layout: Layout, file_format: Format, complaint: str) -> None:
+        bands, count = layout.bands, len(layout.bands.numbers)
+        described = gdal.GetDriverByName("MEM").Create("", 1, 1, count, bands.data_type)
+        layout.describe(described)
+        self._table, self._opaque = colour_table(bands, described, complaint), bands.opaque
+        grid = padded_grid(layout.file_format, layout.grid)
+        corner = grid.to_pixels(layout.grid.to_map(np.zeros(2)))
+        self._left, self._top = np.rint(corner).astype(int).tolist()
+        picture = Bands((1, 2, 3), gdal.GDT_Byte, colours="rgb")
+        layout = Layout(grid, layout.crs, picture, file_format, lambda dataset: None)
+        super().__init__(path, layout, file_format, complaint)
+
+    def write(self, block: Window, planes: Array) -> None:
+        moved = block._replace(column=block.column + self._left, row=block.row + self._top)
+        super().write(moved, coloured(planes, self._table, self._opaque))
 
 
 @contextmanager
 def canvas(
     path: PathLike, layout: Layout, inputs: Iterable[PathLike | None], feedback: Feedback
 ) -> Iterator[Canvas]:
-    """Yield a canvas that becomes the file `path`. `feedback` covers the copy to another format."""
+    """Yield a canvas that becomes the output `path`. `feedback` covers the copy to another format.
+
+    Take the layout's CRS from `web.format_crs`, and its grid from `web.format_grid`.
+    """
     complaint, file_format = f"Cannot write {os.fspath(path)}", layout.file_format
     if file_format.driver == "VRT":
         raise RbncError(f"{complaint}: a VRT holds no pixels of its own. End the name in .tif.")
-    with staged(file_format.address(path), inputs, "raster", feedback.part(1, 1)) as target:
+    address = file_format.address(path)
+    with staged(address, inputs, file_format.kind, feedback.part(1, 1)) as target:
+        draft = target.parent.with_name("draft")
         if file_format.direct:
-            with _painted(target, layout, file_format, complaint) as opened:
+            with _painted(Canvas(target, layout, file_format, complaint), target) as opened:
                 yield opened
+        elif file_format.pyramid:
+            with _painted(_PyramidCanvas(draft, layout, _DRAFT, complaint), draft) as opened:
+                yield opened
+            write_pyramid(draft, target, file_format, layout.grid, complaint, feedback)
         else:
-            scratch = target.parent.parent
-            _try_format(scratch / f"trial{target.suffix}", layout, complaint, feedback)
-            with _painted(scratch / "draft", layout, _DRAFT, complaint) as opened:
+            _try_format(draft.with_name(f"trial{target.suffix}"), layout, complaint, feedback)
+            with _painted(Canvas(draft, layout, _DRAFT, complaint), draft) as opened:
                 yield opened
-            _copy(scratch / "draft", target, layout, complaint, feedback)
-            (scratch / "draft").unlink()
+            _copy(draft, target, layout, complaint, feedback)
             _outrank_world_file(Path(os.path.realpath(path)), target, layout)
+        draft.unlink(missing_ok=True)
 
 
 def _outrank_world_file(final: Path, target: Path, layout: Layout) -> None:
@@ -144,8 +179,7 @@ def _outrank_world_file(final: Path, target: Path, layout: Layout) -> None:
 
 
 @contextmanager
-def _painted(path: Path, layout: Layout, file_format: Format, complaint: str) -> Iterator[Canvas]:
-    opened = Canvas(path, layout, file_format, complaint)
+def _painted(opened: Canvas, path: Path) -> Iterator[Canvas]:
     try:
         yield opened
     except BaseException:
@@ -153,7 +187,7 @@ def _painted(path: Path, layout: Layout, file_format: Format, complaint: str) ->
             opened.close()
         raise
     opened.close()
-    _confirm_room(path)
+    confirm_room(path)
 
 
 def _try_format(trial: Path, layout: Layout, complaint: str, feedback: Feedback) -> None:
@@ -183,37 +217,5 @@ def _try_format(trial: Path, layout: Layout, complaint: str, feedback: Feedback)
 
 
 def _copy(draft: Path, target: Path, layout: Layout, complaint: str, feedback: Feedback) -> None:
-    reached = 0.0
-
-    def going_on(fraction: float, *_: object) -> bool:
-        nonlocal reached
-        reached = max(reached, fraction)  # some drivers count twice
-        feedback.progress(reached)
-        return not feedback.cancelled()
-
-    driver = gdal.GetDriverByName(layout.file_format.driver)
-    options = layout.options(layout.file_format)
-    try:
-        with gdal_errors(complaint) as warnings, gdal_options(**_INTERNAL_MASK):
-            if not driver.CreateCopy(str(target), gdal.Open(str(draft)), 0, options, going_on):
-                raise RbncError(f"{complaint} as {driver.ShortName}: {gdal.GetLastErrorMsg()}")
-            _refuse_unknown_options(warnings)
-    finally:
-        feedback.step(reached)  # GDAL calls cancelling a failure
-    _confirm_room(target)
-
-
-def _confirm_room(path: Path) -> None:
-    """GDAL can miss that its last write, on closing, met a full disk. So try a little more."""
-    if path.is_file():
-        with path.open("ab", buffering=0) as file:
-            size = file.tell()
-            for _ in range(2):  # the first may be cut short without an error
-                file.write(bytes(8192))
-            file.truncate(size)
-
-
-def _refuse_unknown_options(warnings: list[str]) -> None:
-    for warning in warnings:
-        if "creation option" in warning:
-            raise RbncError(f"Check the creation options. GDAL says: {warning}")
+    file_format = layout.file_format
+    copy_draft(draft, target, file_format.driver, layout.options(file_format), complaint, feedback)

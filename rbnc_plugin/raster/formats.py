@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,15 +12,23 @@ from typing import Any
 from osgeo import gdal
 
 from ..engine.errors import RbncError
-from ..runtime.destination import split_address
+from ..runtime.destination import Kind, split_address
 from ..runtime.output import PathLike
 
+KMZ, XYZ_TILES = "KMLSUPEROVERLAY", "XYZ tiles"  # the second is ours, and no driver of GDAL
+_TILE_NAMES = re.compile(r"\{z\}[/\\]\{x\}[/\\]\{y\}\.\w+$")
+_NEEDED_ENDINGS = {KMZ: "kmz", "MBTiles": "mbtiles"}
+_TILE_FORMATS = {"png": "PNG", "jpg": "JPEG", "webp": "WEBP"}
+_WEB_TILES = {"RESAMPLING": "NEAREST", "ZLEVEL": "3"}  # the draft already has the tiles' pixels
 # Endings that several drivers claim, or none.
 _USUAL = {"": "GTiff", "tif": "GTiff", "tiff": "GTiff", "img": "HFA", "nc": "netCDF", "cog": "COG"}
 _NO_FILE_OF_PIXELS = ("MEM", "GTI")
 _LOSSLESS = {  # for whole numbers
     "GPKG": {"TILE_FORMAT": "PNG"},
     "JP2OpenJPEG": {"QUALITY": "100", "REVERSIBLE": "YES"},
+    KMZ: {"FORMAT": "PNG"},
+    "MBTiles": _WEB_TILES,
+    XYZ_TILES: _WEB_TILES,
     "WEBP": {"LOSSLESS": "YES"},
 }
 _LAYOUT = ("TILED", "BLOCKXSIZE", "BLOCKYSIZE", "COPY_SRC_OVERVIEWS")
@@ -34,11 +43,19 @@ class Format:
     def of(cls, path: PathLike, driver: str | None = None, options: Any = None) -> Format:
         """`options` is a mapping, a list of "KEY=VALUE", or one string of them."""
         file, table = split_address(path)
-        ending = Path(file).suffix[1:].lower()
+        ending = "cog" if file.lower().endswith(".cog.tif") else Path(file).suffix[1:].lower()
+        if _TILE_NAMES.search(file):
+            if ending not in _TILE_FORMATS:
+                raise RbncError(f"Tiles cannot be written as .{ending}. End the name in .png.")
+            return cls(XYZ_TILES, {"TILE_FORMAT": _TILE_FORMATS[ending], **_parsed(options)})
+        if "{z}" in file:
+            raise RbncError(f"For a folder of tiles, end {file} in {{z}}/{{x}}/{{y}}.png.")
         name = driver or _USUAL.get(ending) or _driver_for(ending)
         found = gdal.GetDriverByName(name)
         if found is None or not _writes_rasters(found):
             raise RbncError(f"GDAL cannot write a raster as '{name}'. Try GTiff, COG, PNG or GPKG.")
+        if (needed := _NEEDED_ENDINGS.get(found.ShortName, ending)) != ending:
+            raise RbncError(f"In the format {found.ShortName}, {file} must end in .{needed}.")
         chosen = _parsed(options)
         if found.ShortName == "GPKG":
             chosen.pop("APPEND_SUBDATASET", None)  # a GeoPackage's other tables always stay
@@ -47,11 +64,26 @@ class Format:
             raise RbncError("Only a GeoPackage takes more rasters. Write a file of its own.")
         return cls(found.ShortName, chosen)
 
+    def __post_init__(self) -> None:
+        if self.pyramid and self.options.get("BLOCKSIZE", "256") != "256":
+            raise RbncError("Web tiles are 256 pixels wide. Leave out the option BLOCKSIZE.")
+
     def address(self, path: PathLike) -> PathLike:
-        """The output's name with its table, if it has one, as GDAL and QGIS open it."""
+        """The output's name with any table, as GDAL opens it; or the tiles' folder."""
+        if self.driver == XYZ_TILES:
+            return _TILE_NAMES.sub("", os.fspath(path)) or "."
         if self.driver != "GPKG":
             return path
         return f"GPKG:{split_address(path)[0]}:{self.options['RASTER_TABLE']}"
+
+    @property
+    def kind(self) -> Kind:
+        return "folder" if self.driver == XYZ_TILES else "raster"
+
+    @property
+    def pyramid(self) -> bool:
+        """Whether it holds tiles of a picture at many zoom levels."""
+        return self.driver in ("MBTiles", XYZ_TILES, KMZ)
 
     @property
     def direct(self) -> bool:
@@ -63,7 +95,7 @@ class Format:
         return self.driver != "JPEG" and self.options.get("PHOTOMETRIC", "").upper() != "YCBCR"
 
     def creation_options(self, predictor: int, layout: Mapping[str, str]) -> list[str]:
-        """The user's options on top of our defaults. `layout` describes the bands to GeoTIFF."""
+        """The user's options on top of our defaults. `layout` is for a GeoTIFF or a COG."""
         defaults = {"BIGTIFF": "IF_SAFER", "NUM_THREADS": "ALL_CPUS", "COMPRESS": "DEFLATE"}
         if self.options.get("COMPRESS", "DEFLATE").upper() == "DEFLATE":
             # Higher levels cost more than the warp, for a few per cent of the size.
@@ -72,7 +104,9 @@ class Format:
             defaults["PREDICTOR"] = ("NO", "YES")[predictor > 1] if cog else str(predictor)
         if self.driver == "GTiff":
             defaults.update(layout, TILED="YES")
-        elif self.driver != "COG":
+        elif self.driver == "COG":
+            defaults.update(layout)
+        else:
             defaults = {} if predictor == 3 else _LOSSLESS.get(self.driver, {})
         return [f"{key}={value}" for key, value in {**defaults, **self.options}.items()]
 

@@ -16,7 +16,7 @@ from ..coordinates.raster_source import raster_frame, refuse_other_raster
 from ..engine.accuracy import rounded
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..engine.threads import in_order
+from ..engine.threads import in_order, meanwhile
 from ..model.model import PIXEL_TOLERANCE, Model
 from ..runtime.blas import single_threaded_blas
 from ..runtime.output import PathLike, check_output, staged
@@ -33,6 +33,7 @@ from .patches import Window
 from .placement import Placement
 from .resample import KERNEL_RADII, Painter, Reader
 from .virtual import VirtualWarp
+from .web import format_crs, format_grid
 
 _PICKING = ("near", "mode", "max", "min", "med", "q1", "q3")  # these make no new values
 RESAMPLINGS = (*_PICKING, *KERNEL_RADII, "average", "rms", "sum")
@@ -60,7 +61,8 @@ def warp_raster(
 
     model: Fitted on this raster, or on one of the same size and position.
     source: A path, or a QGIS raster layer with its open options, CRS and nodata values.
-    output: The file to write. A .vrt puts the image in place and writes no pixels.
+    output: The file to write, or a folder of web tiles as "tiles/{z}/{x}/{y}.png". A .vrt
+        puts the image in place and writes no pixels.
     crs: The output's; by default the model's.
     extent: (x min, y min, x max, y max) in that CRS; by default all that is kept of the image.
     resolution: A pixel's size in that CRS, or its width and height; by default the image's own.
@@ -81,16 +83,16 @@ def warp_raster(
         inputs += model.terrain.files
     if isinstance(mask, (str, os.PathLike)):
         inputs.append(mask)
-    virtual = (driver or os.path.splitext(output)[1][1:]).upper() == "VRT"
-    if virtual and model.terrain:
+    file_format = Format.of(output, driver, creation_options)
+    if (virtual := file_format.driver == "VRT") and model.terrain:
         raise RbncError("A VRT cannot follow a DEM, nor leave hidden ground out. Write a GeoTIFF.")
-    file_format = Format("VRT", {}) if virtual else Format.of(output, driver, creation_options)
-    check_output(file_format.address(output), inputs, "raster")
+    check_output(file_format.address(output), inputs, file_format.kind)
+    crs = format_crs(file_format, crs, model.crs)
     frame = raster_frame(dataset)
     refuse_other_raster(model.frame, frame)
     frame = masked_frame(frame, source, model, mask, feedback)
     placement = Placement.of(model, frame, crs, feedback)
-    grid = choose_grid(placement, extent, resolution, feedback)
+    grid = format_grid(file_format, choose_grid(placement, extent, resolution, feedback))
     with reading(source):
         bands = Bands.of(dataset)
         resampling = _resampling(resampling, dataset, bands, feedback)
@@ -107,17 +109,18 @@ def warp_raster(
         f"The output has {grid.columns:,} × {grid.rows:,} pixels of {rounded(grid.pixel_width)} "
         f"map units, resampled by the method '{resampling}'."
     )
-    layout = Layout(
-        grid, placement.crs, bands, file_format, partial(copy_meaning, dataset, bands=bands)
-    )
+    describe = partial(copy_meaning, dataset, bands=bands)
+    layout = Layout(grid, placement.crs, bands, file_format, describe, resampling in _PICKING)
     drawn = 1.0 if file_format.direct else 0.6
     with canvas(output, layout, inputs, feedback.part(drawn, 1)) as opened:
         watch = replace(feedback, progress=lambda fraction: None)  # threads only look for a cancel
         if model.terrain:
             report_gaps(placement, model.terrain, grid, feedback)
-        placement, locator = located(placement, grid, LATTICE_TOLERANCE, watch)
-        blocks, cutline = _blocks(grid, bands, locator), Cutline.of(placement, grid)
-        painter = Painter(Reader(dataset, bands), locator, resampling, watch, cutline)
+        reader = Reader(dataset, bands)
+        with meanwhile(reader.load):
+            placement, locator = located(placement, grid, LATTICE_TOLERANCE, watch)
+            blocks, cutline = _blocks(grid, bands, locator), Cutline.of(placement, grid)
+        painter = Painter(reader, locator, resampling, watch, cutline)
         with closing(in_order(painter.draw, blocks, None)) as results:
             for done, (block, planes) in enumerate(zip(blocks, results), 1):
                 if planes is not None:

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -75,6 +76,8 @@ def test_a_second_run_redoes_only_what_changed(scans, tmp_path):
     os.utime(scans / "östlich/b.png", (1e9, 1e9))
     (tmp_path / "out/=a.tif").unlink()
     assert redone(scans) == ["=a.png", "östlich/b.png"]
+    shutil.rmtree(tmp_path / "out/.rbnc_done")
+    assert len(redone(scans)) == 3
     assert len(redone(scans, resolution=10)) == 3
     assert len(redone(scans, resolution=10, settings=rbnc.Settings(geometry="affine"))) == 3
 

@@ -1,0 +1,124 @@
+"""Cutting a picture into web tiles at every zoom level, as MBTiles or as a folder.
+
+GDAL's own overviews of MBTiles end where the picture fits one tile, and it encodes on one core.
+So it is given each level piece by piece, and the pieces' tiles are gathered in one file.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from osgeo import gdal
+
+from ..engine.feedback import Feedback
+from ..engine.threads import in_order
+from ..runtime.container import connected
+from ..runtime.gdal_errors import gdal_errors
+from .copying import copy_draft
+from .grid import Grid
+from .mercator import TILE, degrees_around, in_whole_tiles, zoom_of
+from .patches import Window
+
+_PIECE = 8 * TILE
+
+
+def write_mbtiles(
+    draft: Path, target: Path, grid: Grid, options: list[str], complaint: str, feedback: Feedback
+) -> None:
+    """`draft` is an RGBA picture of `grid` in whole tiles. Its folder takes scratch files."""
+    watch = replace(feedback, progress=lambda fraction: None)
+
+    def cut(piece: tuple[Path, Window]) -> tuple[Path, int]:
+        level, window = piece
+        folder = level.with_name(f"{level.name}-{window.column}-{window.row}")
+        folder.mkdir()
+        with gdal_errors(complaint):
+            gdal.Translate(str(folder / "piece.vrt"), str(level), format="VRT", srcWin=window)
+        copy_draft(folder / "piece.vrt", folder / target.name, "MBTiles", options, complaint, watch)
+        return folder / target.name, window.columns * window.rows
+
+    done, pixels = 0, grid.columns * grid.rows * 4 / 3
+    with closing(
+        in_order(cut, _pieces(draft, in_whole_tiles(grid), complaint, watch), None)
+    ) as cuts:
+        for tiles, area in cuts:
+            if target.exists():
+                with connected(target) as database:
+                    database.execute("PRAGMA synchronous = OFF")
+                    database.execute("ATTACH ? AS piece", [str(tiles)])
+                    database.execute("INSERT INTO tiles SELECT * FROM piece.tiles")
+                tiles.unlink()
+            else:
+                tiles.replace(target)
+            done += area
+            feedback.step(min(done / pixels, 1))
+    _describe(target, grid)
+
+
+def _pieces(
+    level: Path, grid: Grid, complaint: str, feedback: Feedback
+) -> Iterator[tuple[Path, Window]]:
+    """Each level's file with its windows, from the deepest. A level is made when its turn comes."""
+    for zoom in range(round(zoom_of(grid)), -1, -1):
+        yield from ((level, part) for part in Window(0, 0, grid.columns, grid.rows).tiles(_PIECE))
+        if not zoom:
+            return
+        pixel = 2 * grid.pixel_width
+        half = Grid(grid.left, grid.top, pixel, pixel, grid.columns // 2, grid.rows // 2)
+        grid, coarser = in_whole_tiles(half), level.with_name(f"zoom{zoom - 1}")
+        corner = np.rint(half.to_pixels(grid.to_map(np.zeros(2)))).tolist()
+        try:
+            with gdal_errors(complaint):
+                size = {"width": half.columns, "height": half.rows}
+                gdal.Translate(
+                    str(coarser),
+                    gdal.Translate("", str(level), format="VRT", resampleAlg="average", **size),
+                    format="GTiff",
+                    srcWin=(*corner, grid.columns, grid.rows),
+                    creationOptions=["TILED=YES", "BIGTIFF=IF_NEEDED"],
+                    callback=lambda *_: not feedback.cancelled(),
+                )
+        finally:
+            feedback.step(0)  # GDAL calls cancelling a failure
+        level = coarser
+
+
+def _describe(tiles: Path, grid: Grid) -> None:
+    """Make the first piece's metadata those of the whole."""
+    with connected(tiles) as database:
+        ((lowest,),) = database.execute("SELECT min(zoom_level) FROM tiles")
+        deepest = round(zoom_of(grid))
+        facts = {
+            "bounds": ",".join(map(str, degrees_around(grid))),
+            "minzoom": str(deepest if lowest is None else lowest),
+            "maxzoom": str(deepest),
+        }
+        database.executemany("DELETE FROM metadata WHERE name = ?", zip(facts))
+        database.executemany("INSERT INTO metadata VALUES (?, ?)", facts.items())
+
+
+def unpack(tiles: Path, folder: Path, feedback: Feedback) -> None:
+    """Write each tile as z/x/y, and describe the set in TileJSON. MBTiles counts rows upwards."""
+    with connected(tiles) as database:
+        facts = dict(database.execute("SELECT name, value FROM metadata"))
+        ((count,),) = database.execute("SELECT count(*) FROM tiles")
+        rows = database.execute("SELECT zoom_level, tile_column, tile_row, tile_data FROM tiles")
+        for done, (zoom, column, row, picture) in enumerate(rows, 1):
+            file = folder / f"{zoom}/{column}/{2**zoom - 1 - row}.{facts['format']}"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(picture)
+            feedback.step(done / count)
+    description = {
+        "tilejson": "3.0.0",
+        "name": facts["name"],
+        "tiles": [f"{{z}}/{{x}}/{{y}}.{facts['format']}"],
+        "bounds": [float(edge) for edge in facts["bounds"].split(",")],
+        "minzoom": int(facts["minzoom"]),
+        "maxzoom": int(facts["maxzoom"]),
+    }
+    (folder / "tiles.json").write_text(json.dumps(description, indent=2), "utf-8")
