@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..feedback import Feedback
-from .block import SAMPLED_SHEETS, Block
+from .block import Block
 from .distortion import USUAL, Distortion
 from .estimate import Estimate
 from .mistakes import without_mistakes
@@ -62,6 +62,6 @@ def _settled(block: Block, distortion: Distortion, least: float) -> tuple[list[E
 
 
 def _calibration(estimates: list[Estimate]) -> float:
-    """Allow for the distortion's deviations having been chosen to suit these very points."""
-    count = sum(int(estimate.tested.sum()) for estimate in estimates[:SAMPLED_SHEETS])
-    return 1.2 + 12 / max(count, 2)
+    """Allow for the deviations having been chosen to suit these very control points."""
+    tested = sum(int(one.tested[: len(one.sheet.control)].sum()) for one in estimates)
+    return 1.2 + 12 / np.clip(tested, 2, 100)

@@ -51,7 +51,10 @@ class Estimate:
         self.misses = np.where(self.tested[:, None], solve_pairs(blocks, weights), np.nan)
         self.scores = np.sqrt(np.abs((self.misses * weights).sum(axis=1)))
 
-        self.step = FREEDOM * equations.by_coefficients.T @ self._weights  # δθ
+        self.step = sheet.freedom @ equations.by_coefficients.T @ self._weights  # δθ
+        free = whiten @ equations.by_coefficients
+        left = np.eye(len(self.step)) - free.T @ free + propagate(free.T @ design, tie_covariance)
+        self.coefficient_covariance = propagate(sheet.freedom, left)
         taken = np.sum((design @ tie_covariance) * design) + len(self.step)
         squares = PRIOR_EQUATIONS + sheet.roughness**2 * white @ white
         self.roughness = float(np.sqrt(squares / (PRIOR_EQUATIONS + max(2 * count - taken, 0))))

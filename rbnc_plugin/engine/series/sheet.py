@@ -19,10 +19,11 @@ from ..geometric.planes import Plane
 from ..geometric.validation import source_residuals
 from ..sample import Sample
 from ..scaling import Scaling
+from ..terrain.view import View
 from .distortion import Distortion
 from .elimination import Normals
 
-FREEDOM = 0.3  # the deviation of δθ, in scaled coordinates: it damps the steps and no more
+FREEDOM = 0.3  # a flat model's deviation of δθ, scaled: it damps the steps and no more
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class Sheet:
     keep: Array  # (m,) bool: never set aside
     ties: Array  # (n - m,): their numbers
     used: Array  # (n,) bool
+    freedom: Array  # (p, p): a root of δθ's covariance
     roughness: float = 1.0  # its deviations against those of the series
 
     def without(self, among_used: Array) -> Sheet:
@@ -73,9 +75,9 @@ class Equations:
         used, count = sheet.used, len(sheet.control)
         ties, radius = ground[sheet.used_ties], sheet.scaling.scale[0]
         targets = np.vstack([sheet.control[used[:count]], sheet.plane.from_target(ties)])
-        corrected = sheet.corrected[used]
-        residuals = source_residuals(Sample(corrected, targets), sheet.geometry).values
-        back, by_coefficients = source_slopes(sheet.geometry, corrected + residuals)
+        residuals, back, by_coefficients = _linearised(
+            sheet.geometry, sheet.corrected[used], targets
+        )
 
         first = len(targets) - len(ties)
         beside = [sheet.plane.from_target(ties + step) for step in np.diag(steps)]
@@ -85,7 +87,7 @@ class Equations:
         return cls(
             sheet.scaling.apply(sheet.source[used]),
             residuals.ravel() / radius,
-            by_coefficients * FREEDOM / radius,
+            by_coefficients @ sheet.freedom / radius,
             by_ties.reshape(2 * len(targets), -1) / radius,
             sheet.noises[used[:count]],
         )
@@ -105,6 +107,19 @@ class Equations:
         design, residuals = whiten @ self.by_ties, whiten @ self.residuals
         cost = residuals @ residuals - 2 * np.log(np.diagonal(whiten)).sum()
         return Normals(design.T @ design, -design.T @ residuals), float(cost)
+
+
+def _linearised(geometry: Geometry, source: Array, targets: Array) -> tuple[Array, Array, Array]:
+    """The residuals, and `source_slopes` where the targets are."""
+    if not isinstance(geometry, View):
+        residuals = source_residuals(Sample(source, targets), geometry).values
+        return residuals, *source_slopes(geometry, source + residuals)
+    # From the ground into the image is a formula, whereas a ray may graze a ridge.
+    seen = geometry.rough_inverse(targets)
+    back = jacobians(geometry.rough_inverse, targets, geometry.target_scaling.scale[0], seen)
+    design = geometry.sensor.design(geometry.ground(targets)).reshape(2 * len(targets), -1)
+    back = np.where(np.isfinite(back), back, np.nanmedian(back, axis=0))  # at the DEM's rim
+    return np.nan_to_num(seen - source), back, -np.nan_to_num(design)
 
 
 def source_slopes(geometry: Geometry, source: Array) -> tuple[Array, Array]:

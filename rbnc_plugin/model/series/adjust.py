@@ -31,6 +31,7 @@ def adjust(
     sheets: Mapping[Any, ControlPoints],
     ties: Ties,
     *,
+    dem: Any = None,
     skip_loose: bool = False,
     feedback: Feedback = DEFAULT_FEEDBACK,
 ) -> dict[Any, Model]:
@@ -42,6 +43,7 @@ def adjust(
         the first sheet.
     ties: `{id: {name: (x, y)}}`: the same place on two or more sheets, in their source
         coordinates. A sheet may appear here alone, and is then placed by its neighbours.
+    dem: A raster of heights, for aerial, drone or satellite frames: see `fit`.
     skip_loose: A sheet that neither its points nor its ties hold is an error. With True it is
         left out of the result, with a warning.
     feedback: Receives the progress and the log, and can cancel.
@@ -55,9 +57,8 @@ def adjust(
 
     def fit_sheet(index: int, given: ControlPoints, **options: Any) -> Model:
         try:
-            return fit(
-                given, feedback=replace(feedback.muted(), progress=lambda _: None), **options
-            )
+            quiet = replace(feedback.muted(), progress=lambda _: None)
+            return fit(given, feedback=quiet, **{"dem": dem, **options})
         except Cancelled:
             raise
         except RbncError as error:
@@ -69,6 +70,9 @@ def adjust(
 
     sightings = [own.numbers for own, first in zip(own_ties, firsts) if first]
     shared = np.bincount(np.concatenate(sightings), minlength=len(ties)) > 1
+    for own, first in zip(own_ties, firsts):
+        if first and first.terrain:  # a tie needs a height
+            ground[own.numbers[np.isnan(first.terrain.heights(ground[own.numbers]))]] = np.nan
     shared &= np.isfinite(ground[:, 0])
     entries = {
         name: Entry(given, own.among(shared), first)
@@ -116,7 +120,7 @@ def _adjusted(
     entries: dict[Hashable, Entry], ground: Array, ties: Ties, feedback: Feedback
 ) -> dict[Hashable, Model]:
     some = next(iter(entries.values())).first
-    steps = 1e-3 * some.source_radius * lengths(some.jacobian(some.anchors[0])[0])
+    steps = 1e-4 * some.source_radius * np.nanmedian(lengths(some.jacobian(some.anchors)), axis=0)
     sheets = [entry.as_sheet() for entry in entries.values()]
     result = adjustment.adjust(sheets, ground, steps, feedback.part(0, 0.8))
 

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
 from ...coordinates.ground import ground_offsets
 from ...engine.accuracy import Accuracy
 from ...engine.arrays import Array, lengths
-from ...engine.feedback import DEFAULT_FEEDBACK
-from ...engine.findings import describe
 from ...engine.geometric import Geometry, Similarity
-from ...engine.geometric.validation import Validated, source_residuals
-from ...engine.methods.structure import look_for_structure
+from ...engine.geometric.validation import source_residuals
 from ...engine.neighbours import spread_out
-from ...engine.sample import Sample, assign_splits
+from ...engine.sample import Sample
 from ...engine.scaling import Scaling
 from ...engine.series.estimate import Estimate
-from ...engine.series.sheet import Sheet
+from ...engine.series.sheet import FREEDOM, Sheet
+from ...engine.terrain.covariance import TerrainUncertainty
+from ...engine.terrain.view import TerrainTransform, identity
 from ...engine.transform import Correction, Stage, Transform
 from ..model import Model
 from ..plane_choice import in_plane
@@ -29,6 +29,7 @@ from .first_models import with_ties
 from .ties import SheetTies
 
 MOST_POINTS = 150  # a sheet with more keeps its own correction, and so many of them hold it
+SENSOR_FREEDOM = 5  # deviations of a sensor's own fit, by which one step may change it
 NEARLY_SIMILAR = 0.03  # of the radius: the distortion's prior covers this much shear and bend
 
 
@@ -49,7 +50,8 @@ class Entry:
         """The control points that take part: one for each place, and no blunders."""
         points = self.points
         trusted = len(self.first.points) == len(points)  # else rough ties have judged them
-        rows = np.flatnonzero(self.first.used if trusted else points.enabled & ~points.check)
+        usable = self.first.points.enabled[: len(points)] & ~points.check
+        rows = np.flatnonzero(self.first.used if trusted else usable)
         rows = rows[np.sort(np.unique(points.source[rows], axis=0, return_index=True)[1])]
         return rows[spread_out(points.source[rows], MOST_POINTS)] if self.dense else rows
 
@@ -63,7 +65,7 @@ class Entry:
         source = np.vstack([control.source, self.ties.source])
         geometry, sample = self._geometry(source), in_plane(control, self.first.plane)
         noises = np.ones(len(control))
-        if len(control) and sample.weighted:
+        if len(control) and sample.weighted and not self.first.terrain:
             noises = source_residuals(sample, geometry).noise
         return Sheet(
             geometry,
@@ -76,17 +78,25 @@ class Entry:
             control.keep,
             self.ties.numbers,
             np.ones(len(source), bool),
+            self._freedom(geometry),
         )
 
     def _geometry(self, source: Array) -> Geometry:
         """Every coefficient is free in the adjustment, so take the similarity if it comes near."""
         own = self.first.transform.geometry
         landed = own(source)
-        if self.dense or not np.isfinite(landed).all():
+        if self.dense or self.first.terrain or not np.isfinite(landed).all():
             return own
         similarity = Similarity.fit(Sample(source, landed))
         gap = lengths(similarity(source) - landed).max() / similarity.target_scaling.scale[0]
         return similarity if gap < NEARLY_SIMILAR else own
+
+    def _freedom(self, geometry: Geometry) -> Array:
+        """A sensor keeps what its own fit has fixed, such as the lens that it does not have."""
+        if not isinstance(self.first.uncertainty, TerrainUncertainty):
+            return FREEDOM * np.eye(len(geometry.coefficients))
+        variances, axes = np.linalg.eigh(self.first.uncertainty.coefficients)
+        return SENSOR_FREEDOM * axes * np.sqrt(np.maximum(variances, 0))
 
     def as_model(
         self, estimate: Estimate, ground: Array, ids: Sequence[str], factor: float
@@ -104,24 +114,20 @@ class Entry:
             *self.kept_corrections,
             sheet.geometry,
         )
-        transform = replace(Transform.over(points.source[used], sheet.geometry), stages=stages)
+        anchors = points.source[used][spread_out(points.source[used], 128)]
+        transform = replace(first.transform, stages=stages, anchors=anchors)
 
         def offsets(landed: Array) -> Array:
             return ground_offsets(points.crs, first.plane.to_target(landed), points.target)
 
-        sample = in_plane(points.take(used), first.plane)
         landed, misses = transform(points.source), estimate.misses * sheet.scaling.scale[0]
-        landed[used] = (
-            sample.target - (transform.jacobian(sample.source) @ misses[..., None])[..., 0]
-        )
-        residuals = offsets(landed)
+        slopes = transform.jacobian(points.source[used])
+        landed[used] = first.plane.from_target(points.target[used])
+        landed[used] -= (slopes @ misses[..., None])[..., 0]
+        residuals, geometric_residuals = offsets(landed), offsets(first.plain(points.source))
+        geometric_residuals[:count] = first.geometric_residuals[:count]
         if self.dense:  # its own correction has seen its points, except in its own validation
             residuals[:count] = first.residuals
-
-        plain = _plain_fit(sample, sheet.geometry)
-        landed = plain.geometry(points.source)
-        landed[used] = plain.held_out()
-        geometric_residuals = offsets(landed)
 
         outliers = {*entered[~sheet.used].tolist()}
         if len(first.points) == count:
@@ -130,14 +136,12 @@ class Entry:
         blunders = sorted(row for row in outliers if row < count)
         note = f"The sheet was adjusted with its neighbours, through {len(sheet.used_ties)} ties."
         members = (("radial-basis network of the adjustment", 1.0),)
-        structure = look_for_structure(sample, plain.geometry)
         model = replace(
             first,
             points=points,
             transform=transform,
-            plain=plain.geometry,
-            uncertainty=estimate.uncertainty(sheet.geometry, factor),  # type: ignore[arg-type]
-            findings=describe(sample, plain.geometry, structure, members, (note,)),
+            uncertainty=self._uncertainty(estimate, transform, factor),
+            findings=replace(first.findings, members=members, notes=(note,), warnings=()),
             outliers=tuple(blunders),
             residuals=residuals,
             geometric_residuals=geometric_residuals,
@@ -148,8 +152,15 @@ class Entry:
         )
         return replace(with_remarks(model, 0, []), outliers=tuple(sorted(outliers)))
 
-
-def _plain_fit(sample: Sample, geometry: Geometry) -> Validated:
-    """The geometric model alone, for the report to compare with."""
-    splits = assign_splits(sample.source, np.random.default_rng(0))
-    return Validated.of(sample, geometry.refit(sample), splits, DEFAULT_FEEDBACK)
+    def _uncertainty(self, estimate: Estimate, transform: Transform, factor: float) -> Any:
+        own = self.first.uncertainty
+        if not isinstance(own, TerrainUncertainty):
+            return estimate.uncertainty(transform.geometry, factor)
+        # The sensor's errors count apart from those of the distortion within the image.
+        in_image: Any = estimate.uncertainty(identity(transform.geometry.source_scaling), factor)
+        return replace(
+            own,
+            coefficients=factor * estimate.coefficient_covariance,
+            correction=replace(in_image, ties=np.zeros((0, 0)), freedom=0.0),
+            transform=cast(TerrainTransform, transform),
+        )

@@ -88,7 +88,7 @@ def first_models(
             try:
                 models[index] = fit(index, points)
             except Undetermined:  # ties along one edge alone
-                models[index] = fit(index, points, geometry="similarity")
+                models[index] = fit(index, points, geometry="similarity", dem=None)
     return models, ground
 
 
