@@ -18,6 +18,7 @@ from .quality_map import QualityMap
 from .suggest_points import SuggestPoints
 from .support.base import RESOURCES, plugin_icon
 from .transform_vector import TransformVector
+from .transform_vectors import TransformVectors
 from .warp_raster import WarpRaster
 
 ALGORITHMS = (
@@ -33,6 +34,7 @@ ALGORITHMS = (
     QualityMap,
     SuggestPoints,
     TransformVector,
+    TransformVectors,
     WarpRaster,
 )
 _COPIED_FORMATS = (

@@ -122,6 +122,12 @@ def check_destinations(job: Job) -> None:
             taken.add(place)
 
 
+def check_tables(job: Job, addresses: list[str]) -> None:
+    """Raise if one of these vector tables may not be written."""
+    for address in addresses:
+        _refuse_unsaved_edits(job, check_output(address, job.inputs, "vector"))
+
+
 def _checked(job: Job, name: str, kind: str) -> tuple[str, ...]:
     """Check one output, and return what tells it from the others."""
     if kind == "sink":
@@ -136,6 +142,8 @@ def _checked(job: Job, name: str, kind: str) -> tuple[str, ...]:
         destination = check_output(path, job.inputs, file_format.kind)
     elif kind == "folderDestination":
         destination = check_output(job.output_file(name) or "", (), "folder")
+    elif job.algorithm.parameterDefinition(name).defaultFileExtension() == "gpkg":
+        return ()  # of several tables, which the algorithm gives to `check_tables`
     else:
         destination = check_output(job.output_file(name) or "", job.inputs)
     _refuse_unsaved_edits(job, destination)

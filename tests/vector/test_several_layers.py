@@ -22,7 +22,7 @@ def test_without_bending_no_vertex_is_added_and_each_lands_as_with_it(move):
         assert (few[:, None] == many).all(axis=2).any(axis=1).all()
 
 
-@pytest.mark.parametrize("way", ["python"])
+@pytest.mark.parametrize("way", ["python", "processing"])
 def test_layers_of_several_files_keep_their_junctions(way, request, tmp_path):
     parcels = write_layer(tmp_path / "parcels.gpkg", [PARCEL], kind=ogr.wkbPolygon, name="parcels")
     posts = write_layer(
