@@ -47,12 +47,12 @@ class FitModel(Algorithm):
         return write_fit_outputs(job, model, job.feedback.part(0.9, 1))
 
 
-def fit_model(job: Job, source: str, feedback: Feedback) -> Model:
-    """Fit the control points that were picked on the layer in the parameter `source`."""
+def fit_model(job: Job, source: str, feedback: Feedback, points: Any = None) -> Model:
+    """Fit `points`, or else those that were picked on the layer in the parameter `source`."""
     from ..rbnc_plugin.model.fitting import fit
 
     return fit(
-        read_control_points(job, source),
+        read_control_points(job, source) if points is None else points,
         settings=read_settings(job),
         keep=read_ids(job, "KEEP"),
         drop=read_ids(job, "DROP"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .fit_model import fit_model, write_fit_outputs
+from .match_points import matched_points, read_reference, reference_input
 from .support.base import Algorithm, tr
 from .support.control_points import control_point_parameters
 from .support.fit_settings import keep_drop_parameters, settings_parameters
@@ -24,6 +25,8 @@ class GeoreferenceRaster(Algorithm):
         "Georeferences a scanned map or a photo from control points, with nothing to tune.\n"
         "If you saved the points in the QGIS Georeferencer, beside the image, or the image has "
         "them embedded, choose only the image. Otherwise give them as a file or as a layer.\n"
+        "With a reference, such as an orthophoto, a web map or a layer of coasts, the image is "
+        "matched to it. A few rough points then do, and often none are needed.\n"
         "The log states the error to expect, measured at points that the fit had not seen, and "
         "names the blunders that were set aside. The residuals show each point's error as an "
         "arrow. Save the model to move vectors that were traced on the same image.\n"
@@ -35,6 +38,7 @@ class GeoreferenceRaster(Algorithm):
         return [
             image_input(),
             *control_point_parameters(source=False),
+            reference_input(optional=True),
             *warp_parameters(),
             *keep_drop_parameters(),
             *settings_parameters(),
@@ -48,6 +52,9 @@ class GeoreferenceRaster(Algorithm):
         return error_numbers()
 
     def execute(self, job: Job) -> dict[str, Any]:
-        model = fit_model(job, "INPUT", job.feedback.part(0, 0.3))
-        output = warp_input(job, model, job.feedback.part(0.3, 0.9))
-        return {"OUTPUT": output, **write_fit_outputs(job, model, job.feedback.part(0.9, 1))}
+        feedback, points = job.feedback, None
+        if read_reference(job) is not None:
+            points, feedback = matched_points(job, feedback.part(0, 0.4)), feedback.part(0.4, 1)
+        model = fit_model(job, "INPUT", feedback.part(0, 0.3), points)
+        output = warp_input(job, model, feedback.part(0.3, 0.9))
+        return {"OUTPUT": output, **write_fit_outputs(job, model, feedback.part(0.9, 1))}

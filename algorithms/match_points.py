@@ -9,10 +9,11 @@ from qgis.core import (
     QgsMarkerSymbol,
     QgsProcessingParameterBand,
     QgsProcessingParameterFeatureSink,
-    QgsProcessingParameterRasterLayer,
+    QgsProcessingParameterMapLayer,
     QgsRendererRange,
 )
 
+from ..rbnc_plugin.engine.errors import RbncError
 from ..rbnc_plugin.matching import DEFAULT_COUNT, MAX_COUNT, MIN_COUNT
 from .support.base import Algorithm, tr
 from .support.control_points import control_point_parameters, read_control_points
@@ -20,12 +21,15 @@ from .support.parameters import POINTS, advanced, hinted, whole_number
 from .warp_raster import image_input
 
 if TYPE_CHECKING:
+    from ..rbnc_plugin.engine.feedback import Feedback
+    from ..rbnc_plugin.model.points import ControlPoints
     from .support.job import Job
 
 _CLASSES = (  # of quality: from, to, legend, colour
     (0.7, 1.0, tr("Strong match, quality above 0.7"), "#0072b2"),
     (0.4, 0.7, tr("Fair match, 0.4 to 0.7"), "#56e0c8"),
-    (0.0, 0.4, tr("Weak match, below 0.4"), "#ffb000"),
+    (0.001, 0.4, tr("Weak match, below 0.4"), "#ffb000"),
+    (0.0, 0.001, tr("Given point, kept"), "#000000"),
 )
 
 
@@ -35,12 +39,13 @@ class MatchPoints(Algorithm):
     GROUP = "controlpoints"
     TAGS = tr("match,automatic,tie points,align,coregister,register,correlation,orthophoto,drone")
     HELP = tr(
-        "Finds hundreds of control points by comparing an image with a reference raster.\n"
-        "The reference can have any CRS and resolution, but must look like the image: two aerial "
-        "photos match, and two prints of a map, but a map and a photo do not.\n"
-        "Three or more rough control points give a start, and so does the image's own approximate "
-        "georeferencing. With neither, a start is found from features that both show. Rasters "
-        "that do not match are refused.\n"
+        "Finds hundreds of control points by comparing an image with a map layer.\n"
+        "The reference is a raster, a web map or vectors, in any CRS. The two need only share "
+        "some shapes, such as coasts, rivers, streets or fields: a photo matches a map, and radar "
+        "a photo.\n"
+        "Three or more rough control points give a start, and so do the image's own approximate "
+        "georeferencing and its GPS tags. Without one, the whole layer is searched at every turn. "
+        "A match that could be chance is refused.\n"
         "Each point has a quality and a standard deviation. Give the result, with the same image, "
         "to 'Georeference raster' or 'Fit model to control points'."
     )
@@ -53,10 +58,7 @@ class MatchPoints(Algorithm):
         count = whole_number("COUNT", tr("Points to look for"), DEFAULT_COUNT, MIN_COUNT, MAX_COUNT)
         return [
             image_input(),
-            hinted(
-                QgsProcessingParameterRasterLayer("REFERENCE", tr("Reference")),
-                tr("A georeferenced raster of the same place. The points get its CRS."),
-            ),
+            reference_input(),
             *control_point_parameters(source=False),
             advanced(count, tr("Blank areas and small images give fewer.")),
             band("INPUT_BAND", tr("Band of the image"), "INPUT"),
@@ -65,22 +67,49 @@ class MatchPoints(Algorithm):
         ]
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.matching.match import match_points
         from .support.gcp_layer import write_gcp_layer
         from .support.layers import present
 
-        points = match_points(
-            job.raster("INPUT"),
-            job.raster("REFERENCE"),
-            read_control_points(job, "INPUT", optional=True),
-            count=job.integer("COUNT") or DEFAULT_COUNT,
-            image_band=job.integer("INPUT_BAND") or None,
-            reference_band=job.integer("REFERENCE_BAND") or None,
-            feedback=job.feedback,
-        )
+        points = matched_points(job, job.feedback)
         output = write_gcp_layer(job, "OUTPUT", points, {"quality": points.quality})
         present(job, output, tr("matched points"), _style)
         return {"OUTPUT": output}
+
+
+def reference_input(*, optional: bool = False) -> Any:
+    label = tr("Reference to match") if optional else tr("Reference")
+    hint = tr("A raster, web map or vector layer of the same place. The points get its CRS.")
+    if optional:
+        hint += " " + tr("With it, control points are only a rough start, and may be left out.")
+    return hinted(QgsProcessingParameterMapLayer("REFERENCE", label, optional=optional), hint)
+
+
+def read_reference(job: Job) -> Any:
+    """The parameter REFERENCE as `match_points` takes it; None if it is empty."""
+    from .support.job import is_null
+    from .support.reference import as_reference
+
+    layer, given = job.layer("REFERENCE"), job.parameters.get("REFERENCE")
+    if layer is None and not is_null(given):
+        raise RbncError(tr("The reference {} cannot be opened as a layer.").format(given))
+    return None if layer is None else as_reference(layer)
+
+
+def matched_points(job: Job, feedback: Feedback) -> ControlPoints:
+    """The matches of INPUT to REFERENCE, starting from the control points if there are any."""
+    from ..rbnc_plugin.gcps.sidecars import sidecar_of
+    from ..rbnc_plugin.matching.match import match_points
+
+    image = job.raster("INPUT")
+    return match_points(
+        image,
+        read_reference(job),
+        read_control_points(job, "INPUT", optional=not sidecar_of(image)),
+        count=job.integer("COUNT") or DEFAULT_COUNT,
+        image_band=job.integer("INPUT_BAND") or None,
+        reference_band=job.integer("REFERENCE_BAND") or None,
+        feedback=feedback,
+    )
 
 
 def _style(layer: Any) -> None:

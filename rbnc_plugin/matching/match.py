@@ -19,10 +19,14 @@ from ..runtime.blas import single_threaded_blas
 from ..runtime.optional import require
 from ..runtime.output import PathLike
 from . import DEFAULT_COUNT, MAX_COUNT, MIN_COUNT
+from .clicks import with_clicks, within_reach
+from .drawn import Drawable, drawing_for
+from .raster import Raster
+from .rough import Rough, rough_place
 
 if TYPE_CHECKING:
     from .attempt import Match
-    from .raster import Raster
+    from .starts import Starts
     from .windows import Matches
 
 _GOOD_SHARE = 0.5
@@ -31,7 +35,7 @@ _GOOD_SHARE = 0.5
 @single_threaded_blas()
 def match_points(
     image: PathLike,
-    reference: PathLike,
+    reference: PathLike | Drawable,
     points: ControlPoints | None = None,
     *,
     count: int = DEFAULT_COUNT,
@@ -45,8 +49,6 @@ def match_points(
     georeferencing, or features that both rasters show. Raises if the rasters do not match.
     """
     require("scipy", "Matching images")
-    from .attempt import attempt
-    from .raster import Raster
     from .starts import Starts
 
     if not isinstance(count, Integral) or not MIN_COUNT <= int(count) <= MAX_COUNT:
@@ -55,12 +57,30 @@ def match_points(
         )
     if not isinstance(points, (ControlPoints, type(None))):
         raise RbncError("Give the rough points as rbnc.read_gcps or ControlPoints.of returns them.")
-    ours, theirs = Raster.open(image, image_band), Raster.open(reference, reference_band)
+    ours = Raster.open(image, image_band)
     if points is not None:
         points = tie_to_source(points, ours.frame, feedback)
         if points.frame.mask is not None:
             ours = replace(ours, frame=replace(ours.frame, mask=points.frame.mask))
-    starts = Starts(ours, theirs, points, feedback.part(0, 0.3))
+    rough = rough_place(ours, points, feedback.part(0, 0))
+    if not isinstance(reference, Drawable):
+        theirs = Raster.open(reference, reference_band)
+        if rough and not rough.clicks and not theirs.georeferenced:
+            rough = None
+        return _matched(Starts(ours, theirs, rough, feedback.part(0, 0.3)), count, feedback)
+    if rough is None:
+        first, feedback = feedback.part(0, 0.5), feedback.part(0.5, 1)
+        whole = drawing_for(reference, ours, None, first.part(0, 0))
+        found = _matched(Starts(ours, whole, None, first.part(0, 0.3)), count, first)
+        rough = replace(Rough.of_points("that match", found, first.part(1, 1)), clicks=None)
+    drawing = drawing_for(reference, ours, rough, feedback.part(0, 0.1))
+    starts = Starts(ours, drawing, rough, feedback.part(0.1, 0.3), framed=False)
+    return _matched(starts, count, feedback)
+
+
+def _matched(starts: Starts, count: int, feedback: Feedback) -> ControlPoints:
+    from .attempt import attempt
+
     for start in starts:
         match = attempt(start, count, feedback.part(0.3, 1))
         if match is None:
@@ -71,8 +91,19 @@ def match_points(
                 "pattern does. Give three or more rough control points, each nearer to its true "
                 "place than half the pattern's period."
             )
+        clicks = starts.rough.clicks if starts.rough else None
+        crs = clicks.crs if clicks else None
+        points = _control_points(match.matches, starts.image, starts.reference, crs)
+        if clicks and match.matches.share < _GOOD_SHARE:
+            believed = within_reach(clicks, points)
+            if believed.mean() < _GOOD_SHARE or believed.sum() < 12:
+                continue
+            points = points.take(believed)
         _log(match, start.origin, feedback)
-        return _control_points(match.matches, ours, theirs, points.crs if points else None)
+        if clicks and start.rough:
+            pixels = match.alignment.guide(clicks.frame.to_pixels(clicks.points.source))
+            return with_clicks(clicks, points, starts.reference.to_map(pixels))
+        return points
     raise RbncError(starts.complaint())
 
 

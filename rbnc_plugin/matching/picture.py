@@ -32,6 +32,7 @@ class Picture:
 
     def __init__(self, raster: Raster, feedback: Feedback, bounds: Bounds | None = None) -> None:
         self._dataset, self._bands, self.aspect = raster.dataset, raster.bands, raster.aspect
+        self._mix = np.ones(len(raster.bands)) if raster.mix is None else raster.mix
         self._cache = CacheLimit(raster.dataset, megabytes=128)
         self._kept, self._whole = _kept_cells(raster), raster.size
         self.origin, end = np.reshape(bounds or raster.bounds, (2, 2)).astype(int)
@@ -148,10 +149,10 @@ class Picture:
         request = {"resample_alg": gdal.GRIORA_Average}
         total = np.zeros((end - start)[::-1], np.float32)
         with reading(self._dataset.GetDescription()):
-            for band in self._bands:
+            for band, weight in zip(self._bands, self._mix.astype(np.float32)):
                 values = band.ReadAsArray(*box.tolist(), **request)
                 with np.errstate(all="ignore"):
-                    total += _brightness(values, band.GetColorTable())
+                    total += weight * _brightness(values, band.GetColorTable())
                 if not band.GetMaskFlags() & gdal.GMF_ALL_VALID:
                     total[band.GetMaskBand().ReadAsArray(*box.tolist(), **request) < 192] = np.nan
             self._cache.enforce()

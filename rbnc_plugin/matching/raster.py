@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from osgeo import gdal
 
-from ..coordinates.crs import reprojection
+from ..coordinates.crs import reprojection, same_crs
 from ..coordinates.frame import SourceFrame
 from ..coordinates.ground import ground_jacobian
 from ..coordinates.mask_file import with_saved_mask
 from ..coordinates.raster_source import raster_frame
 from ..coordinates.source_view import SourceView, shown_view
-from ..engine.arrays import Array, Bounds, jacobians, lengths
+from ..engine.arrays import Array, Bounds, Mapping, jacobians, lengths
 from ..engine.errors import RbncError
 from ..raster.bands import Bands
 from ..runtime.output import PathLike
 from ..runtime.raster_file import name_of, open_raster, reading
+from ..runtime.raster_names import raster_name
 
 _SMALLEST = 64  # pixels along a side
 
 
 @dataclass(frozen=True, eq=False)
 class Raster:
+    name: str  # opens it again, unless it is a drawing
     dataset: gdal.Dataset
     bands: list[gdal.Band]  # those whose sum is matched
     frame: SourceFrame
     view: SourceView  # the map, as QGIS shows the raster
+    mix: Array | None = None  # weights for `bands`, in place of equal ones
 
     @classmethod
     def open(cls, path: PathLike, band: int | None) -> Raster:
@@ -36,10 +39,15 @@ class Raster:
             raise RbncError(
                 f"{name_of(dataset)} is too small to match: it needs {_SMALLEST} pixels a side."
             )
-        frame = with_saved_mask(raster_frame(dataset), path)
-        with reading(name_of(dataset)):
+        raster = cls.of(dataset, raster_name(path), band)
+        return replace(raster, frame=with_saved_mask(raster.frame, path))
+
+    @classmethod
+    def of(cls, dataset: gdal.Dataset, name: str, band: int | None = None) -> Raster:
+        frame = raster_frame(dataset)
+        with reading(name):
             bands = _bands(dataset, band)
-        return cls(dataset, bands, frame, shown_view(frame))
+        return cls(name, dataset, bands, frame, shown_view(frame))
 
     @property
     def size(self) -> Array:
@@ -65,11 +73,11 @@ class Raster:
     def to_map(self, pixels: Array) -> Array:
         return self.view.from_source(self.frame.from_pixels(pixels))
 
-    def to_pixels(self, xy: Array, crs: str | None) -> Array:
-        """From map positions in `crs`. If either has no CRS, they are taken to share one."""
-        if crs and self.view.crs:
-            xy = reprojection(crs, self.view.crs)(xy)
-        return self.frame.to_pixels(self.view.to_source(xy))
+    def from_map(self, crs: str | None) -> Mapping:
+        """From positions in `crs` to pixels. If either has no CRS, they are taken to share one."""
+        own = self.view.crs
+        onward = reprojection(crs, own) if crs and own and not same_crs(crs, own) else np.asarray
+        return lambda xy: self.frame.to_pixels(self.view.to_source(onward(xy)))
 
 
 def _bands(dataset: gdal.Dataset, number: int | None) -> list[gdal.Band]:

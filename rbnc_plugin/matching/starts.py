@@ -9,23 +9,23 @@ from itertools import islice
 
 import numpy as np
 
-from ..engine.arrays import Array, Bounds, Mapping, bounds_of, grid_over, lengths
-from ..engine.errors import Cancelled, RbncError
+from ..engine.arrays import Bounds, bounds_of, grid_over, lengths
 from ..engine.feedback import Feedback
 from ..engine.threads import in_threads
-from ..gcps.read import read_gcps, sidecar_of
-from ..model.points import ControlPoints
 from .alignment import Alignment
+from .colours import telling_mixes
 from .feature_guides import BUDGETS, FeatureGuides
-from .guide import fit_guide
-from .overlap import Overlap
 from .picture import Picture
 from .raster import Raster
+from .rough import Rough, probes_over
 from .search import Search
 
 _MARGIN = 1.0  # of the image's size: how far from a rough start the reference is read
 _GLANCES, _SEARCH_STARTS = 12, 3  # placements that get a closer look, and a full attempt
 _PROMISING, _LIKELY = 0.9, 2.0  # scores of that look; unrelated rasters reach about 1
+_COLOURS_LEAD = (
+    1.15  # grey is the sharper, in a JPEG above all, so colours must score this much more
+)
 _AS_GOOD = 0.92  # of the best score, for another placement
 
 
@@ -45,83 +45,62 @@ class Starts:
 
     image: Raster
     reference: Raster
-    points: ControlPoints | None
+    rough: Rough | None
     feedback: Feedback
+    framed: bool = True  # the reference could be a printed sheet
 
     def __iter__(self) -> Iterator[Start]:
-        rough, image = self._rough, Picture(self.image, self.feedback.part(0, 0.5))
+        rough, image = self.rough, Picture(self.image, self.feedback.part(0, 0.5))
         for region in dict.fromkeys([self._region or self.reference.bounds, self.reference.bounds]):
-            reference = Picture(self.reference, self.feedback.part(0.5, 1), region)
+            reference, scale = Picture(self.reference, self.feedback.part(0.5, 1), region), None
             if rough:
+                alignment = Alignment(image, reference, rough.guide(self.reference))
                 if self._region:
-                    yield Start(rough[0], Alignment(image, reference, rough[1]), rough=True)
-                self.feedback.warn(f"No match lies near {rough[0]}. Looking further afield.")
-            overlap = rough and Overlap.of(image, reference, rough[1])
-            scale, rough = overlap.scale if overlap else None, None
+                    for one in self._in_telling_colours(alignment, region):
+                        yield Start(rough.origin, one, rough=True, framed=self.framed)
+                self.feedback.warn(f"No match lies near {rough.origin}. Looking further afield.")
+                scale, rough = alignment.overlap.scale if alignment.overlap else None, None
             yield from _found(image, reference, scale, self.feedback.part(1, 1))
+
+    def _in_telling_colours(self, grey: Alignment, region: Bounds) -> Iterator[Alignment]:
+        """The grey pictures and, if colours show more, those too; the more promising first."""
+        mixes = telling_mixes(self.image, self.reference, grey.guide)
+        if mixes is None:
+            yield grey
+            return
+        done = self.feedback.part(1, 1)
+        mixed = Alignment(Picture(mixes[0], done), Picture(mixes[1], done, region), grey.guide)
+        better = mixed.glanced()[0] > _COLOURS_LEAD * grey.glanced()[0]
+        yield from (mixed, grey) if better else (grey, mixed)
 
     def complaint(self) -> str:
         """What to tell the user when no start led anywhere."""
-        if self._rough is None:
+        if self.rough is None:
             return (
                 "The image does not match the reference: it was not found there, at any turn. If "
                 "they do show the same place, give three or more rough control points."
             )
         if self._region is None:
             return (
-                f"The image does not match the reference: by {self._rough[0]} it lies outside "
+                f"The image does not match the reference: by {self.rough.origin} it lies outside "
                 "the reference. Check the CRS, or give three or more control points that lie on it."
             )
         return (
-            f"The image does not match the reference, neither near {self._rough[0]} nor elsewhere. "
-            "Check that both show the same place and look alike, as a drawn map and a photo do "
-            "not. Better rough points, or other bands, may help."
+            f"The image does not match the reference, neither near {self.rough.origin} nor "
+            "elsewhere. Check that both show the same place, and some of the same shapes. Better "
+            "rough points, or other bands, may help."
         )
-
-    @cached_property
-    def _rough(self) -> tuple[str, Mapping] | None:
-        """The start that is known without a look at the pixels, and its name."""
-        points = self._sidecar() if self.points is None else self.points
-        if points is not None:
-            points = points.take(points.enabled)
-            pixels = self.image.frame.to_pixels(points.source)
-            guide = self._guide(pixels, points.target, points.crs)
-            if guide is not None:
-                saved = self.points is None
-                return "the image's saved points" if saved else "the rough control points", guide
-            self.feedback.warn("The control points give no start: two or more are needed.")
-        if self.image.georeferenced and self.reference.georeferenced:
-            # Many nodes, as a change of projection bends.
-            pixels = grid_over(self.image.bounds, 12, 12)
-            guide = self._guide(pixels, self.image.to_map(pixels), self.image.view.crs)
-            if guide is not None:
-                return "the image's own georeferencing", guide
-        return None
-
-    def _sidecar(self) -> ControlPoints | None:
-        path = self.image.dataset.GetDescription()
-        try:
-            return read_gcps(path, feedback=self.feedback.part(0, 0)) if sidecar_of(path) else None
-        except Cancelled:
-            raise
-        except RbncError as error:  # the user did not ask for this file
-            self.feedback.warn(str(error))
-            return None
-
-    def _guide(self, pixels: Array, target: Array, crs: str | None) -> Mapping | None:
-        target = self.reference.to_pixels(target, crs)
-        known = np.isfinite(target).all(axis=1)
-        if min(len(np.unique(side[known], axis=0)) for side in (pixels, target)) < 2:
-            return None
-        return fit_guide(pixels[known], target[known], self.feedback.part(0, 0))
 
     @cached_property
     def _region(self) -> Bounds | None:
         """The reference's pixels around the rough start; None if it misses the reference."""
-        if self._rough is None:
+        if self.rough is None:
             return None
-        landed = self._rough[1](grid_over(self.image.bounds, 12, 12))
-        low, high = np.reshape(bounds_of(landed[np.isfinite(landed).all(axis=1)]), (2, 2))
+        landed = self.rough.guide(self.reference)(probes_over(self.image))
+        landed = landed[np.isfinite(landed).all(axis=1)]
+        if not len(landed):
+            return None
+        low, high = np.reshape(bounds_of(landed), (2, 2))
         margin = _MARGIN * (high - low)
         low, high = np.clip([low - margin, high + margin], 0, self.reference.size).astype(int)
         return (low[0], low[1], high[0], high[1]) if (high - low).min() > 16 else None

@@ -77,3 +77,13 @@ def test_the_chain_lays_the_image_on_the_reference(processing, pair, clicks, tmp
     others = [likeness(shift) for shift in ((0.4, 0), (-0.4, 0), (0, 0.4), (0, -0.4))]
     assert likeness((0, 0)) > max(0.85, *others)
     assert QgsVectorLayer(str(tmp_path / "r.gpkg")).featureCount() > 200
+
+
+def test_georeference_raster_needs_no_points_with_a_reference(run, pair, tmp_path):
+    outputs = {"OUTPUT": tmp_path / "aligned.tif", "MODEL": tmp_path / "m.json"}
+    assert run("georeferenceraster", **pair, **outputs)["MEAN_ERROR"] < 0.2
+    grid = COPY.textured()
+    assert COPY.errors(grid, rbnc.load(outputs["MODEL"]).forward(grid) - CORNER).mean() < 0.1
+    assert Result(outputs["OUTPUT"]).shown.mean() > 0.6
+    with pytest.raises(QgsProcessingException, match="input"):
+        run("georeferenceraster", **pair, OUTPUT=pair["REFERENCE"])

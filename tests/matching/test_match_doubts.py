@@ -93,3 +93,13 @@ def test_only_what_lies_inside_the_mask_is_matched(tmp_path):
     assert len(points) > 80
     assert points.frame.mask.contains(points.source).all()
     assert COPY.errors(points.source, points.target).mean() < 0.1
+
+
+def test_clicks_beyond_the_matches_stay_in_the_result(tmp_path):
+    """The reference shows a third of the image, and the matches alone would lose the rest."""
+    image, clicks = save(tmp_path / "a.tif", COPY.values()), COPY.clicks()
+    points = rbnc.match_points(image, save(tmp_path / "b.tif", LAND[:, :190]), clicks)
+    assert [name for name in points.ids if "given" in name] == ["given 2", "given 3", "given 5"]
+    grid = COPY.textured()
+    before, after = (COPY.errors(grid, rbnc.fit(some).forward(grid)) for some in (clicks, points))
+    assert after.mean() < before.mean()
