@@ -14,6 +14,7 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
+from .match_points import read_reference, reference_input
 from .support.base import Algorithm, tr
 from .support.control_points import gcp_crs_parameter
 from .support.fit_settings import read_settings, settings_parameters
@@ -37,6 +38,7 @@ class GeoreferenceFolder(Algorithm):
         "An image's points are those in the .points file beside it, or those embedded in it. "
         "Each image gives a GeoTIFF and a model. The summary lists each sheet's points, method, "
         "error, blunders and status.\n"
+        "With a reference, each image is matched to it, and needs no points.\n"
         "A bad sheet does not stop the others. Run it again into the same folder, and it skips "
         "the sheets whose image, points and settings have not changed."
     )
@@ -45,6 +47,7 @@ class GeoreferenceFolder(Algorithm):
         folder = QgsProcessingParameterFile.Behavior.Folder
         return [
             QgsProcessingParameterFile("INPUT", tr("Folder of images"), folder),
+            reference_input(optional=True),
             gcp_crs_parameter(),
             *warp_parameters(archive=True),
             *settings_parameters(),
@@ -65,6 +68,7 @@ class GeoreferenceFolder(Algorithm):
             job.file("INPUT") or "",
             output,
             summary=table if as_csv else None,
+            reference=read_reference(job),
             crs=job.crs("GCP_CRS"),
             settings=read_settings(job),
             target_crs=options.pop("crs"),

@@ -172,7 +172,7 @@ def _rendered(
 
 
 @contextmanager
-def _on_cancel(feedback: Feedback, stop: Callable[[], None]) -> Iterator[None]:
+def _on_cancel(feedback: Feedback, stop: Callable[[], object]) -> Iterator[None]:
     """Call `stop` if the user cancels while this thread waits in an event loop."""
     timer = QTimer()
     timer.timeout.connect(lambda: feedback.cancelled() and stop())

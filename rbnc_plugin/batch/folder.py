@@ -22,10 +22,13 @@ from ..engine.settings import FITTED_GEOMETRIES, METHODS, Settings
 from ..gcps.cells import csv_text
 from ..gcps.file import GcpFile
 from ..gcps.read import read_gcps, sidecar_of
+from ..matching.drawn import Drawable
+from ..matching.match import match_points
 from ..model.fitting import fit
 from ..model.model import Model
 from ..raster.warp import warp_raster
 from ..runtime.output import PathLike, check_output, staged, together
+from ..runtime.raster_names import RasterName, raster_name
 from .records import Record
 from .search import find_images
 
@@ -61,6 +64,7 @@ class _Sheet:
     crs: str | None
     settings: Settings
     warp: dict[str, Any]
+    reference: RasterName | Drawable | None
     run: str  # Dask reuses the result of a call with equal arguments, but the files may be new
 
 
@@ -69,6 +73,7 @@ def georeference_folder(
     output: PathLike,
     *,
     summary: PathLike | None = None,
+    reference: Any = None,
     crs: Any = None,
     settings: Settings | None = None,
     target_crs: Any = None,
@@ -84,7 +89,8 @@ def georeference_folder(
     that was finished with the same inputs and settings is skipped, and only what an earlier run
     wrote is ever replaced. `crs` serves points that name none; `target_crs` and the options after
     it go to `warp_raster`. Each sheet is one task of `executor`, whose workers need this package
-    and the same paths.
+    and the same paths. With a `reference`, as `match_points` takes it, each image is matched to
+    that, and needs no points.
     """
     folder, output = Path(folder).resolve(), Path(output).resolve()
     if not folder.is_dir():
@@ -93,6 +99,12 @@ def georeference_folder(
         raise RbncError("The outputs would mix with the images. Choose another output folder.")
     check_output(output, kind="folder")
     images, left_out = find_images(folder, feedback)
+    if not isinstance(reference, (Drawable, type(None))):
+        reference = raster_name(reference)
+        own = {Path(name).resolve() for name in _reference_files(reference)}
+        for image in [image for image in images if (folder / image).resolve() in own]:
+            images.remove(image)
+            left_out[image] = "It is the reference."
     if not images:
         raise RbncError(f"There are no images in {folder}.")
     summary = _check_summary(summary, output, [folder / image for image in images])
@@ -106,7 +118,7 @@ def georeference_folder(
         "resampling": resampling,
         "creation_options": creation_options,
     }
-    shared = to_wkt(crs), settings or Settings(), warp, uuid.uuid4().hex
+    shared = to_wkt(crs), settings or Settings(), warp, reference, uuid.uuid4().hex
     sheets = [_Sheet(folder, image, output, stem, *shared) for image, stem in zip(images, stems)]
     results = []
     for result in chain(
@@ -193,17 +205,24 @@ def _failure(sheet: _Sheet, error: BaseException) -> SheetResult:
 def _georeference(sheet: _Sheet, feedback: Feedback) -> SheetResult:
     image = sheet.folder / sheet.image
     dataset, sidecar = open_raster(image), sidecar_of(image)
-    if not sidecar and not dataset.GetGCPCount():
+    has_points = bool(sidecar or dataset.GetGCPCount())
+    if not has_points and sheet.reference is None:
         return SheetResult(sheet.image, NO_POINTS)
     record = Record(sheet.output, sheet.stem)
     inputs = [*raster_files(dataset), *([str(sidecar)] if sidecar else [])]
+    inputs += _reference_files(sheet.reference)
     fingerprint = _fingerprint(sheet, inputs, sidecar)
     if finished := record.result(fingerprint):
         return replace(SheetResult(**finished), status=SKIPPED)
     record.check(inputs)
     warnings: list[str] = []
     feedback = replace(feedback.muted(), warn=warnings.append)
-    points = read_gcps(image, crs=sheet.crs, feedback=feedback)
+    if sheet.reference is None:
+        points = read_gcps(image, crs=sheet.crs, feedback=feedback)
+    else:
+        rough = read_gcps(image, crs=sheet.crs, feedback=feedback) if has_points else None
+        points = match_points(image, sheet.reference, rough, feedback=feedback.part(0, 0.4))
+        feedback = feedback.part(0.4, 1)
     model = fit(points, settings=sheet.settings, feedback=feedback.part(0, 0.3))
     raster, model_file = record.files
     with together():
@@ -215,11 +234,24 @@ def _georeference(sheet: _Sheet, feedback: Feedback) -> SheetResult:
     return result
 
 
+def _reference_files(reference: RasterName | Drawable | None) -> list[str]:
+    if not isinstance(reference, RasterName):
+        return []
+    # QGIS saves statistics in an .aux.xml whenever it has shown a raster.
+    names = raster_files(open_raster(reference))
+    return [name for name in names if os.path.isfile(name) and not name.endswith(".aux.xml")]
+
+
 def _fingerprint(sheet: _Sheet, inputs: list[str], sidecar: Path | None) -> str:
     """Images count by size and time, as hashing an archive would take hours; points by content."""
     stamps = [os.stat(name) for name in inputs if Path(name) != sidecar]
     files = [(stamp.st_size, stamp.st_mtime_ns) for stamp in stamps]
     described = repr((sheet.image, files, sheet.crs, sheet.settings, sheet.warp))
+    if isinstance(sheet.reference, RasterName):
+        placed = open_raster(sheet.reference)
+        described += repr((sheet.reference, placed.GetGeoTransform(), placed.GetProjection()))
+    elif sheet.reference is not None:
+        described += repr(sheet.reference)
     points = GcpFile(str(sidecar)).text if sidecar else ""
     return hashlib.sha256((described + points).encode()).hexdigest()
 

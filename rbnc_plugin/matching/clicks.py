@@ -36,8 +36,7 @@ def with_clicks(clicks: Model, matched: ControlPoints, expected: Array) -> Contr
     """
     given = clicks.points
     target = _in_crs(given.target, given.crs, matched.crs)
-    used = given.enabled & ~given.check & np.isfinite(target).all(axis=1)
-    used[list(clicks.outliers)] = False
+    used = clicks.used & np.isfinite(target).all(axis=1)
     misses = lengths(ground_offsets(matched.crs, expected, target))
     covariance = given.target_covariance
     if covariance is None:
@@ -45,7 +44,8 @@ def with_clicks(clicks: Model, matched: ControlPoints, expected: Array) -> Contr
 
     gap = np.median(lengths(matched.source[nearest(matched.source, 1)[:, 0]] - matched.source))
     distances = np.array([lengths(matched.source - place).min() for place in given.source])
-    precision = np.median(np.trace(matched.target_covariance, axis1=1, axis2=2))
+    measured = np.asarray(matched.target_covariance)
+    precision = np.median(np.trace(measured, axis1=1, axis2=2))
     superseded = np.trace(covariance, axis1=1, axis2=2) > _SUPERSEDED**2 * precision
     kept = used & ~(superseded & (distances < _COVERED * gap))
     kept |= given.check & given.enabled & np.isfinite(target).all(axis=1)
@@ -57,11 +57,11 @@ def with_clicks(clicks: Model, matched: ControlPoints, expected: Array) -> Contr
         ids=[*matched.ids, *(f"given {given.ids[row]}" for row in rows)],
         check=np.append(matched.check, given.check[rows]),
         keep=np.append(matched.keep, given.keep[rows]),
-        target_sigma=np.concatenate([matched.target_covariance, covariance[rows]]),
+        target_sigma=np.concatenate([measured, covariance[rows]]),
         frame=matched.frame,
         map_crs=given.map_crs,
     )
-    return replace(joined, quality=np.append(matched.quality, np.zeros(len(rows))))
+    return replace(joined, quality=np.append(np.asarray(matched.quality), np.zeros(len(rows))))
 
 
 def _deviation(clicks: Model, misses: Array) -> float:

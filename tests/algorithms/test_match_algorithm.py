@@ -87,3 +87,25 @@ def test_georeference_raster_needs_no_points_with_a_reference(run, pair, tmp_pat
     assert Result(outputs["OUTPUT"]).shown.mean() > 0.6
     with pytest.raises(QgsProcessingException, match="input"):
         run("georeferenceraster", **pair, OUTPUT=pair["REFERENCE"])
+
+
+def test_a_folder_without_points_is_matched_to_the_reference(run, pair, tmp_path_factory):
+    folder, output = pair["INPUT"].parent, tmp_path_factory.mktemp("placed")
+    save(folder / "elsewhere.tif", landscape(200, 200, 1))
+
+    def statuses():
+        table = run(
+            "georeferencefolder",
+            INPUT=folder,
+            REFERENCE=pair["REFERENCE"],
+            OUTPUT=output,
+            SUMMARY="memory:",
+        )["SUMMARY"]
+        return {row["image"]: row["status"] for row in table.getFeatures()}
+
+    assert statuses() == {"elsewhere.tif": "failed", "ortho.tif": "left out", "photo.tif": "done"}
+    model, grid = rbnc.load(output / "photo.rbnc.json"), COPY.textured()
+    assert COPY.errors(grid, model.forward(grid) - CORNER).mean() < 0.1
+    assert statuses()["photo.tif"] == "skipped"
+    on_the_map(pair["REFERENCE"], LAND, shift=5)
+    assert statuses()["photo.tif"] == "done"
