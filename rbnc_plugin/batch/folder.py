@@ -21,7 +21,8 @@ from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.settings import FITTED_GEOMETRIES, METHODS, Settings
 from ..gcps.cells import csv_text
 from ..gcps.file import GcpFile
-from ..gcps.read import read_gcps, sidecar_of
+from ..gcps.read import read_gcps
+from ..gcps.sidecars import sidecar_of
 from ..matching.drawn import Drawable
 from ..matching.match import match_points
 from ..model.fitting import fit

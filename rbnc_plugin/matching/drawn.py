@@ -17,7 +17,7 @@ from .rough import Rough, probes_over
 MOST_PIXELS = 9_000_000  # of a drawing: some 170 tiles of 256 pixels
 _OVERVIEW_PIXELS = 3_000_000  # of a whole layer, in which an image without a start is sought
 _LEAST_SIDE, _MOST_SIDE = 64, 6000
-_MARGIN = 0.12  # of the image's size, on each side: how far off a start may be
+_MARGIN, _VAGUE_MARGIN = 0.12, 0.6  # of the image's size, on each side: how far off a start may be
 
 
 class Drawable(ABC):
@@ -80,7 +80,7 @@ def _footprint(layer: Drawable, image: Raster, rough: Rough) -> tuple[Array, flo
         raise RbncError(f"By {rough.origin}, the image has no place in the CRS of {layer.name}.")
     pixel = float(np.nanmedian(sizes))
     landed = landed[sizes < 4 * pixel]  # ground near a horizon is too coarse to match
-    margin = _MARGIN * np.ptp(landed, axis=0).mean()
+    margin = (_VAGUE_MARGIN if rough.vague else _MARGIN) * np.ptp(landed, axis=0).mean()
     return np.array([landed.min(axis=0) - margin, landed.max(axis=0) + margin]), pixel
 
 

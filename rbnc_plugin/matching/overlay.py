@@ -27,7 +27,7 @@ class Overlay:
         low, high = overlap.box
         origin = np.floor(low / step) * step
         columns, rows = size = np.maximum((high - origin) / step, 2).astype(int)
-        across, down = _interpolation(columns), _interpolation(rows)
+        across, down = interpolation(columns, _NODE_SPACING), interpolation(rows, _NODE_SPACING)
         x, y = (np.arange(weights.shape[1]) * _NODE_SPACING + 0.5 for weights in (across, down))
         nodes = origin + step * np.dstack(np.meshgrid(x, y))
         landed = guide(nodes.reshape(-1, 2)).T.reshape(2, len(y), len(x))
@@ -37,7 +37,7 @@ class Overlay:
         return cls(origin, step, overlap.image.resampled(origin, step, size), theirs)
 
 
-def _interpolation(count: int) -> Array:
-    """(count, nodes): the weights of linear interpolation between evenly spaced nodes."""
-    nodes = np.arange((count - 1) // _NODE_SPACING + 2)
-    return np.maximum(1 - np.abs(np.arange(count)[:, None] / _NODE_SPACING - nodes), 0)
+def interpolation(count: int, spacing: int) -> Array:
+    """(count, nodes): the weights of linear interpolation between nodes at every `spacing`."""
+    nodes = np.arange((count - 1) // spacing + 2)
+    return np.maximum(1 - np.abs(np.arange(count)[:, None] / spacing - nodes), 0)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from ..coordinates.crs import to_wkt
 from ..engine.arrays import Array, Mapping, grid_over
 from ..engine.errors import Cancelled, RbncError
 from ..engine.feedback import Feedback
@@ -14,6 +16,7 @@ from ..gcps.sidecars import sidecar_of
 from ..model.fitting import fit
 from ..model.model import Model
 from ..model.points import ControlPoints
+from .gps import GPS_CRS, place_by_gps
 from .raster import Raster
 
 _PROBES = 12  # along each side of the image
@@ -25,18 +28,17 @@ class Rough:
     to_map: Mapping  # from the image's (pixel, line)
     crs: str | None
     clicks: Model | None = None  # the fit to the user's points, if they are the origin
+    vague: bool = False  # it may be a whole image off, and turned any way
 
     @classmethod
-    def of_points(cls, origin: str, points: ControlPoints, feedback: Feedback) -> Rough:
+    def of_points(cls, origin: str, points: ControlPoints, dem: Any, feedback: Feedback) -> Rough:
         try:
-            model = fit(points, feedback=feedback.muted())
+            model = fit(points, dem=dem, feedback=feedback.muted())
         except Cancelled:
             raise
         except RbncError:  # points on one line still fix a similarity
             model = fit(points, geometry="similarity", feedback=feedback.muted())
-        return cls(
-            origin, lambda xy: model.forward(points.frame.from_pixels(xy)), points.crs, model
-        )
+        return cls(origin, lambda xy: model.forward(model.frame.from_pixels(xy)), model.crs, model)
 
     def guide(self, reference: Raster) -> Mapping:
         """From the image's (pixel, line) to the reference's."""
@@ -55,19 +57,23 @@ def probes_over(image: Raster) -> Array:
     return grid_over((left, top, right, bottom), _PROBES, _PROBES)
 
 
-def rough_place(image: Raster, points: ControlPoints | None, feedback: Feedback) -> Rough | None:
-    """By the given points, the image's saved points, or its own georeferencing."""
+def rough_place(
+    image: Raster, points: ControlPoints | None, dem: Any, feedback: Feedback
+) -> Rough | None:
+    """By the given points, the image's saved points, its own georeferencing, or its GPS tags."""
     origin = "the image's saved points" if points is None else "the rough control points"
     points = _saved_points(image, feedback) if points is None else points
     if points is not None:
         try:
-            return Rough.of_points(origin, points, feedback)
+            return Rough.of_points(origin, points, dem, feedback)
         except Cancelled:
             raise
         except RbncError as error:
             feedback.warn(f"The control points give no start. {error}")
     if image.georeferenced:
         return Rough("the image's own georeferencing", image.to_map, image.view.crs)
+    if to_map := place_by_gps(image, dem):
+        return Rough("the photo's GPS tags", to_map, to_wkt(GPS_CRS), vague=True)
     return None
 
 

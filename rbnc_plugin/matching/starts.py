@@ -57,8 +57,9 @@ class Starts:
                 alignment = Alignment(image, reference, rough.guide(self.reference))
                 if self._region:
                     for one in self._in_telling_colours(alignment, region):
-                        yield Start(rough.origin, one, rough=True, framed=self.framed)
-                self.feedback.warn(f"No match lies near {rough.origin}. Looking further afield.")
+                        yield Start(rough.origin, one, rough=not rough.vague, framed=self.framed)
+                log = self.feedback.info if rough.vague else self.feedback.warn
+                log(f"No match lies near {rough.origin}. Looking further afield.")
                 scale, rough = alignment.overlap.scale if alignment.overlap else None, None
             yield from _found(image, reference, scale, self.feedback.part(1, 1))
 
@@ -75,7 +76,7 @@ class Starts:
 
     def complaint(self) -> str:
         """What to tell the user when no start led anywhere."""
-        if self.rough is None:
+        if self.rough is None or self.rough.vague:
             return (
                 "The image does not match the reference: it was not found there, at any turn. If "
                 "they do show the same place, give three or more rough control points."

@@ -1,0 +1,53 @@
+"""A match as the user gets it: control points, and lines in the log."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..coordinates.ground import ground_jacobian
+from ..engine.accuracy import rounded
+from ..engine.arrays import jacobians, propagate
+from ..engine.feedback import Feedback
+from ..model.points import ControlPoints
+from .attempt import GOOD_SHARE, Match
+from .raster import Raster
+from .windows import Matches
+
+
+def log_match(match: Match, origin: str, feedback: Feedback) -> None:
+    matches = match.matches
+    feedback.info(
+        f"Starting from {origin}, {len(matches)} of {matches.tried} windows matched, typically to "
+        f"{rounded(np.median(matches.deviation))} pixels of the reference."
+    )
+    if match.by_edges:
+        feedback.info(f"{match.by_edges} of them matched only by the direction of their edges.")
+    if matches.share < GOOD_SHARE:
+        feedback.warn(
+            f"Only {matches.share:.0%} of the overlap matches: the rest has changed, or shows "
+            "something else. Check where the points lie; a model is right only among them."
+        )
+    if match.ambiguous:
+        feedback.warn(
+            "The pattern repeats, and the next period fits as well, so the match may be a whole "
+            f"period off. Check it against {origin}."
+        )
+
+
+def control_points(
+    matches: Matches, ours: Raster, theirs: Raster, crs: str | None
+) -> ControlPoints:
+    """In the reference's CRS; or in `crs`, if it is georeferenced but names none."""
+    crs = theirs.view.crs or (crs if theirs.georeferenced else None)
+    target = theirs.to_map(matches.target)
+    to_ground = ground_jacobian(crs, target) @ jacobians(theirs.to_map, matches.target, 1e5, target)
+    points = ControlPoints.of(
+        ours.frame.from_pixels(matches.source),
+        target,
+        crs,
+        target_sigma=propagate(to_ground, matches.covariance),
+        frame=ours.frame,
+    )
+    return replace(points, quality=matches.quality.astype(float))
