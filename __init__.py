@@ -40,6 +40,10 @@ __all__ = [name for name in _MODULES if name != "RbncRegressor"]  # that one nee
 
 
 def __getattr__(name: str) -> Any:
+    if name == "as_reference":
+        from .algorithms.support.reference import as_reference  # it needs QGIS
+
+        return as_reference
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     # When it reloads a plugin, QGIS drops only the modules that came through __import__.

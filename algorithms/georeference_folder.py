@@ -14,7 +14,7 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-from .match_points import read_reference, reference_input
+from .match_points import read_reference
 from .support.base import Algorithm, tr
 from .support.control_points import gcp_crs_parameter
 from .support.fit_settings import read_settings, settings_parameters
@@ -47,7 +47,6 @@ class GeoreferenceFolder(Algorithm):
         folder = QgsProcessingParameterFile.Behavior.Folder
         return [
             QgsProcessingParameterFile("INPUT", tr("Folder of images"), folder),
-            reference_input(optional=True),
             gcp_crs_parameter(),
             *warp_parameters(archive=True),
             *settings_parameters(),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .fit_model import fit_model, write_fit_outputs
-from .match_points import matched_points, read_reference, reference_input
+from .match_points import matched_points, read_reference
 from .support.base import Algorithm, tr
 from .support.control_points import control_point_parameters
 from .support.fit_settings import keep_drop_parameters, settings_parameters
@@ -38,7 +38,6 @@ class GeoreferenceRaster(Algorithm):
         return [
             image_input(),
             *control_point_parameters(source=False),
-            reference_input(optional=True),
             *warp_parameters(),
             *keep_drop_parameters(),
             *settings_parameters(),

@@ -17,7 +17,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
 )
-from rbnc.algorithms.support.reference import as_reference
+from rbnc import as_reference
 from rbnc.benchmarks.pairs import Copy, save
 from rbnc.rbnc_plugin.coordinates.ground import ground_offsets
 from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths

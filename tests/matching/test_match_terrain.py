@@ -18,16 +18,22 @@ GROUND = landscape(900, 900, 5)
 @pytest.fixture
 def ortho(tmp_path):
     geotransform = MIDDLE[0] - REACH, CELL, 0, MIDDLE[1] + REACH, 0, -CELL
-    return write(tmp_path / "ortho.tif", GROUND.astype(np.uint8), geotransform=geotransform, crs=CRS)
+    return write(
+        tmp_path / "ortho.tif", GROUND.astype(np.uint8), geotransform=geotransform, crs=CRS
+    )
 
 
 def taken_by(photo):
     """The picture: each pixel's ray is followed down until it meets the hills."""
     pixels = (np.indices(SIZE[::-1])[::-1].reshape(2, -1).T + 0.5) * [1, -1]
-    rays = np.column_stack([(pixels - photo.centre) / photo.focal, -np.ones(len(pixels))]) @ photo.axes
+    rays = (
+        np.column_stack([(pixels - photo.centre) / photo.focal, -np.ones(len(pixels))]) @ photo.axes
+    )
     heights = np.full(len(pixels), 500.0)
     for _ in range(12):
-        xy = photo.position[:2] + rays[:, :2] * ((heights - photo.position[2]) / rays[:, 2])[:, None]
+        xy = (
+            photo.position[:2] + rays[:, :2] * ((heights - photo.position[2]) / rays[:, 2])[:, None]
+        )
         heights = 0.3 * heights + 0.7 * hills(xy)
     at = ((xy - MIDDLE) * [1, -1] + REACH) / CELL - 0.5
     return ndimage.map_coordinates(GROUND, at.T[::-1], order=1).reshape(SIZE[::-1])
@@ -76,7 +82,12 @@ def test_a_dem_needs_a_georeferenced_reference(tmp_path):
 
 def test_a_real_frame_is_right_all_over_from_a_neighbour_that_shows_a_third(real_data):
     folder = real_data / "terrain"
-    dem, truth = folder / "baviaans-dem.tif", np.loadtxt(folder / "aerial-0182.csv", delimiter=",", skiprows=1)
-    points = rbnc.match_points(folder / "aerial-0182.jpg", folder / "aerial-0184-ortho.tif", dem=dem)
+    dem, truth = (
+        folder / "baviaans-dem.tif",
+        np.loadtxt(folder / "aerial-0182.csv", delimiter=",", skiprows=1),
+    )
+    points = rbnc.match_points(
+        folder / "aerial-0182.jpg", folder / "aerial-0184-ortho.tif", dem=dem
+    )
     placed = rbnc.fit(points, dem=dem).inverse(truth[:, 2:4])
     assert lengths(placed - truth[:, :2] * [1, -1]).mean() < 0.6
