@@ -40,6 +40,7 @@ class Bench:
     folder: Path  # for inputs and outputs; removed after the job
     repeats: int
     size: float  # the share of each input's stated size to use
+    warm: bool = False  # time the second run in its process, when all code has been loaded
 
     def python(self, function: Callable[..., Any], *arguments: Any, qgis: bool = False) -> Measure:
         """Time `function(*arguments)`. With `qgis`, Processing is started beforehand."""
@@ -79,16 +80,18 @@ class Bench:
         profile = self.folder / "settings" if qgis else None
         while not runs or (len(runs) < self.repeats and runs[-1].seconds < _PATIENCE):
             with ProcessPoolExecutor(1, get_context("spawn")) as child:
-                runs.append(child.submit(_timed, through, job, profile, who).result())
+                runs.append(child.submit(_timed, through, job, profile, who, self.warm).result())
         return min(runs, key=lambda run: run.seconds)
 
 
-def _timed(through: str, job: Callable[[], Any], profile: Path | None, who: int) -> Measure:
+def _timed(through: str, job: Callable[[], Any], profile: Path | None, who: int, warm: bool) -> Measure:
     gdal.UseExceptions()
     if profile:
         from rbnc.scripts.headless import start_processing
 
         start_processing(profile)
+    if warm:
+        job()
     before, start = resource.getrusage(who), time.perf_counter()
     result = job()
     seconds, after = time.perf_counter() - start, resource.getrusage(who)

@@ -60,6 +60,8 @@ def check_warp(model: rbnc.Model, photo: Path, output: Path) -> None:
     frame, random = raster_frame(result), np.random.default_rng(0)
     pixels = random.integers(0, frame.size, (400, 2))
     true = model.frame.to_pixels(model.inverse(frame.from_pixels(pixels + 0.5)))
+    downwards = np.argsort(true[:, 1])  # a JPEG or PNG is decoded anew for each step back
+    pixels, true = pixels[downwards], true[downwards]
     depth = np.minimum(true, model.frame.size - true).min(axis=1)
     errors = []
     for pixel, place, inside in zip(pixels.tolist(), true - 0.5, depth):

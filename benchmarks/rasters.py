@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from .table import Measure, Row
 
 _PLAIN = "COMPRESS=NONE"
 _DEFLATED = "-co COMPRESS=DEFLATE -co ZLEVEL=1 -co PREDICTOR=2 -co NUM_THREADS=ALL_CPUS"  # as ours
+_SCANS = {"JPEG": "jpg", "PNG": "png", "striped TIFF": "tif"}
 _SPLINE, _AFFINE = "-tps -multi -et 0.125", "-order 1 -multi"
 
 
@@ -55,23 +57,35 @@ def georeference(bench: Bench) -> Iterator[Row]:
 
 def five_points(bench: Bench) -> Iterator[Row]:
     """The commonest job, from reading the points to the default output, in the usual formats."""
-    output = bench.folder / "out.tif"
-    for width in (_width(bench, 1632), _width(bench, 6832)):
-        tiled = write_photo(bench.folder / "tiled.tif", width)
-        for name, ending in (("JPEG", "jpg"), ("PNG", "png"), ("striped TIFF", "tif")):
-            photo = bench.folder / f"photo.{ending}"
-            gdal.Translate(str(photo), str(tiled))
-            rbnc.write_gcps(scan_points(width), f"{photo}.points")
-            model = rbnc.fit(rbnc.read_gcps(photo))
-            ways = [bench.python(_georeference, photo, output, "")]
-            check_warp(model, photo, output)
-            for ours in bench.algorithm("rbnc:georeferenceraster", INPUT=photo, OUTPUT=output):
-                check_warp(model, photo, output)
-                ways.append(ours)
-            affine = _gdalwarp(bench, model, photo, output, f"{_AFFINE} {_DEFLATED}")
-            for ours in ways:
-                job = f"Fit and warp {_megapixels(width)} of {name}, 5 points, compressed"
-                yield Row(job, ours, f"gdalwarp {_AFFINE}", affine, faster=1)
+    rows = []
+    # A small job takes less time than loading its code, which a session does only once.
+    for width, warm in ((1632, True), (6832, False)):
+        for name in _SCANS:
+            rows += (new := _five_points(replace(bench, warm=warm), _width(bench, width), name))
+            yield from new
+    for through in ("Python", "Processing"):
+        ours, peer = zip(*((row.ours, row.peer) for row in rows if row.ours.through == through))
+        yield Row("Their geometric mean", _mean(ours), rows[0].peer_name, _mean(peer), faster=1.3)
+
+
+def _five_points(bench: Bench, width: int, name: str) -> list[Row]:
+    photo, output = bench.folder / f"photo.{_SCANS[name]}", bench.folder / "out.tif"
+    gdal.Translate(str(photo), str(write_photo(bench.folder / "tiled.tif", width)))
+    rbnc.write_gcps(scan_points(width), f"{photo}.points")
+    model = rbnc.fit(rbnc.read_gcps(photo))
+    ways = [bench.python(_georeference, photo, output, "")]
+    check_warp(model, photo, output)
+    for ours in bench.algorithm("rbnc:georeferenceraster", INPUT=photo, OUTPUT=output):
+        check_warp(model, photo, output)
+        ways.append(ours)
+    affine = _gdalwarp(bench, model, photo, output, f"{_AFFINE} {_DEFLATED}")
+    job = f"Fit and warp {_megapixels(width)} of {name}, 5 points, compressed"
+    return [Row(job, ours, f"gdalwarp {_AFFINE}", affine, faster=1) for ours in ways]
+
+
+def _mean(measures: Sequence[Measure]) -> Measure:
+    figures = [(each.seconds, each.cpu_seconds, each.megabytes) for each in measures]
+    return Measure(measures[0].through, *np.exp(np.log(figures).mean(axis=0)))
 
 
 def gigapixel(bench: Bench) -> Iterator[Row]:

@@ -14,7 +14,7 @@ from .patches import Patch
 
 MAX_BANDS = 4
 _CHUNK = (
-    1 << 16
+    1 << 17
 )  # output pixels at a time: more would leave the cache, fewer queue at Python's lock
 _HALVES = 0x0080_0080_0080_0080  # 128 in each band, to round
 
