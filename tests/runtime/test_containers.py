@@ -101,7 +101,7 @@ def test_no_other_kind_of_file_replaces_a_geopackage(image, project):
     assert set(contents(project)) == {"survey", "wells"}
 
 
-def test_a_cancel_at_the_last_moment_leaves_the_older_raster(warp, image, project):
+def test_a_cancel_at_the_last_moment_leaves_the_older_raster(image, project):
     rbnc.warp_raster(fitted(image, turned(20)), image, project)
     before, seen = rows(project, "SELECT * FROM project"), [0]
     late = rbnc.Feedback(seen.append, cancelled=lambda: seen[-1] >= 1)
