@@ -84,7 +84,9 @@ class Bench:
         return min(runs, key=lambda run: run.seconds)
 
 
-def _timed(through: str, job: Callable[[], Any], profile: Path | None, who: int, warm: bool) -> Measure:
+def _timed(
+    through: str, job: Callable[[], Any], profile: Path | None, who: int, warm: bool
+) -> Measure:
     gdal.UseExceptions()
     if profile:
         from rbnc.scripts.headless import start_processing
