@@ -25,6 +25,7 @@ _MODULES = {
     "fit": "model.fitting",
     "georeference_folder": "batch.folder",
     "load": "model.model",
+    "mosaic": "mosaic.job",
     "match_points": "matching.match",
     "quality_map": "assess.quality",
     "read_gcps": "gcps.read",

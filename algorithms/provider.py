@@ -14,6 +14,7 @@ from .georeference_folder import GeoreferenceFolder
 from .georeference_raster import GeoreferenceRaster
 from .import_gcps import ImportGcps
 from .match_points import MatchPoints
+from .mosaic import Mosaic
 from .quality_map import QualityMap
 from .suggest_points import SuggestPoints
 from .support.base import RESOURCES, plugin_icon
@@ -31,6 +32,7 @@ ALGORITHMS = (
     GeoreferenceRaster,
     ImportGcps,
     MatchPoints,
+    Mosaic,
     QualityMap,
     SuggestPoints,
     TransformVector,

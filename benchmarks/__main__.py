@@ -21,6 +21,8 @@ JOBS = {  # name: module.function, which takes a Bench and yields Rows
     "georeference": "rasters.georeference",
     "fivepoints": "rasters.five_points",
     "gigapixel": "rasters.gigapixel",
+    "mosaic": "mosaics.beside_gdalwarp",
+    "bigmosaic": "mosaics.thousand_sheets",
     "qualitymap": "rasters.quality",
     "fit": "fits.default",
     "points": "fits.many_points",

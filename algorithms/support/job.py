@@ -11,6 +11,7 @@ from qgis.core import (
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsProcessingUtils,
+    QgsRasterLayer,
 )
 from qgis.PyQt.QtCore import QVariant
 
@@ -22,6 +23,7 @@ from ...rbnc_plugin.engine.feedback import Feedback
 from ...rbnc_plugin.runtime.raster_names import RasterName, raster_name
 from .base import tr
 from .destinations import check_destinations, layer_parts, raster_address, raster_format
+from .parameters import ManyImages, is_file
 
 if TYPE_CHECKING:
     from ...rbnc_plugin.model.model import Model
@@ -63,6 +65,8 @@ class Job:
                 self.inputs.append(path)
             elif definition.type() in _LAYER_PARAMETERS and (layer := self.layer(name)) is not None:
                 self.input_layers.append(layer)
+            elif isinstance(definition, ManyImages):
+                self.inputs += self.rasters(name)
             elif definition.type() == "multilayer":
                 self.input_layers += self.value("LayerList", name) or []
         self.inputs += [part for layer in self.input_layers for part in layer_parts(layer)]
@@ -141,6 +145,20 @@ class Job:
         if layer is None:
             raise RbncError(self.algorithm.invalidRasterError(self.parameters, name))
         return raster_name(layer)
+
+    def rasters(self, name: str) -> list[RasterName]:
+        """Those of a `ManyImages`. A file that the project does not show stays unopened."""
+        given, names = self.parameters.get(name), list[RasterName]()
+        for value in given if isinstance(given, list) else [given]:
+            if is_file(value):
+                shown = QgsProcessingUtils.mapLayerFromString(value, self.context, False)
+                layers = [shown if isinstance(shown, QgsRasterLayer) else value]
+            else:
+                layers = self.algorithm.parameterAsLayerList({name: value}, name, self.context)
+            if not layers:
+                raise RbncError(self.algorithm.invalidRasterError({name: value}, name))
+            names += map(raster_name, layers)
+        return names
 
     def model(self, name: str = "MODEL") -> Model:
         from ...rbnc_plugin.model.model import load

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +14,7 @@ from qgis.core import (
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
+    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
 )
 
@@ -21,6 +23,25 @@ from .base import tr
 POINTS = QgsProcessing.SourceType.TypeVectorPoint
 LINES = QgsProcessing.SourceType.TypeVectorLine
 TABLE = QgsProcessing.SourceType.TypeVector
+
+
+class ManyImages(QgsProcessingParameterMultipleLayers):
+    """For `Job.rasters`. QGIS would open each file to check it, and a series has too many."""
+
+    def __init__(self, name: str, label: str) -> None:
+        super().__init__(name, label, QgsProcessing.SourceType.TypeRaster)
+
+    def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+        if (
+            isinstance(value, list)
+            and (others := [each for each in value if not is_file(each)]) != value
+        ):
+            return not others or super().checkValueIsAcceptable(others, context)
+        return bool(super().checkValueIsAcceptable(value, context))
+
+
+def is_file(value: Any) -> bool:
+    return isinstance(value, str) and os.path.isfile(value)
 
 
 def advanced(parameter: Any, hint: str = "") -> Any:
@@ -68,6 +89,13 @@ def model_output(*, optional: bool = False) -> Any:
 
 def residuals_output() -> Any:
     return QgsProcessingParameterFeatureSink("RESIDUALS", tr("Residuals"), POINTS, optional=True)
+
+
+def footprints_output() -> Any:
+    polygons = QgsProcessing.SourceType.TypeVectorPolygon
+    return QgsProcessingParameterFeatureSink(
+        "FOOTPRINTS", tr("Footprints"), polygons, optional=True
+    )
 
 
 def report_output(*, by_default: bool = False) -> Any:

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from osgeo import gdal, gdal_array
 
+from ..engine.arrays import Array
 from .patches import Window
 
 _RGB = [gdal.GCI_RedBand, gdal.GCI_GreenBand, gdal.GCI_BlueBand]
@@ -76,6 +77,14 @@ class Bands:
         """The output's. GeoTIFF has one value for all bands."""
         declared = [value for value in self.source_nodata if value is not None]
         return declared[0] if declared else math.nan if self.dtype.kind == "f" else None
+
+    def blank(self, rows: int, columns: int) -> Array:
+        """(bands + 1, rows, columns) with alpha last, that show nothing."""
+        planes = np.zeros((len(self.numbers) + 1, rows, columns), self.dtype)
+        if self.nodata:
+            with np.errstate(all="ignore"):
+                planes[:-1] = np.array(self.nodata).astype(self.dtype)
+        return planes
 
     def transparency(self, alpha_allowed: bool) -> Literal["alpha", "mask", "nodata"]:
         """How the output marks what lies outside the image."""

@@ -52,6 +52,10 @@ class Grid:
     def geotransform(self) -> Geotransform:
         return self.left, self.pixel_width, 0.0, self.top, 0.0, -self.pixel_height
 
+    @property
+    def bounds(self) -> Bounds:
+        return bounds_of(self.to_map(np.array([[0, 0], [self.columns, self.rows]])))
+
     def to_map(self, pixels: Array) -> Array:
         return pixels * (self.pixel_width, -self.pixel_height) + (self.left, self.top)
 
@@ -67,7 +71,7 @@ def choose_grid(placement: Placement, extent: Any, resolution: Any, feedback: Fe
             "The image reaches towards a horizon, so the output ends where its pixels smear out. "
             "Set an extent to see more."
         )
-    pixel = native if resolution is None else _checked_resolution(resolution)
+    pixel = native if resolution is None else checked_resolution(resolution)
     return Grid.over(
         within_mask(placement, useful, pixel) if extent is None else checked_extent(extent), pixel
     )
@@ -161,7 +165,7 @@ def checked_extent(extent: Any) -> Bounds:
     return left, bottom, right, top
 
 
-def _checked_resolution(resolution: Any) -> Array:
+def checked_resolution(resolution: Any) -> Array:
     try:
         sides = np.broadcast_to(np.asarray(resolution, dtype=float), 2)
     except (TypeError, ValueError):

@@ -37,6 +37,21 @@ class Window(NamedTuple):
         column, row = self.column - outer.column, self.row - outer.row
         return slice(row, row + self.rows), slice(column, column + self.columns)
 
+    def seen_from(self, outer: Window) -> Window:
+        """The same window, counted from the corner of `outer`."""
+        return self._replace(column=self.column - outer.column, row=self.row - outer.row)
+
+    def grown(self, margin: int) -> Window:
+        column, row, columns, rows = self
+        return Window(column - margin, row - margin, columns + 2 * margin, rows + 2 * margin)
+
+    def shared_with(self, other: Window) -> Window:
+        """The pixels that lie in both."""
+        column, row = max(self.column, other.column), max(self.row, other.row)
+        right = min(self.column + self.columns, other.column + other.columns)
+        bottom = min(self.row + self.rows, other.row + other.rows)
+        return Window(column, row, max(right - column, 0), max(bottom - row, 0))
+
     def centres(self, step: int = 1, ring: int = 0) -> tuple[Array, Array]:
         """Every `step`-th pixel centre across and down, to the last or beyond, and a ring more."""
         across, down = (

@@ -104,12 +104,7 @@ class Painter:
         return KERNEL_RADII.get(self.resampling, 1)
 
     def _blank(self, window: Window) -> Array:
-        bands = self.reader.bands
-        planes = np.zeros((len(bands.numbers) + 1, window.rows, window.columns), bands.dtype)
-        if bands.nodata:
-            with np.errstate(all="ignore"):
-                planes[:-1] = np.array(bands.nodata).astype(bands.dtype)
-        return planes
+        return self.reader.bands.blank(window.rows, window.columns)
 
     def _draw_patch(self, patch: Patch) -> Array:
         pixels = self.reader.read(patch.source)

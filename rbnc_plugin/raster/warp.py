@@ -9,9 +9,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-from osgeo import gdal
-
 from ..coordinates.raster_source import raster_frame, refuse_other_raster
 from ..engine.accuracy import rounded
 from ..engine.errors import RbncError
@@ -23,21 +20,19 @@ from ..runtime.output import PathLike, check_output, staged
 from ..runtime.raster_file import open_raster, raster_files, reading
 from ..runtime.raster_names import raster_name
 from .bands import Bands, copy_meaning, holds_classes
+from .blocks import block_side, reading_order
 from .canvas import Layout, canvas
 from .cutline import Cutline, masked_frame
 from .formats import Format
-from .grid import Grid, choose_grid
-from .locator import LATTICE_TOLERANCE, Locator
-from .ortho import OrthoLocator, located, report_gaps
+from .grid import choose_grid
+from .kernels import PICKING, choose_resampling
+from .locator import LATTICE_TOLERANCE
+from .ortho import located, report_gaps
 from .patches import Window
 from .placement import Placement
-from .resample import KERNEL_RADII, Painter, Reader
+from .resample import Painter, Reader
 from .virtual import VirtualWarp
 from .web import format_crs, format_grid
-
-_PICKING = ("near", "mode", "max", "min", "med", "q1", "q3")  # these make no new values
-RESAMPLINGS = (*_PICKING, *KERNEL_RADII, "average", "rms", "sum")
-_BLOCK_BYTES = 8 << 20
 
 
 @single_threaded_blas()
@@ -95,7 +90,8 @@ def warp_raster(
     grid = format_grid(file_format, choose_grid(placement, extent, resolution, feedback))
     with reading(source):
         bands = Bands.of(dataset)
-        resampling = _resampling(resampling, dataset, bands, feedback)
+        are_classes = partial(holds_classes, dataset, bands)
+        resampling = choose_resampling(resampling, bands, are_classes, feedback)
     if virtual:
         vrt = VirtualWarp(
             source, dataset, output, placement, tolerance or PIXEL_TOLERANCE, feedback
@@ -110,7 +106,7 @@ def warp_raster(
         f"map units, resampled by the method '{resampling}'."
     )
     describe = partial(copy_meaning, dataset, bands=bands)
-    layout = Layout(grid, placement.crs, bands, file_format, describe, resampling in _PICKING)
+    layout = Layout(grid, placement.crs, bands, file_format, describe, resampling in PICKING)
     drawn = 1.0 if file_format.direct else 0.6
     with canvas(output, layout, inputs, feedback.part(drawn, 1)) as opened:
         watch = replace(feedback, progress=lambda fraction: None)  # threads only look for a cancel
@@ -119,36 +115,12 @@ def warp_raster(
         reader = Reader(dataset, bands)
         with meanwhile(reader.load):
             placement, locator = located(placement, grid, LATTICE_TOLERANCE, watch)
-            blocks, cutline = _blocks(grid, bands, locator), Cutline.of(placement, grid)
+            tiles = Window(0, 0, grid.columns, grid.rows).tiles(block_side(bands))
+            blocks = [tiles[index] for index in reading_order(tiles, locator)]
+            cutline = Cutline.of(placement, grid)
         painter = Painter(reader, locator, resampling, watch, cutline)
         with closing(in_order(painter.draw, blocks, None)) as results:
             for done, (block, planes) in enumerate(zip(blocks, results), 1):
                 if planes is not None:
                     opened.write(block, planes)
                 feedback.step(drawn * done / len(blocks))
-
-
-def _resampling(asked: str | None, dataset: gdal.Dataset, bands: Bands, feedback: Feedback) -> str:
-    if asked in (None, "auto"):
-        return "near" if holds_classes(dataset, bands) else "bilinear"
-    name = str(asked).lower()
-    name = "near" if name in ("nearest", "nearestneighbour") else name
-    if name not in RESAMPLINGS:
-        raise RbncError(f"The resampling must be one of {', '.join(RESAMPLINGS)}, not {asked!r}.")
-    if bands.colours == "palette" and name not in _PICKING:
-        feedback.warn(f"'{name}' would mix a palette's numbers into wrong colours; using 'near'.")
-        return "near"
-    return name
-
-
-def _blocks(grid: Grid, bands: Bands, locator: Locator | OrthoLocator) -> list[Window]:
-    """Whole tiles of the output, in the order of the source's rows, as files store them."""
-    side = 1024
-    while side > 256 and side**2 * len(bands.numbers) * bands.dtype.itemsize > _BLOCK_BYTES:
-        side //= 2
-    blocks = Window(0, 0, grid.columns, grid.rows).tiles(side)
-    across, down = -(-grid.columns // side), -(-grid.rows // side)
-    x, y = (side / 2 * (np.arange(2 * count) + 0.5) for count in (across, down))
-    rows = locator.over(x, y)[..., 1].reshape(down, 2, across, 2)
-    order = np.argsort(np.fmax.reduce(rows, axis=(1, 3)), axis=None, kind="stable")
-    return [blocks[index] for index in order]

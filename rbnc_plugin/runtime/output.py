@@ -54,7 +54,7 @@ def staged(
     The draft's `parent.parent` takes scratch files. `feedback` can cancel up to the last moment.
     """
     destination = check_output(path, inputs, kind)
-    with _joined() as delivery, _os_errors(path):
+    with joined() as delivery, _os_errors(path):
         draft = _Draft(destination, delivery.new_folder(destination), feedback)
         draft.path.parent.mkdir()
         if kind == "folder":
@@ -91,7 +91,7 @@ def staged_table(commit: Callable[[], object], discard: Callable[[], object]) ->
 
     `discard` removes what is left of the draft, whether it was committed or not.
     """
-    with _joined() as delivery:
+    with joined() as delivery:
         delivery.cleanup.callback(discard)
         yield
         delivery.commits.append(commit)
@@ -223,12 +223,12 @@ _delivery: ContextVar[_Delivery | None] = ContextVar("delivery", default=None)
 
 
 @contextmanager
-def _joined() -> Iterator[_Delivery]:
+def joined() -> Iterator[_Delivery]:
     """The delivery that is under way, or else one that ends with the block."""
     if delivery := _delivery.get():
         yield delivery
     else:
-        with together(), _joined() as delivery:
+        with together(), joined() as delivery:
             yield delivery
 
 

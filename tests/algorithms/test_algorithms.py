@@ -20,7 +20,7 @@ from qgis.core import (
 )
 from rbnc.algorithms.warp_raster import RESAMPLINGS
 from rbnc.rbnc_plugin.engine.settings import GEOMETRIES, METHODS
-from rbnc.rbnc_plugin.raster import warp
+from rbnc.rbnc_plugin.raster import kernels
 from rbnc.scripts.creased_page import SHEET, Photo, draw
 from rbnc.scripts.demo import run_demo
 
@@ -107,7 +107,7 @@ def test_other_formats_and_spellings(run, workspace, resampling, name):
 
 
 def test_the_dialog_offers_every_resampling():
-    assert set(RESAMPLINGS) - {"auto"} == set(warp.RESAMPLINGS)
+    assert set(RESAMPLINGS) - {"auto"} == set(kernels.RESAMPLINGS)
 
 
 def test_loaded_outputs_are_named_and_residuals_drawn_as_arrows(run, workspace):

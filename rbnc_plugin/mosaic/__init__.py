@@ -1,0 +1,1 @@
+"""One raster from many sheets. Start at `job.py`."""
