@@ -59,6 +59,7 @@ class Job:
         )
         self.inputs: list[str] = []  # files and tables that no output may replace
         self.input_layers: list[Any] = []
+        self._files: dict[str, str | None] = {}
         for definition in algorithm.parameterDefinitions():
             name = definition.name()
             if definition.type() == "file" and (path := self.file(name)):
@@ -187,7 +188,10 @@ class Job:
 
     def output_file(self, name: str) -> str | None:
         """The path for a file or folder output; None if it is skipped."""
-        return self.algorithm.parameterAsFileOutput(self.parameters, name, self.context) or None
+        if name not in self._files:  # QGIS names a temporary output anew whenever it is asked
+            path = self.algorithm.parameterAsFileOutput(self.parameters, name, self.context)
+            self._files[name] = path or None
+        return self._files[name]
 
     def output_path(self, name: str) -> str:
         """The path for a layer's file, with the usual ending if the user typed none."""
