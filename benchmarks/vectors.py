@@ -20,7 +20,7 @@ _WIDTH, _VERTICES = 6000, 25
 
 def transform(bench: Bench) -> Iterator[Row]:
     traced, size = _write_polygons(bench, 40_000)
-    for count, faster in ((313, 2), (2000, 10)):
+    for count, faster in ((313, 4), (2000, 10)):
         job, saved = f"Transform {size}, {count:,} points", _fitted(bench, count)
         ways = list(_transforms(bench, saved, traced))
         for name, peer in _peers(bench, saved, traced):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.arrays import Array, lengths
+from ..engine.arrays import Array, blockwise, lengths
 from .tiles import as_complex
 
 _SAMPLE = 10_000  # positions by which the strips are laid out
@@ -39,7 +39,7 @@ class VertexIndex:
     def __init__(self, xy: Array, edge: float, distinct: bool) -> None:
         # An edge pays for each strip that it crosses, and for each vertex that it passes there.
         # Strips hold like numbers of vertices, so they are narrow where vertices are dense.
-        finite = np.isfinite(xy[:, 0] + xy[:, 1])
+        finite = np.isfinite(as_complex(xy))
         xy = xy if finite.all() else np.where(finite[:, None], xy, xy[finite.argmax()])
         sample = xy[:: len(xy) // _SAMPLE + 1]
         low, high = np.quantile(sample[:, 1], [0.25, 0.75])
@@ -48,12 +48,13 @@ class VertexIndex:
         ranks = np.linspace(0, len(heights) - 1, int(count) + 2)
         inner = np.unique(np.interp(ranks, np.arange(len(heights)), heights))
         self._limits, self._middle = np.hstack([-np.inf, inner, np.inf]), np.median(sample[:, 0])
-        keys = self._key(self._strip(xy[:, 1]), xy[:, 0])
-        self._order, self._places = np.argsort(keys), as_complex(xy)
+        keys = blockwise(lambda some: self._key(self._strip(some[:, 1]), some[:, 0]), xy, 2)
+        self._order = np.argsort(keys)
+        self._keys, self._places = keys[self._order], as_complex(xy)[self._order]
         if distinct:
-            ordered = self._places[self._order]
-            self._order = self._order[np.append(True, ordered[1:] != ordered[:-1])]
-        self._keys, self._places = keys[self._order], self._places[self._order]
+            first = np.append(True, self._places[1:] != self._places[:-1])
+            self._order, self._keys = self._order[first], self._keys[first]
+            self._places = self._places[first]
 
     def _strip(self, y: Array) -> Array:
         return self._limits[1:-1].searchsorted(y, "right")
@@ -72,7 +73,9 @@ class VertexIndex:
         starts, ends = np.where(turned, ends, starts), np.where(turned, starts, ends)
         spans = ends - starts
         lowest = self._strip(starts.imag - reach)
-        crossed = self._strip(ends.imag + reach) - lowest + 1
+        crossed, tops = np.ones(len(starts), np.intp), ends.imag + reach
+        rising = np.flatnonzero(tops >= self._limits[lowest + 1])
+        crossed[rising] += self._strip(tops[rising]) - lowest[rising]
         found = [(np.zeros(0, np.intp), np.zeros(0, np.intp))]
         for edges, nth in _spread(crossed):
             first, count = self._passed(

@@ -15,7 +15,7 @@ import numpy as np
 from ..engine.arrays import Array, jacobians
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
-from ..engine.threads import MAX_THREADS, in_order
+from ..engine.threads import MAX_THREADS, in_order, meanwhile
 from ..model.model import Model
 from ..runtime.gdal_errors import gdal_errors
 from .bend import bend, move_vertices
@@ -114,7 +114,7 @@ def move_layers(
         own = plan_route(model, options.inverse, survey.layer.crs, survey.sample(), quiet)
         routes[survey] = next((route for route in alike if route.reads_like(own)), own)
         alike.setdefault(routes[survey], []).append(survey)
-    indexes = {route: _index(some) for route, some in alike.items() if options.bend}
+    indexes = {route: _prepare(route, some) for route, some in alike.items() if options.bend}
     shares = np.cumsum([0, *(survey.count + 1 for survey in surveys)])
     for survey, start, end in zip(surveys, shares / shares[-1], shares[1:] / shares[-1]):
         assessor, others = None, None
@@ -160,6 +160,18 @@ def _survey(layer: Layer, options: Options, room: int, feedback: Feedback) -> _S
         if size > room:
             batches.clear()
     return _Survey(layer, count, size, positions, edges, batches if size <= room else None)
+
+
+def _prepare(route: Route, surveys: list[_Survey]) -> VertexIndex | None:
+    """Index the layers' vertices. Meanwhile, moving a few of them fits most of the tiles."""
+
+    @np.errstate(all="ignore")
+    def move_a_few() -> None:
+        few = np.vstack([xy[::100] for survey in surveys for xy in survey.positions])
+        route.from_source(route.to_source(few))
+
+    with meanwhile(move_a_few):
+        return _index(surveys)
 
 
 def _index(surveys: list[_Survey]) -> VertexIndex | None:

@@ -21,7 +21,9 @@ from ..engine.threads import in_threads
 
 _NODES, _MOST_NODES = 10, 24  # along a side of a patch; of one for a single large feature
 _LAST_DEGREES = 3
-_LAST_SHARE = 0.02  # of a variance, which those degrees may give; the deviation is then within 8 %
+# The share of a variance that those degrees may give, for the deviation to be within 8 %. A kink
+# in C shows in a few features only, and weakly. Roughness shows in all, and strongly.
+_LAST_SHARE, _LAST_SHARE_OF_ALL = 0.045, 0.13
 _TRIAL = 48  # features on which a patch is tried first
 _DIRECT = 160  # vertices, up to which C itself is as cheap as a patch
 _BLOCK = 8192  # vertices at a time
@@ -67,13 +69,15 @@ def sum_variances(joint: Mapping, features: Features, side: float, feedback: Fee
         elif len(members) == 1:
             variances[members] = _alone(joint, some, box)
         else:
-            patch = _Patch(joint, box, _NODES)
-            if patch.variances(some.take(np.arange(0, len(members), len(members) // _TRIAL + 1)))[
-                1
-            ].all():
-                variances[members], trusted = patch.variances(some)
-                members = members[~trusted]
-            for part in _quarters(members, centres):
+            if len(some.source) > 2 * _DIRECT:
+                patch, step = _Patch(joint, box, _NODES), len(members) // _TRIAL + 1
+                found, trusted = patch.variances(some.take(np.arange(0, len(members), step)))
+                if trusted.all():
+                    variances[members], trusted = (
+                        patch.variances(some) if step > 1 else (found, trusted)
+                    )
+                    members = members[~trusted]
+            for part in _divided(members, centres, 2 if len(some.source) > 2 * _DIRECT else 1):
                 solve(part, told)
 
     # Larger features start in larger patches.
@@ -132,7 +136,9 @@ class _Patch:
         rows = sums.reshape(-1, len(self._covariance))
         terms = (rows @ self._covariance) * rows
         totals, last = terms.sum(axis=1), np.abs(terms @ self._last).sum(axis=1)
-        trusted = (last <= _LAST_SHARE * np.abs(totals)).reshape(sums.shape[:2]).all(axis=1)
+        shares = (last / np.maximum(np.abs(totals), 1e-300)).reshape(sums.shape[:2]).max(axis=1)
+        usual = np.quantile(shares, 0.25) if len(shares) >= 8 else 0
+        trusted = shares <= (_LAST_SHARE_OF_ALL if usual > _LAST_SHARE else _LAST_SHARE)
         return np.maximum(totals, 0).reshape(sums.shape[:2]), trusted
 
     def _sums(self, features: Features) -> Array:
@@ -159,10 +165,10 @@ def _layout(nodes: int) -> tuple[Array, Array, Array]:
     return unit, np.kron(fit, fit), 1.0 * (degrees[:, None] == nodes - 1 - np.arange(_LAST_DEGREES))
 
 
-def _quarters(members: Array, places: Array) -> list[Array]:
-    """The members in up to four parts: halved across their longer extent, twice."""
+def _divided(members: Array, places: Array, times: int) -> list[Array]:
+    """The members, halved so many times across their longer extent."""
     parts = [members]
-    for _ in range(2):
+    for _ in range(times):
         ordered = (
             part[places[part, np.ptp(places[part], axis=0).argmax()].argsort()]
             for part in parts
