@@ -19,7 +19,7 @@ _PATIENCE = 5  # seconds to wait for another program's transaction
 def connected(path: Path) -> Iterator[sqlite3.Connection]:
     """A connection to an existing database. Closing it undoes an unfinished transaction."""
     try:
-        with closing(sqlite3.connect(path, _PATIENCE, isolation_level=None)) as database:
+        with closing(sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None)) as database:
             yield database
     except sqlite3.Error as error:
         raise RbncError(f"Cannot write {path}: {error}.") from error

@@ -30,7 +30,9 @@ def model(image):
 
 
 @pytest.fixture(params=["python", "processing"])
-def warp(request, model, image, tmp_path):
+def warp(request, model, image, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # where GDAL saves the statistics of a loaded MBTiles layer
+
     def warp(name):
         if request.param == "python":
             return rbnc.warp_raster(model, image, tmp_path / name)
