@@ -82,7 +82,7 @@ def _style_map(layer: Any, model: Model) -> None:
     from ..rbnc_plugin.assess.round_numbers import class_limits
     from ..rbnc_plugin.runtime.raster_file import open_raster
 
-    band, unit = (1, f" {model.unit}") if model.accuracy.known else (5, "°")
+    band, unit = (1, f" {model.unit}") if model.has_covariance else (5, "°")
     values = open_raster(layer.source()).ReadAsArray()[band - 1]
     values = values[values >= 0].clip(min=1e-9)
     limits = class_limits(values.astype(float)).tolist()

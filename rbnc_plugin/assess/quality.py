@@ -59,7 +59,7 @@ def quality_map(
     with canvas(output, layout, inputs, feedback.part(0.95, 1)) as opened:
         planes = _planes(placement, grid, feedback.part(0, 0.95))
         opened.write(Window(0, 0, grid.columns, grid.rows), planes)
-    if not model.accuracy.known:
+    if not model.has_covariance:
         feedback.warn("The model's accuracy is unknown, so the band of error radii is empty.")
     if (planes[-1] == 1).any():
         feedback.warn("The model folds over itself. The band 'Folds' is 1 where it does.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -109,6 +110,7 @@ def _mapping(operation: osr.CoordinateTransformation, complaint: str) -> Mapping
     return move
 
 
+@lru_cache(maxsize=64)
 def globe_of(wkt: str) -> Globe | None:
     """The ellipsoid and angular unit of a longitude/latitude CRS; None for any other."""
     reference = spatial_reference(wkt)

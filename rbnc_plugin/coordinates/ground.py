@@ -33,5 +33,5 @@ def plane_to_ground(crs: str | None, plane: Plane, positions: Array) -> Array:
     here = plane.to_target(positions)
     if isinstance(plane, Flat):
         return ground_jacobian(crs, here)
-    beside = (plane.to_target(positions + metre) for metre in np.eye(2))
-    return np.stack([plane.globe.offsets(here, there) for there in beside], axis=-1)
+    beside = (plane.to_target(positions + step) for step in np.eye(2))
+    return np.stack([-ground_offsets(crs, there, here) for there in beside], axis=-1)

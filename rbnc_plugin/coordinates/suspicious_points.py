@@ -52,7 +52,7 @@ def check_targets(crs: str, target: Array, feedback: Feedback) -> None:
     area, example = _area_of_use(crs), "({:.10g}, {:.10g})".format(*target[0])
     if globe := globe_of(crs):
         possible = (np.abs(target) <= np.array([1.5, 0.2501]) * globe.turn).all(axis=1)
-        if possible.mean() <= 0.8:
+        if possible.mean() < 0.75:
             x, y = target[np.argmin(possible)]
             raise RbncError(
                 f"The CRS is in degrees, but ({x:.10g}, {y:.10g}) is no longitude and latitude. "

@@ -14,7 +14,7 @@ from .sample import Sample
 from .screening.screened import Screened, screen_points
 from .settings import Settings
 from .transform import Transform
-from .uncertainty.covariance import Uncertainty
+from .uncertainty.covariance import Covariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +24,12 @@ class Fit:
     screened: Screened
     transform: Transform
     plain: Geometry  # the geometric fit alone
-    uncertainty: Uncertainty | None
+    uncertainty: Covariance
     findings: Findings
     held_out: Array  # where each point lands by a fit that did not see it
     plain_held_out: Array
     spread: Array | None  # (n, 2, 2): of `held_out`, over repeated trials
+    doubts: Array | None = None  # the probability that a fitted point is a mistake, if weighed
 
 
 def fit(given: Sample, keep: Array, method: Method, settings: Settings, feedback: Feedback) -> Fit:
@@ -66,4 +67,5 @@ def fit(given: Sample, keep: Array, method: Method, settings: Settings, feedback
         screened.held_out(learned.transform, learned.held_out),
         screened.held_out(plain.geometry, plain.held_out),
         None if learned.spread is None else screened.for_each_given(learned.spread),
+        None if learned.doubts is None else screened.for_each_given(learned.doubts),
     )

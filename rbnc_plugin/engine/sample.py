@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from .arrays import Array, Mapping, jacobians, lengths, propagate
+from .arrays import Array, Bounds, Mapping, jacobians, lengths, propagate
 from .scaling import Scaling
 
 LEAVE_ONE_OUT_UP_TO = 20
 SPLITS = 10
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What is known of the source, apart from the points."""
+
+    bounds: Bounds | None = None  # of the image
+    camera: bool = False  # whether a camera took it
+    corner_tolerance: float | None = None  # if the points are corners, which are to be met
+    mirror_chance: float = 0.2  # bare arrays often count rows downwards
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +33,8 @@ class Sample:
     target: Array
     target_covariance: Array | None = None
     source_covariance: Array | None = None
+    kept: Array | None = None  # a mask of the points that are no mistakes, by the user's word
+    scene: Scene = Scene()
 
     def __len__(self) -> int:
         return len(self.source)
@@ -34,11 +48,28 @@ class Sample:
         """Residuals below this are rounding error."""
         return float(1e-9 * self.target.std(axis=0).max() + 1e-15 * np.abs(self.target).max())
 
+    @property
+    def trusted(self) -> Array:
+        """`kept`, always as a mask."""
+        return np.zeros(len(self), bool) if self.kept is None else self.kept
+
+    @cached_property
+    def image_scaling(self) -> Scaling:
+        """From the points' centroid, in the radius that points spread over the image would have."""
+        points = Scaling.round(self.source)
+        if self.scene.bounds is None:
+            return points
+        left, bottom, right, top = self.scene.bounds
+        radius = np.hypot(right - left, top - bottom) / 4
+        return Scaling(points.origin, np.clip(radius, points.scale, 10 * points.scale))
+
     def take(self, which: Array) -> Sample:
         """The points picked by an array of indices or a mask."""
-        return Sample(
-            **{name: rows[which] for name, rows in vars(self).items() if rows is not None}
-        )
+        if which.dtype == bool and which.all():
+            return self
+        arrays = {name: rows for name, rows in vars(self).items() if isinstance(rows, np.ndarray)}
+        picked: dict[str, Any] = {name: rows[which] for name, rows in arrays.items()}
+        return replace(self, scene=replace(self.scene, corner_tolerance=None), **picked)
 
     def covariance(self, mapping: Mapping) -> Array:
         """(n, 2, 2) of each residual: C_target + J C_source Jᵀ, or identity if neither is given."""

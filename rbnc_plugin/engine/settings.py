@@ -26,6 +26,7 @@ GEOMETRIES = {
     "projective": "Projective",
     "polynomial2": "Polynomial 2",
     "polynomial3": "Polynomial 3",
+    "rigid": "Rigid (shift and turn)",
 }
 SENSORS = {  # the geometric models of a fit with a DEM, which chooses among them by itself
     "affine3d": "3-D affine",

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ..engine.arrays import Array, Bounds, determinants
-from .model import Model
+
+if TYPE_CHECKING:
+    from .model import Model
 
 SMEAR = 4  # towards a horizon, outputs end where the scale is this many times the usual
 _COARSEST = 3  # times the usual ground size of a source unit

@@ -19,9 +19,11 @@ from ..engine.settings import Settings
 from ..runtime.blas import single_threaded_blas
 from .methods import STEPS
 from .model import Model
-from .plane_choice import choose_plane, in_plane
+from .plane_choice import choose_plane
 from .points import ControlPoints, covariances
 from .remarks import with_remarks
+
+DOUBTFUL = 0.3  # the probability of a mistake at which a point is worth checking again
 
 
 @single_threaded_blas()
@@ -31,6 +33,7 @@ def fit(
     crs: Any = None,
     *,
     dem: Any = None,
+    map_crs: Any = None,
     settings: Settings | None = None,
     keep: Any = (),
     drop: Any = (),
@@ -46,6 +49,8 @@ def fit(
     crs: The targets' CRS: an EPSG number, any text that PROJ reads, or a CRS object.
     dem: A raster of heights in any CRS, as a path or a raster layer. The geometric fit is then
         three-dimensional: a camera, or a satellite scene's own RPCs, which need no points at all.
+    map_crs: The projection that the map was drawn in, in the same forms. The fit then works in it,
+        which few points cannot show by themselves. The model still gives positions in `crs`.
     settings: A `Settings`. Its fields can also be given one by one, as `options`.
     keep: Points that are never set aside as blunders: ids as text, indices as numbers, or a mask.
     drop: Points that are not used, named in the same way.
@@ -63,6 +68,10 @@ def fit(
         keep=points.keep | _named(points, keep),
         enabled=points.enabled & ~_named(points, drop),
     )
+    if map_crs is not None:
+        from ..coordinates.crs import to_wkt  # a fit without a CRS needs no GDAL
+
+        points = replace(points, map_crs=to_wkt(map_crs))
     rows = np.flatnonzero(points.enabled & ~points.check)
     if dem is None:
         model = _fit(points, rows, settings, feedback)
@@ -80,11 +89,11 @@ def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedb
     if len(rows) < 2:
         raise RbncError(f"A fit needs at least 2 enabled control points; there are {len(rows)}.")
     fitted = points.take(rows)
-    plane = choose_plane(fitted, settings, feedback.part(0, 0.02))
+    if not settings.find_blunders:  # so no point loses its say, either
+        fitted = replace(fitted, keep=np.ones(len(rows), bool))
+    plane, sample = choose_plane(fitted, settings, feedback.part(0, 0.02))
     method = STEPS[settings.method]
-    result = engine.fit(
-        in_plane(fitted, plane), fitted.keep, method, settings, feedback.part(0.02, 1)
-    )
+    result = engine.fit(sample, points.keep[rows], method, settings, feedback.part(0.02, 1))
     return _model(points, rows, settings, plane, result)
 
 
@@ -140,6 +149,7 @@ def _model(
         geometric_accuracy=geometric_accuracy,
         ground_scale=float(np.nanmedian(np.sqrt(np.abs(determinants(slopes))))),
         spread=spread,
+        doubtful=() if result.doubts is None else tuple(rows[result.doubts > DOUBTFUL].tolist()),
     )
     conflicts = [(int(rows[dropped]), int(rows[kept])) for dropped, kept in screened.conflicts]
     return with_remarks(model, int((~aside).sum()) - len(counted), conflicts)

@@ -18,6 +18,7 @@ from ..engine.arrays import (
     as_points,
     bounds_of,
     determinants,
+    grid_over,
     jacobians,
     lengths,
     propagate,
@@ -32,8 +33,9 @@ from ..engine.settings import FITTED_GEOMETRIES, METHODS, Settings
 from ..engine.terrain.covariance import TerrainUncertainty
 from ..engine.terrain.view import TerrainTransform
 from ..engine.transform import Transform
-from ..engine.uncertainty.covariance import Uncertainty
+from ..engine.uncertainty.covariance import Covariance, Uncertainty
 from ..runtime.output import PathLike
+from .area import usable
 from .file.document import read_model_file, write_model_file
 from .plane_errors import PlaneErrors
 from .points import ControlPoints, covariances
@@ -55,7 +57,7 @@ class Model:
     plane: Plane
     transform: Transform  # from the source to the plane
     plain: Geometry  # the geometric fit alone
-    uncertainty: Uncertainty | TerrainUncertainty | None  # in the plane
+    uncertainty: Covariance | None  # in the plane; None in some files of release 0.1.0
     findings: Findings
     outliers: tuple[int, ...]  # indices into `points`
     residuals: Array  # (n, 2): measured minus predicted, by a fit that did not see the point
@@ -64,6 +66,7 @@ class Model:
     geometric_accuracy: Accuracy
     ground_scale: float  # error units for each source unit, typical over the points
     spread: Array | None  # (n, 2): deviation over the trials, for "rbnc" and "nncc"
+    doubtful: tuple[int, ...] | None = None  # indices of points that may be mistakes
 
     @property
     def crs(self) -> str | None:
@@ -97,6 +100,22 @@ class Model:
         """(n,) text: "used", "check", "blunder" or "disabled"."""
         cases = [self.used, ~self.points.enabled, self.points.check]
         return np.select(cases, ["used", "disabled", "check"], "blunder")
+
+    @property
+    def to_recheck(self) -> tuple[int, ...]:
+        """The indices of the points to look at again: those set aside, and those in doubt."""
+        return tuple(sorted({*self.outliers, *(self.doubtful or ())}))
+
+    @cached_property
+    def image_error(self) -> float:
+        """The mean error to expect over `bounds`, within any mask and short of a horizon."""
+        grid = grid_over(self.bounds, 9, 9)
+        inside = grid[usable(self, grid)]
+        covariance = self.covariance(inside if len(inside) > 4 else self.anchors)
+        squares = np.trace(covariance, axis1=1, axis2=2)
+        known = squares[np.isfinite(squares)]
+        # A round normal error's mean length is √(π/4) of its RMS length.
+        return float(np.sqrt(np.pi / 4 * known).mean()) if len(known) else math.nan
 
     @property
     def bounds(self) -> Bounds:
@@ -293,17 +312,32 @@ class Model:
         return "\n".join([*lines, self.verdict(), *self.findings.warnings])
 
     def verdict(self) -> str:
-        """The accuracy in one sentence."""
-        if not self.accuracy.known:
-            reason = "too few points to test it" if self.settings.validate else "not validated"
-            return f"Accuracy: unknown ({reason})."
-        mean_error, size = self.accuracy.mean_error, self.frame.pixel_size
-        pixels = f" ({rounded(mean_error / self.ground_scale / size)} px)" if size else ""
-        return (
-            f"Cross-validated error: mean {rounded(mean_error)} {self.unit}{pixels}, "
-            f"RMSE {rounded(self.accuracy.rmse)} {self.unit}; the geometric fit alone: mean "
-            f"{rounded(self.geometric_accuracy.mean_error)} {self.unit}."
-        )
+        """The accuracy in two sentences: among the points, and over the whole image."""
+        area = "the whole image" if self.frame.bounds else "the points' extent"
+        overall = f"Expected error over {area}: {self._length(self.image_error)}"
+        if self.accuracy.known:
+            return (
+                f"Cross-validated error: mean {self._length(self.accuracy.mean_error)}, "
+                f"RMSE {rounded(self.accuracy.rmse)} {self.unit}; the geometric fit alone: mean "
+                f"{rounded(self.geometric_accuracy.mean_error)} {self.unit}. {overall}."
+            )
+        if self.geometric_accuracy.known or not self.settings.validate:
+            unknown, basis = "not validated", "the geometric fit alone"
+        else:
+            unknown, basis = "too few points to test it", "what is usual for scanned maps"
+            if (
+                self.points.target_covariance is not None
+                or self.points.source_covariance is not None
+            ):
+                basis = "the given standard deviations"
+        if math.isnan(self.image_error):
+            return f"Accuracy: unknown ({unknown})."
+        return f"{overall}, going by {basis}. Measured accuracy: unknown ({unknown})."
+
+    def _length(self, error: float) -> str:
+        size = self.frame.pixel_size
+        pixels = f" ({rounded(error / self.ground_scale / size)} px)" if size else ""
+        return f"{rounded(error)} {self.unit}{pixels}"
 
     def __repr__(self) -> str:
         return self.summary()

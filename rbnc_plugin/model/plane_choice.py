@@ -1,57 +1,80 @@
-"""Choosing the plane of a fit."""
+"""Choosing the plane of a fit: the one in which the map was drawn, as far as that can be told."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..coordinates.ground import ground_offsets, plane_to_ground
-from ..engine.arrays import Array, lengths, propagate
+from ..coordinates.ground import plane_to_ground
+from ..coordinates.map_plane import MapPlane
+from ..engine.arrays import Array, determinants, lengths, propagate
+from ..engine.errors import RbncError
+from ..engine.evidence.explanation import FEW, explain
+from ..engine.evidence.priors import OBLONG_PIXELS, SCAN, STRETCHED
 from ..engine.feedback import Feedback
-from ..engine.geometric import Undetermined
-from ..engine.geometric.choice import UNTESTABLE, choose_geometry
-from ..engine.geometric.planes import Degrees, Flat, Globe, Plane, Tangent
-from ..engine.geometric.polynomial import monomials
-from ..engine.sample import Sample, assign_splits
-from ..engine.scaling import Scaling
+from ..engine.geometric import Similarity, Undetermined
+from ..engine.geometric.planes import Degrees, Flat, Globe, Mercator, Plane, Tangent
+from ..engine.neighbours import spread_out
+from ..engine.sample import Sample
 from ..engine.settings import Settings
+from .longitudes import believable, central_longitude, unwrapped
 from .points import ControlPoints
+from .scene import scene_of
+
+TANGENT_ODDS = 2.0  # photos, plans and most large-scale maps are true to shape
 
 
-def in_plane(points: ControlPoints, plane: Plane) -> Sample:
-    """The points as the engine takes them."""
-    target, covariance = plane.from_target(points.target), points.target_covariance
-    if covariance is not None:
-        to_plane = np.linalg.pinv(plane_to_ground(points.crs, plane, target))
-        covariance = propagate(to_plane, covariance) + 1e-12 * covariance  # a pole has no east
-    return Sample(points.source, target, covariance, points.source_covariance)
-
-
-def choose_plane(points: ControlPoints, settings: Settings, feedback: Feedback) -> Plane:
-    """The plane in which the geometric fit misses points left out by the fewest metres.
+def choose_plane(
+    points: ControlPoints, settings: Settings, feedback: Feedback
+) -> tuple[Plane, Sample]:
+    """The plane, and the points in it as the engine takes them.
 
     A photo needs local metres, but a graticule sheet fitted in them is far off at its centre.
     """
     _check(points, feedback)
-    planes = _candidates(points.crs, points.source, points.target)
-    points = points.take(np.unique(points.source, axis=0, return_index=True)[1])
-    if len(planes) == 1 or len(points) <= UNTESTABLE:
-        return planes[0]
-    splits = assign_splits(points.source, np.random.default_rng(settings.seed))
+    if points.crs is None:
+        return Flat(), in_plane(points, Flat())
+    from ..coordinates.crs import globe_of, same_crs  # a fit without a CRS needs no GDAL
 
-    def error(plane: Plane) -> float:
-        try:
-            choice = choose_geometry(in_plane(points, plane), settings.geometry, splits, feedback)
-        except Undetermined:
-            return np.inf
-        misses = lengths(
-            ground_offsets(points.crs, plane.to_target(choice.held_out), points.target)
-        )
-        return float(np.median(np.nan_to_num(misses, nan=np.inf)))  # blunders are still in
+    if points.map_crs and not same_crs(points.map_crs, points.crs):
+        return _in_map_crs(points, points.crs, points.map_crs)
+    globe = globe_of(points.crs)
+    if globe is None:
+        return Flat(), in_plane(points, Flat())
+    sound = believable(globe, points.source, points.target)
+    degrees, lonlat = _degrees(globe, points, points.target, sound)
+    planes: list[Plane] = [degrees]
+    if not points.map_crs:
+        planes += _other_planes(degrees, lonlat[sound])
+    tangents = [plane for plane in planes if isinstance(plane, Tangent)]
+    if settings.geometry == "rigid" and tangents:  # the one plane that keeps lengths
+        planes = [tangents[0]]
+    options = [(plane, in_plane(points, plane, lonlat)) for plane in planes]
+    if options[0][1].scene.corner_tolerance:
+        options = [one for one in options if not _false_mercator(*one, options[0][1])]
+    if len(options) == 1 or sound.sum() < 3:
+        return options[0]
+    distinct = np.flatnonzero(sound)[np.unique(points.source[sound], axis=0, return_index=True)[1]]
+    judged = np.isin(np.arange(len(points)), distinct[spread_out(points.source[distinct], FEW)])
+    return max(options, key=lambda one: _evidence(points.crs, one[0], one[1].take(judged)))
 
-    return min(planes, key=error)
+
+def in_plane(points: ControlPoints, plane: Plane, lonlat: Array | None = None) -> Sample:
+    """The points as the engine takes them. `lonlat` are their targets, after any unwrapping."""
+    target = plane.from_target(points.target if lonlat is None else lonlat)
+    covariance = points.target_covariance
+    if covariance is not None:
+        to_plane = np.linalg.pinv(plane_to_ground(points.crs, plane, target))
+        covariance = propagate(to_plane, covariance) + 1e-12 * covariance  # a pole has no east
+    return Sample(
+        points.source, target, covariance, points.source_covariance, points.keep, scene_of(points)
+    )
 
 
 def _check(points: ControlPoints, feedback: Feedback) -> None:
+    if points.map_crs and not points.crs:
+        raise RbncError("The map's own projection is of no use without the CRS of the targets.")
     if points.crs is None and points.frame.size is None:
         return
     from ..coordinates.suspicious_points import check_sources, check_targets  # these need GDAL
@@ -61,42 +84,83 @@ def _check(points: ControlPoints, feedback: Feedback) -> None:
         check_targets(points.crs, points.target, feedback)
 
 
-def _candidates(crs: str | None, source: Array, target: Array) -> list[Plane]:
-    """The planes worth trying. The first serves when validation cannot tell."""
-    if crs is None:
-        return [Flat()]
-    from ..coordinates.crs import globe_of  # a fit without a CRS needs no GDAL
+def _evidence(crs: str | None, plane: Plane, sample: Sample) -> float:
+    """The log density of the targets on the ground, if a flat image was drawn in this plane."""
+    try:
+        evidence = explain(sample, (SCAN, STRETCHED, OBLONG_PIXELS)).evidence
+    except Undetermined:
+        return -np.inf
+    areas = np.abs(determinants(plane_to_ground(crs, plane, sample.target)))
+    evidence -= np.log(np.maximum(areas, 0.02)).sum()  # in degrees, a pole has no area
+    return float(evidence + np.log(TANGENT_ODDS) * isinstance(plane, Tangent))
 
-    globe = globe_of(crs)
-    if globe is None:
-        return [Flat()]
-    possible = (np.abs(target) <= np.array([1.5, 0.2501]) * globe.turn).all(axis=1)
-    lonlat = _unwrapped(globe, source[possible], target[possible])
-    planes: list[Plane] = [Degrees(globe, (lonlat.min(axis=0) + lonlat.max(axis=0)) / 2)]
+
+def _false_mercator(plane: Plane, corners: Sample, in_degrees: Sample) -> bool:
+    """A graticule's corners fit Mercator as well as plain degrees; only proportions can tell."""
+
+    def miss(sample: Sample) -> float:
+        fit = Similarity.fit(sample)
+        return float(
+            lengths(fit(sample.source) - sample.target).max() / fit.target_scaling.scale[0]
+        )
+
+    return isinstance(plane, Mercator) and not miss(corners) < 0.005 < miss(in_degrees)
+
+
+def _degrees(
+    globe: Globe, points: ControlPoints, lonlat: Array, sound: Array
+) -> tuple[Degrees, Array]:
+    """The plain grid round the map's central meridian, and `lonlat` as it lies on that grid."""
+    source, joined = points.source[sound], unwrapped(globe, points.source[sound], lonlat[sound])
+    middle = central_longitude(globe, source, joined, points.frame.bounds)
+    plane = Degrees(globe, np.array([middle, (joined[:, 1].min() + joined[:, 1].max()) / 2]))
+    if abs(middle) > globe.turn / 20:  # so longitudes as they are usually written need wrapping
+        reach = np.abs(joined[:, 0] - middle).max() / globe.turn
+        plane = replace(plane, wrap_beyond=float(max(reach, 0.5) + 1e-9))
+    if points.map_crs and len(source) == 2:
+        # Two corners cannot show the grid's proportions, unless north is up.
+        sides, spans = np.ptp(source, axis=0), np.ptp(plane.from_target(joined), axis=0)
+        if sides.min() > 0.05 * lengths(sides) and spans.all():
+            plane = replace(plane, stretch=float(sides[0] / sides[1] * spans[1] / spans[0]))
+    lonlat = globe.near(lonlat, middle)
+    lonlat[sound] = joined
+    return plane, lonlat
+
+
+def _other_planes(degrees: Degrees, lonlat: Array) -> list[Plane]:
+    """Those of the tangent, Mercator and polar planes that can hold these places."""
+    globe, planes = degrees.globe, list[Plane]()
     ups = globe.up(lonlat)
     x, y, z = middle = ups.mean(axis=0)
     if (ups @ middle > 0).all():  # within a hemisphere
         origin = np.array([[np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]]) / globe.radians
-        planes.append(Tangent(globe, globe.near(origin, np.median(lonlat[:, 0]))[0]))
+        planes.append(Tangent(globe, globe.near(origin, degrees.origin[0])[0]))
+    if np.abs(ups[:, 2]).max() < 0.9999:
+        planes.append(Mercator(degrees))
+    pole = np.copysign(1, z)
+    if np.ptp(lonlat[:, 0]) > globe.turn / 24 and (ups[:, 2] * pole > -0.7).all():
+        planes.append(Tangent(globe, np.array([0, pole * globe.turn / 4])))
     return planes
 
 
-def _unwrapped(globe: Globe, source: Array, lonlat: Array) -> Array:
-    """The longitudes as written, or joined across 180°, whichever is more like the source.
+def _in_map_crs(points: ControlPoints, crs: str, map_crs: str) -> tuple[Plane, Sample]:
+    from ..coordinates.crs import crs_name, globe_of
 
-    A sheet from 179.5 to -179.5 and a world map from -180 to 180 look alike in their longitudes
-    alone. An affine fit tells them apart; failing that, an unmirrored similarity; and with two
-    points, north being up.
-    """
-    if np.ptp(lonlat[:, 0]) <= globe.turn / 2:
-        return lonlat
-    unit = Scaling.round(source).apply(source)
-
-    def unlikeness(target: Array) -> float:
-        goal, terms = Scaling.round(target).apply(target), monomials(unit, 1)
-        affine = lengths(goal - terms @ np.linalg.lstsq(terms, goal, rcond=None)[0]).mean()
-        turn = np.vdot(unit @ [1, 1j], goal @ [1, 1j]) / len(unit)
-        return float(affine + 0.1 * (1 - abs(turn)) + 0.001 * abs(np.angle(turn)))
-
-    # Join either at 180° or, for longitudes written from 0 to 360, at Greenwich.
-    return min([lonlat, globe.near(lonlat, globe.turn / 2), globe.near(lonlat, 0)], key=unlikeness)
+    globe = globe_of(crs)
+    middle, lonlat = None, None
+    if globe is not None:
+        sound = believable(globe, points.source, points.target)
+        degrees, lonlat = _degrees(globe, points, points.target, sound)
+        middle = float(degrees.origin[0])
+    plane = MapPlane(crs, map_crs, Flat(), middle)
+    target = plane.from_target(points.target)
+    lost = np.flatnonzero(np.isnan(target[:, 0]))
+    if len(lost):
+        raise RbncError(
+            f"Point {points.label(lost[0])} lies where the map's projection, {crs_name(map_crs)}, "
+            "has no place. Check the point, and that this is the projection of the map."
+        )
+    if map_globe := globe_of(map_crs):
+        sound = believable(map_globe, points.source, target)
+        plane = replace(plane, grid=_degrees(map_globe, points, target, sound)[0])
+    return plane, in_plane(points, plane, lonlat)

@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..coordinates.ground import ground_offsets
 from ..engine.accuracy import rounded
 from ..engine.arrays import lengths
-from ..engine.geometric.planes import Degrees, Tangent
+from ..engine.geometric.planes import Flat, Mercator, Tangent
+from ..engine.scaling import Scaling
 from .model import Model
-
-NAMED = 20  # the residuals list them all
+from .suspects import shared_targets, suspicions
 
 
 def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) -> Model:
@@ -20,49 +19,52 @@ def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) ->
     if model.findings.members:
         shares = (f"{weight:.0%} {label}" for label, weight in model.findings.members)
         notes.append(f"The correction: {'; '.join(shares)}.")
-    if isinstance(model.plane, Degrees):
-        notes.append("Longitude and latitude were fitted as plain degrees.")
-    if isinstance(model.plane, Tangent) and model.terrain is None:
-        notes.append("Longitude and latitude were fitted in local metres, which validated better.")
+    if model.terrain is None:
+        notes += _plane(model)
     if merged:
         notes.append(f"{merged} repeated point{'s were' if merged > 1 else ' was'} merged.")
     if model.mirrored:
         notes.append("The source is mirrored against the map, and was fitted so.")
+    shared = shared_targets(model)
+    doubtful = {*(model.doubtful or ()), *np.ravel(shared).tolist()} - {*model.outliers}
+    model = replace(model, doubtful=tuple(sorted(doubtful)))
     warnings = [
         *model.findings.warnings,
-        *(_conflict(model, *pair) for pair in conflicts[:NAMED]),
-        *_blunders(model, sorted(set(model.outliers) - {row for row, _ in conflicts})),
+        *suspicions(model, conflicts, shared),
+        *_scale(model),
         *_folds(model),
     ]
     findings = replace(model.findings, notes=tuple(notes), warnings=tuple(warnings))
     return replace(model, findings=findings)
 
 
-def _conflict(model: Model, dropped: int, kept: int) -> str:
-    points = model.points
-    gap = lengths(ground_offsets(model.crs, points.target[[dropped]], points.target[[kept]]))[0]
-    first, second = (points.label(row) for row in sorted((dropped, kept)))
-    return (
-        f"Points {first} and {second} mark the same place in the source but lie {rounded(gap)} "
-        f"{model.unit} apart on the map. Point {points.label(dropped)} agrees less with the others "
-        "and was set aside."
-    )
-
-
-def _blunders(model: Model, rows: list[int]) -> list[str]:
-    if not rows:
+def _plane(model: Model) -> list[str]:
+    plane = model.plane
+    if isinstance(plane, Flat):
         return []
-    errors = lengths(model.residuals)
-    rows = sorted(rows, key=lambda row: -errors[row])
-    listed = ", ".join(
-        f"{model.points.label(row)} ({rounded(errors[row])} {model.unit} off)"
-        for row in rows[:NAMED]
-    )
-    if len(rows) > NAMED:
-        listed += f" and {len(rows) - NAMED} more"
-    if len(rows) == 1:
-        return [f"Point {listed} disagrees with its neighbours and was set aside as a blunder."]
-    return [f"Points {listed} disagree with their neighbours and were set aside as blunders."]
+    if model.points.map_crs:
+        return ["The fit worked in the map's own projection."]
+    way = "as plain degrees"
+    if isinstance(plane, Mercator):
+        way = "in the Mercator projection"
+    elif isinstance(plane, Tangent):
+        polar = abs(plane.origin[1]) > 0.2499 * plane.globe.turn
+        way = "in a polar projection" if polar else "in local metres"
+    return [f"Longitude and latitude were fitted {way}."]
+
+
+def _scale(model: Model) -> list[str]:
+    """A rigid fit is no use between different units."""
+    if model.settings.geometry != "rigid":
+        return []
+    source, target = model.points.source[model.used], model.points.target[model.used]
+    scale = Scaling.round(model.plane.from_target(target)).scale[0] / Scaling.round(source).scale[0]
+    if abs(scale - 1) < 0.02:
+        return []
+    return [
+        f"A rigid fit keeps the scale at 1, but the points ask for {rounded(scale)}. If the source "
+        "and the map have different units, choose the similarity model."
+    ]
 
 
 def _folds(model: Model) -> list[str]:

@@ -96,7 +96,9 @@ def test_a_model_of_unknown_accuracy_can_be_checked():
     model = rbnc.fit([[0, 0], [10, 0]], [[0, 0], [20, 0]])
     check = rbnc.check_model(model, rbnc.ControlPoints.of([5, 5], [13, 14]))
     assert check.rmse == pytest.approx(5)
-    assert "ellipses: unknown" in repr(check)
+    assert "ellipses: 0 %" in repr(check)
+    released = replace(model, uncertainty=None)  # as release 0.1.0 saved such a model
+    assert "ellipses: unknown" in repr(rbnc.check_model(released, check.points))
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import rbnc
@@ -78,7 +80,12 @@ def test_bad_requests_are_refused(model, options, cause):
 
 
 def test_a_model_of_unknown_accuracy_is_sent_to_the_far_corners():
-    found = rbnc.suggest_points(rbnc.fit(measured(3, box=((0, -200), (200, 0)))), 3)
+    model = rbnc.fit(measured(3, box=((0, -200), (200, 0))))
+    found = rbnc.suggest_points(model, 3)
+    assert np.linalg.norm(found.source - (100, -100), axis=1).min() > 500
+    assert np.isfinite(found.radius).all()
+    released = replace(rbnc.fit(model.points, geometry="affine"), uncertainty=None)  # of 0.1.0
+    found = rbnc.suggest_points(released, 3)
     assert (np.abs(found.source - (500, -400)) > (400, 300)).all()
     assert np.linalg.norm(found.source - (100, -100), axis=1).min() > 500
     assert np.isnan(found.radius).all()

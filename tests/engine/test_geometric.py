@@ -19,6 +19,7 @@ def similar(source):
 
 TRUTHS = {
     "similarity": similar,
+    "rigid": lambda s: (similar(s) - ORIGIN) / 2.5,
     "affine": affine,
     "projective": oblique,
     "polynomial2": lambda s: affine(s) + 1e-4 * s * s[:, ::-1],
@@ -77,7 +78,7 @@ def test_the_fewest_points_give_an_exact_fit_of_unknown_accuracy(count, name):
     assert model.findings.geometry == name
     assert true_error(model, TRUTHS[name]) < 1e-6
     assert np.isnan([model.accuracy.mean_error, model.accuracy.rmse]).all()
-    assert np.isnan(model.covariance(CORNERS)).all()
+    assert np.linalg.eigvalsh(model.covariance(CORNERS)).min() > 1
     assert "unknown" in repr(model)
 
 

@@ -44,7 +44,7 @@ def test_ten_clicks_find_the_sensor(dem, sensor, kinds):
     model = rbnc.fit(points, dem=dem)
     assert model.findings.geometry in kinds
     assert miss(model, sensor) < 0.6
-    assert miss(rbnc.fit(points), sensor) > 3
+    assert not miss(rbnc.fit(points), sensor) < 5 * miss(model, sensor)  # NaN past a horizon
     assert model.outliers == ()
 
 

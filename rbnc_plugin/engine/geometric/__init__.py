@@ -4,6 +4,7 @@ from .base import Geometry, Undetermined
 from .lens import Lens
 from .polynomial import Affine, Cubic, Quadratic
 from .projective import Projective
+from .rigid import Rigid
 from .similarity import Similarity
 
 MODELS: dict[str, type[Geometry]] = {
@@ -12,6 +13,16 @@ MODELS: dict[str, type[Geometry]] = {
     "projective": Projective,
     "polynomial2": Quadratic,
     "polynomial3": Cubic,
+    "rigid": Rigid,
 }
 
-__all__ = ["MODELS", "Affine", "Geometry", "Lens", "Projective", "Similarity", "Undetermined"]
+__all__ = [
+    "MODELS",
+    "Affine",
+    "Geometry",
+    "Lens",
+    "Projective",
+    "Rigid",
+    "Similarity",
+    "Undetermined",
+]

@@ -70,15 +70,19 @@ def fitted(sample: Sample, *models: type[Geometry]) -> list[Geometry]:
     return fits
 
 
+def refuse_a_line(sample: Sample) -> None:
+    for side, points in (("in the source", sample.source), ("on the map", sample.target)):
+        if len(sample) > 2 and on_a_line(points):
+            raise Undetermined(
+                f"The control points lie on one line {side}, so they say nothing across it. "
+                "Add a point away from the line, or choose the similarity model."
+            )
+
+
 def choose_geometry(sample: Sample, name: str, splits: Array, feedback: Feedback) -> Choice:
     """The named model; or the projective one, unless validation or few points call for less."""
-    if name != "similarity" and len(sample) > 2:
-        for side, points in (("in the source", sample.source), ("on the map", sample.target)):
-            if on_a_line(points):
-                raise Undetermined(
-                    f"The control points lie on one line {side}, so they say nothing across it. "
-                    "Add a point away from the line, or choose the similarity model."
-                )
+    if name not in ("similarity", "rigid"):
+        refuse_a_line(sample)
     if name != "auto":
         return Choice.of(
             Validated.of(sample, MODELS[name].fit(sample), splits, feedback), "as asked"

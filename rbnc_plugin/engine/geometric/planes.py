@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Union
+from typing import Protocol
 
 import numpy as np
 
@@ -59,6 +59,14 @@ class Globe:
         return np.stack(radii, axis=-1)[:, :, None] * np.eye(2) * self.radians
 
 
+class Plane(Protocol):
+    def from_target(self, target: Array) -> Array:
+        """(n, 2) positions in the plane."""
+
+    def to_target(self, plane: Array) -> Array:
+        """The way back."""
+
+
 @dataclass(frozen=True)
 class Flat:
     """The target's own coordinates."""
@@ -79,17 +87,48 @@ class Degrees:
     # A world map may overshoot both of its edges, which must not swap sides. Only longitudes
     # further than this from the origin, in turns, are wrapped.
     wrap_beyond: float = 0.6
+    stretch: float | None = None  # a further factor for longitudes
 
     def _metres(self) -> Array:
-        return np.diagonal(self.globe.ground_jacobian(self.origin[None])[0])
+        metres = np.diagonal(self.globe.ground_jacobian(self.origin[None])[0])
+        return metres * (self.stretch or 1, 1)
+
+    def wrapped(self, target: Array) -> Array:
+        astray = np.abs(target[:, :1] - self.origin[0]) > self.wrap_beyond * self.globe.turn
+        return np.where(astray, self.globe.near(target, self.origin[0]), target)
 
     def from_target(self, target: Array) -> Array:
-        astray = np.abs(target[:, :1] - self.origin[0]) > self.wrap_beyond * self.globe.turn
-        unwrapped = np.where(astray, self.globe.near(target, self.origin[0]), target)
-        return (unwrapped - self.origin) * self._metres()
+        return (self.wrapped(target) - self.origin) * self._metres()
 
     def to_target(self, plane: Array) -> Array:
         return plane / self._metres() + self.origin
+
+
+@dataclass(frozen=True, eq=False)
+class Mercator:
+    """The Mercator projection of web maps, in metres at the origin of a grid of `degrees`."""
+
+    degrees: Degrees
+
+    def _view(self) -> tuple[Array, float, float]:
+        globe, (longitude, latitude) = self.degrees.globe, self.degrees.origin
+        east, north = longitude * globe.radians, latitude * globe.radians
+        return (
+            np.array([east, np.arcsinh(np.tan(north))]),
+            globe.major * np.cos(north),
+            globe.radians,
+        )
+
+    def from_target(self, target: Array) -> Array:
+        origin, metres, radians = self._view()
+        east, north = (self.degrees.wrapped(target) * radians).T
+        north = np.arcsinh(np.tan(np.clip(north, -1.57, 1.57)))  # the poles lie infinitely far
+        return (np.column_stack([east, north]) - origin) * metres
+
+    def to_target(self, plane: Array) -> Array:
+        origin, metres, radians = self._view()
+        east, north = (plane / metres + origin).T
+        return np.column_stack([east, 2 * np.arctan(np.tanh(north / 2))]) / radians
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +159,3 @@ class Tangent:
             x, y, z = ((start + ray * (c / (np.sqrt(b * b - a * c) - b))[:, None]) / radii).T
         lonlat = np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
         return self.globe.near(lonlat / self.globe.radians, self.origin[0])
-
-
-Plane = Union[Flat, Degrees, Tangent]

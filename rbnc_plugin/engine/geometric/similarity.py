@@ -28,12 +28,15 @@ class Similarity(Geometry):
 
     @classmethod
     def start(cls, sample: Sample) -> Similarity:
-        source, target = sample.source, sample.target
-        scaling, target_scaling = Scaling.round(source), Scaling.round(target)
-        cross = scaling.apply(source).T @ target_scaling.apply(target)
-        if not on_a_line(source) and np.linalg.det(cross) < 0:
-            scaling = Scaling(scaling.origin, scaling.scale * [1, -1])
-        return cls(scaling, target_scaling, np.zeros(4))
+        source, target = (xy - xy.mean(axis=0) for xy in (sample.source, sample.target))
+        return cls.handed(sample, not on_a_line(source) and np.linalg.det(source.T @ target) < 0)
+
+    @classmethod
+    def handed(cls, sample: Sample, mirrored: bool) -> Similarity:
+        """A start for least squares, which keeps it `mirrored` or not."""
+        scaling = Scaling.round(sample.source)
+        scaling = Scaling(scaling.origin, scaling.scale * [1, -1 if mirrored else 1])
+        return cls(scaling, Scaling.round(sample.target), np.zeros(4))
 
     def derivatives(self, unit: Array) -> Array:
         x, y = unit.T

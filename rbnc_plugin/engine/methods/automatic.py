@@ -5,13 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..arrays import Array
+from ..evidence.explanation import FEW
 from ..feedback import Feedback
 from ..geometric.choice import GeometricFit, fit_geometry_and_base
 from ..sample import Sample
 from ..screening.blunders import find_blunders
+from ..screening.mistakes import find_mistakes
 from ..settings import Settings
-from ..uncertainty.covariance import Uncertainty, estimate_uncertainty
+from ..uncertainty.covariance import Covariance, estimate_uncertainty
 from .ensemble import learn_ensemble
+from .few_points import WeighedFit, weigh_correction, weigh_geometry_and_correction
 from .method import Learned, Method, trust_every_point
 from .structure import StructureTest
 
@@ -19,18 +22,30 @@ LEAST_GAIN = 0.01  # over the geometric fit, at points left out, for the network
 
 
 def _find_blunders(sample: Sample, settings: Settings, feedback: Feedback) -> Array:
-    if settings.find_blunders:
-        return find_blunders(sample, feedback)
-    return trust_every_point(sample, settings, feedback)
+    if not settings.find_blunders:
+        return trust_every_point(sample, settings, feedback)
+    return (find_mistakes if len(sample) <= FEW else find_blunders)(sample, feedback)
+
+
+def _fit_geometry(sample: Sample, settings: Settings, feedback: Feedback) -> GeometricFit:
+    if len(sample) <= FEW and settings.geometry == "auto":
+        return weigh_geometry_and_correction(sample)
+    return fit_geometry_and_base(sample, settings, feedback)
 
 
 def _correct(
     geometric: GeometricFit, structure: StructureTest, settings: Settings, feedback: Feedback
 ) -> Learned:
+    if isinstance(geometric, WeighedFit):
+        return geometric.learned
     base, plain = geometric.base, geometric.plain
+    if settings.geometry == "rigid":
+        return Learned.uncorrected(base, "Lengths are to be kept, so there is no correction.")
     has_lens = base is not plain
     if not (structure.found or has_lens):
         return Learned.uncorrected(geometric.alone, "So there is no correction.")
+    if len(base.fit.sample) <= FEW:
+        return weigh_correction(base)
     learned = learn_ensemble(base, settings, feedback)
     before, after = base.fit.mean_miss(plain.held_out), base.fit.mean_miss(learned.held_out)
     if after > before * (1 - LEAST_GAIN):
@@ -43,10 +58,12 @@ def _correct(
 
 def _calibrate(
     learned: Learned, structure: StructureTest, settings: Settings, feedback: Feedback
-) -> Uncertainty | None:
-    """The ensemble has learnt the residuals' covariance on its way."""
+) -> Covariance:
+    """The residuals' covariance has been learnt on the way."""
+    if learned.uncertainty is not None:
+        return learned.uncertainty
     sample, geometry = learned.plain.fit.sample, learned.transform.geometry
     return estimate_uncertainty(sample, geometry, learned.held_out, learned.field)
 
 
-AUTOMATIC = Method(_find_blunders, fit_geometry_and_base, _correct, _calibrate)
+AUTOMATIC = Method(_find_blunders, _fit_geometry, _correct, _calibrate)

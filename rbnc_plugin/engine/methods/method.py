@@ -16,7 +16,7 @@ from ..networks.field import Field, learn_field
 from ..sample import Sample
 from ..settings import Settings
 from ..transform import Transform
-from ..uncertainty.covariance import Uncertainty, estimate_uncertainty
+from ..uncertainty.covariance import Covariance, estimate_uncertainty
 from .structure import StructureTest
 
 
@@ -31,6 +31,8 @@ class Learned:
     notes: tuple[str, ...] = ()
     field: Field | None = None  # the residuals' covariance, if the method has learned it anyway
     spread: Array | None = None  # (n, 2, 2): of `held_out`, over repeated trials
+    uncertainty: Covariance | None = None  # if it came with the fit
+    doubts: Array | None = None  # (n,): the probability that each point is a mistake
 
     @classmethod
     def uncorrected(cls, choice: Choice, *notes: str) -> Learned:
@@ -41,7 +43,7 @@ class Learned:
 FindBlunders = Callable[[Sample, Settings, Feedback], Array]  # gives a mask
 FitGeometry = Callable[[Sample, Settings, Feedback], GeometricFit]
 Correct = Callable[[GeometricFit, StructureTest, Settings, Feedback], Learned]
-Calibrate = Callable[[Learned, StructureTest, Settings, Feedback], "Uncertainty | None"]
+Calibrate = Callable[[Learned, StructureTest, Settings, Feedback], Covariance]
 Learn = Callable[[Choice, Settings, Feedback], Learned]
 
 
@@ -75,12 +77,15 @@ def if_structured(learn: Learn) -> Correct:
 
 def calibrate_with_a_field(
     learned: Learned, structure: StructureTest, settings: Settings, feedback: Feedback
-) -> Uncertainty | None:
+) -> Covariance:
     """For a method that knows nothing of the residuals' covariance: learn that separately."""
     sample, geometry, field = learned.plain.fit.sample, learned.transform.geometry, None
     if structure.found and settings.validate:
         field = learn_field(source_residuals(sample, geometry), Search(), feedback)
-    return estimate_uncertainty(sample, geometry, learned.held_out, field)
+    # Without validation, the geometric fit's errors are a safe bound.
+    tested = np.isfinite(learned.held_out).any()
+    held_out = learned.held_out if tested else learned.plain.held_out
+    return estimate_uncertainty(sample, geometry, held_out, field)
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,11 @@ class Hull:
         hull = cls(centre, normals / ((points - centre) @ normals).max(axis=0))
         return replace(hull, normals=hull.normals / hull.radii(points).max())
 
+    @classmethod
+    def disc(cls, centre: Array, radius: float) -> Hull:
+        # Squared, the positive parts along four axes at right angles sum to the squared distance.
+        return cls(centre, np.hstack([np.eye(2), -np.eye(2)]) / radius, power=2)
+
     def radii(self, xy: Array) -> Array:
         """0 at the centre, 1 on the outline, 2 twice as far: the `power`-norm over the sides."""
         beyond = np.maximum((xy - self.centre) @ self.normals, 0)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from ..arrays import Array, blockwise, jacobians, propagate, solve_pairs
+from ..evidence.priors import UNTESTED_LEVEL
 from ..geometric import Geometry
 from ..geometric.validation import source_residuals
 from ..networks.field import Field
@@ -16,6 +18,16 @@ from ..networks.patches import Tree, shares
 from ..networks.restraint import Hull
 from ..sample import Sample
 from .calibration import LocalScale, calibrate
+
+
+class Covariance(Protocol):
+    """How far the positions of a transform can be trusted, in the plane of the fit."""
+
+    def at(self, source: Array, noise: bool) -> Array:
+        """(n, 2, 2), with or without a fresh point's own noise."""
+
+    def joint(self, source: Array) -> Array:
+        """(n, 2, n, 2), without noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,15 +112,15 @@ class Uncertainty:
 
 def estimate_uncertainty(
     sample: Sample, geometry: Geometry, held_out: Array, field: Field | None
-) -> Uncertainty | None:
-    """Calibrate on where points landed when left out. Untested, only given deviations can tell."""
+) -> Uncertainty:
+    """Calibrate on where points landed when left out; untested, on given or usual deviations."""
     slopes = jacobians(geometry, sample.source, geometry.source_scaling.scale[0])
     errors = solve_pairs(slopes, sample.target - held_out)
     tested, given = np.isfinite(errors).all(axis=1), sample.covariance(geometry)
     given_in_source = propagate(np.linalg.pinv(slopes), given)
     if not tested.any():
         if not sample.weighted:
-            return None
+            return _as_is_usual(sample, geometry, slopes)
         return Uncertainty(geometry, geometry.posterior_covariance(sample), _usual(given_in_source))
 
     noise = source_residuals(sample, geometry).noise if sample.weighted else np.ones(len(sample))
@@ -137,6 +149,13 @@ def estimate_uncertainty(
     coefficients *= np.median(variances / noise)
     tree, hull = field.network.tree, Hull.around(sample.source)
     return Uncertainty(geometry, coefficients, shape, local, tree, field.krigings, hull)
+
+
+def _as_is_usual(sample: Sample, geometry: Geometry, slopes: Array) -> Uncertainty:
+    """As if the points erred as those of most maps do."""
+    shape = np.eye(2) * (UNTESTED_LEVEL * sample.image_scaling.scale[0]) ** 2
+    coefficients = geometry.coefficient_covariance(sample.source, propagate(slopes, shape))
+    return Uncertainty(geometry, coefficients, shape)
 
 
 def _usual(covariances: Array) -> Array:

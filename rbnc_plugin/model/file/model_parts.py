@@ -96,4 +96,5 @@ MODEL = Part(
     geometric_accuracy=ACCURACY,
     ground_scale=NUMBER,
     spread=Maybe(POSITIONS),
+    doubtful=Maybe(Several(WHOLE)),
 )

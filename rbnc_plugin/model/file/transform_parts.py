@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...engine.geometric import Affine, Lens, Projective, Similarity
-from ...engine.geometric.planes import Degrees, Flat, Globe, Tangent
+from ...coordinates.map_plane import MapPlane
+from ...engine.geometric import Affine, Lens, Projective, Rigid, Similarity
+from ...engine.geometric.planes import Degrees, Flat, Globe, Mercator, Tangent
 from ...engine.geometric.polynomial import Cubic, Quadratic
 from ...engine.methods.direct import Remainder
 from ...engine.networks.patches import Branch, Patchwork, Seam, Tree
@@ -17,15 +18,28 @@ from ...engine.networks.restraint import Ensemble, Hull
 from ...engine.networks.tanh import TanhNetworks
 from ...engine.scaling import Scaling
 from ...engine.transform import Correction, Transform
-from .values import ANY, NUMBER, TEXT, WHOLE, Attribute, OneOf, Part, Several, Table
+from .values import ANY, NUMBER, TEXT, WHOLE, Attribute, Maybe, OneOf, Part, Several, Table
 
 POSITION, POSITIONS, MATRIX = Table(2), Table(ANY, 2), Table(2, 2)
 SCALING = Part("scaling", Scaling, origin=POSITION, scale=Table(2))
 
 GLOBE = Part("globe", Globe, major=NUMBER, minor=NUMBER, radians=NUMBER)
+FLAT = Part("flat", Flat)
+DEGREES = Part(
+    "degrees", Degrees, globe=GLOBE, origin=POSITION, wrap_beyond=NUMBER, stretch=Maybe(NUMBER)
+)
 PLANE = OneOf(
-    Part("flat", Flat),
-    Part("degrees", Degrees, globe=GLOBE, origin=POSITION, wrap_beyond=NUMBER),
+    FLAT,
+    DEGREES,
+    Part("mercator", Mercator, degrees=DEGREES),
+    Part(
+        "map-plane",
+        MapPlane,
+        crs=TEXT,
+        map_crs=TEXT,
+        grid=OneOf(FLAT, DEGREES),
+        middle=Maybe(NUMBER),
+    ),
     Part("tangent", Tangent, globe=GLOBE, origin=POSITION),
 )
 
@@ -37,6 +51,7 @@ def _geometry(tag: str, model: type, coefficients: int) -> Part:
 
 
 GEOMETRY = OneOf(
+    _geometry("rigid", Rigid, 3),
     _geometry("similarity", Similarity, 4),
     _geometry("affine", Affine, 6),
     _geometry("projective", Projective, 8),

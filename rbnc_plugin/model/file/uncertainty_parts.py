@@ -7,6 +7,7 @@ from ...engine.series.distortion import Distortion
 from ...engine.series.estimate import SheetUncertainty
 from ...engine.uncertainty.calibration import LocalScale
 from ...engine.uncertainty.covariance import Uncertainty
+from ...engine.uncertainty.expected import ExpectedError
 from .transform_parts import GEOMETRY, HULL, KERNEL, MATRIX, POSITIONS, SCALING, TREE
 from .values import ANY, NUMBER, Maybe, OneOf, Part, Several, Table
 
@@ -42,6 +43,18 @@ DISTORTION = Part(
     tie_noise=NUMBER,
 )
 UNCERTAINTY = OneOf(
+    Part(
+        "expected-error",
+        ExpectedError,
+        geometry=GEOMETRY,
+        scaling=SCALING,
+        centres=POSITIONS,
+        root=Table(ANY, ANY),
+        kernels=Several(KERNEL),
+        variances=Table(ANY),
+        noises=Table(ANY, 2, 2),
+        noise=MATRIX,
+    ),
     Part(
         "uncertainty",
         Uncertainty,

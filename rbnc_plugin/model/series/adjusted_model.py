@@ -143,6 +143,7 @@ class Entry:
             uncertainty=self._uncertainty(estimate, transform, factor),
             findings=replace(first.findings, members=members, notes=(note,), warnings=()),
             outliers=tuple(blunders),
+            doubtful=(),
             residuals=residuals,
             geometric_residuals=geometric_residuals,
             accuracy=Accuracy.of(residuals[control], residuals[blunders]),

@@ -1,0 +1,1 @@
+"""Weighing the explanations of a few control points by their evidence."""

@@ -1,0 +1,122 @@
+"""Which kind of image explains the points best."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ..arrays import Array, determinants, grid_over, jacobians, lengths, solve_pairs
+from ..geometric import Geometry, Undetermined
+from ..sample import Sample
+from .hypotheses import Weighed, log_sum, weigh_hypotheses
+from .linearised import Linearised, linearise, starts
+from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, Kind
+
+SHARP = 2.0
+FEW = 20  # points. More than these speak for themselves, and are fitted by validation.
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    sample: Sample
+    kinds: tuple[Weighed, ...]
+
+    @cached_property
+    def probes(self) -> Array:
+        """Positions over the image or, if its size is unknown, around the points."""
+        if self.sample.scene.bounds:
+            return grid_over(self.sample.scene.bounds, 6, 6)
+        rings = np.outer([0.5, 1.1, 1.6], np.exp(2j * np.pi * np.arange(12) / 12))
+        return self.sample.image_scaling.undo(rings.view(float).reshape(-1, 2))
+
+    @cached_property
+    def best(self) -> Weighed:
+        """The kind with the least expected logarithm of its error, whichever kind is true.
+
+        A mean of a scan and a photo would suit neither. And of two that are about as likely, the
+        one that leaves less unexplained has more to win.
+        """
+        radius = self.sample.image_scaling.scale[0]
+        geometries = [one.geometry for one in self.kinds]
+        placed, losses = (
+            np.array([one(self.probes) for one in geometries]),
+            np.zeros(len(self.kinds)),
+        )
+        for share, one, geometry, true in zip(self.shares, self.kinds, geometries, placed):
+            if share > 1e-4:
+                slopes = jacobians(geometry, self.probes, radius, true) * radius
+                gaps = np.fmin(lengths(solve_pairs(slopes, placed - true)), 3)
+                losses += share * np.log(gaps**2 + (SHARP * one.level) ** 2).mean(axis=1)
+        return self.kinds[int(np.argmin(np.where(self.shares > 1e-3, losses, np.inf)))]
+
+    @property
+    def evidence(self) -> float:
+        return log_sum(np.array([one.evidence for one in self.kinds]))
+
+    @property
+    def shares(self) -> Array:
+        """Each kind's probability."""
+        return np.exp(np.array([one.evidence for one in self.kinds]) - self.evidence)
+
+    @property
+    def mistakes(self) -> Array:
+        """(n,): the probability that each point is a mistake."""
+        return self.shares @ np.array([one.mistakes for one in self.kinds])
+
+
+def explain(sample: Sample, kinds: tuple[Kind, ...] = KINDS) -> Explanation:
+    """Weigh the `kinds` of image that so many points can tell."""
+    weighed = [
+        one
+        for kind in kinds
+        if kind.fewest <= len(sample) <= kind.most
+        for one in _weigh_kind(kind, sample)
+    ]
+    if not weighed:
+        raise Undetermined("The control points contradict each other: no image lies like that.")
+    return Explanation(sample, tuple(weighed))
+
+
+def explain_under(sample: Sample, geometry: Geometry) -> Explanation:
+    """Weigh only what a given geometric model leaves, with all of its coefficients free."""
+    kind = Kind(geometry.label, type(geometry), ())
+    return Explanation(
+        sample, (weigh_hypotheses(kind, Linearised.at(geometry, kind, sample), sample),)
+    )
+
+
+@lru_cache(maxsize=32)  # the choice of a plane, the search for mistakes and the fit all ask
+def _weigh_kind(kind: Kind, sample: Sample) -> tuple[Weighed, ...]:
+    weighed = []
+    for start in starts(kind, sample):
+        with suppress(Undetermined, np.linalg.LinAlgError), np.errstate(all="ignore"):
+            one = weigh_hypotheses(kind, linearise(kind, sample, start), sample)
+            if _strays(one, sample):
+                one = weigh_hypotheses(kind, Linearised.at(one.geometry, kind, sample), sample)
+            if np.isfinite(one.evidence):
+                weighed.append(replace(one, evidence=one.evidence + np.log(_odds(one, sample))))
+    return tuple(weighed)
+
+
+def _strays(one: Weighed, sample: Sample) -> bool:
+    """Whether the mean geometry lies too far from where the problem was made linear."""
+    problem = one.problem
+    moved = one.geometry(sample.source) - problem.geometry(sample.source)
+    linear = (problem.design @ (one.departures - problem.departures)).reshape(-1, 2, 1)
+    error = lengths((np.linalg.solve(problem.slopes, moved[..., None]) - linear)[..., 0])
+    return not error.max() < 0.1 * one.level
+
+
+def _odds(one: Weighed, sample: Sample) -> float:
+    """What the image itself says for or against an explanation."""
+    scene, geometry = sample.scene, one.problem.geometry
+    mirrored = determinants(one.problem.slopes[0]) < 0
+    odds = scene.mirror_chance if mirrored else 1 - scene.mirror_chance
+    if one.kind.needs_camera and scene.camera:
+        return odds * CAMERA_ODDS
+    if scene.bounds and np.isnan(geometry(grid_over(scene.bounds, 2, 2))).any():
+        return odds * HORIZON_ODDS
+    return odds

@@ -1,0 +1,135 @@
+"""All hypotheses for one kind of image, weighed by their marginal likelihood.
+
+A hypothesis is a texture of distortion, a prior for the departures from a similarity, a level, and
+at most one point that is a mistake. Under it the residuals r are Gaussian, with the covariance
+K = D P Dᵀ + level² S: D is the design, P the prior, and S the texture's noise and fields. With
+W S Wᵀ = I and the singular vectors U of W D √P, the inverse is Q = V diag(1 / (λ + level²)) Vᵀ,
+V = Wᵀ U. So all levels cost one decomposition, and a point left out misses by Qᵢᵢ⁻¹ (Q r)ᵢ.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, determinants
+from ..geometric import Geometry
+from ..sample import Sample
+from .distortion import directions, fields, texture_table
+from .linearised import Linearised
+from .priors import GIVEN_SPREAD, LEVEL_SPREAD, LEVELS, Kind, level_chances, mistake_density
+
+MUTE = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Weighed:
+    """Means are over the hypotheses, by their weights. Lengths are as in `Linearised`."""
+
+    kind: Kind
+    problem: Linearised
+    evidence: float  # the logarithm of the targets' probability density
+    weights: Array  # (textures, priors, levels)
+    departures: Array  # (p,): their mean
+    coefficients: Array  # (3, n, 2): the mean network, as factors of the `fields` at the points
+    misses: Array  # (n, 2): each point's error, by hypotheses and weights that did not see it
+    mistakes: Array  # (n,): the probability that each point is one
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.problem.geometry_with(self.departures)
+
+    @property
+    def level(self) -> float:
+        """The geometric mean."""
+        return float(np.exp(self.weights.sum(axis=(0, 1)) @ np.log(LEVELS)))
+
+
+def log_sum(logs: Array) -> float:
+    """log Σ exp, without overflow."""
+    peak = logs.max()
+    return float(peak + np.log(np.exp(logs - peak).sum()))
+
+
+def weigh_hypotheses(kind: Kind, problem: Linearised, sample: Sample) -> Weighed:
+    """Arrays run over textures, priors and levels, then over points or their coordinates."""
+    count, residuals = len(sample), problem.residuals
+    chances, noises, factors = texture_table()
+    noise, given = problem.noise(sample)
+    unit = sample.image_scaling.apply(sample.source)
+    explained = problem.design @ np.linalg.lstsq(problem.design, residuals, rcond=None)[0]
+    ways = directions((residuals - explained).reshape(-1, 2))
+    shapes = covariance_of(np.tensordot(factors, fields(unit, unit), 1), ways, noises, noise)
+    whiten = np.linalg.inv(np.linalg.cholesky(shapes))
+    scaled = (whiten @ problem.design)[:, None] * problem.deviations[:, None]
+    axes, sizes, _ = np.linalg.svd(scaled)
+    vectors = whiten.swapaxes(1, 2)[:, None] @ axes
+    squares = np.zeros(axes.shape[:-1])
+    squares[..., : sizes.shape[-1]] = sizes**2
+    gains = 1 / (squares[:, :, None] + LEVELS[:, None] ** 2)
+    spectral = (residuals @ vectors)[:, :, None]
+
+    usual = np.full(len(noises), kind.usual_level) if given is None else given / np.sqrt(noises)
+    levels = level_chances(usual, LEVEL_SPREAD if given is None else GIVEN_SPREAD)
+    priors = np.array([one.chance for one in kind.departures] or [1.0])
+    logs = np.log(chances[:, None, None] * priors[:, None] * levels[:, None])
+    logs += (np.log(gains) - gains * spectral**2).sum(axis=-1) / 2
+    logs += np.log(np.einsum("tii->ti", whiten)).sum(axis=1)[:, None, None]
+    logs -= np.log(2 * np.pi * np.abs(determinants(problem.slopes))).sum()
+
+    misses, variances, densities = _left_out(vectors, gains, spectral)
+    without = logs[..., None] - densities
+    mistaken = without + np.log(
+        mistake_density((misses**2).sum(axis=-1), variances, LEVELS[:, None])
+    )
+    mistaken[..., sample.trusted | (count < 3)] = -np.inf
+    evidence = log_sum(np.append(logs, mistaken))
+    sound, mistakes = np.exp(logs - evidence), np.exp(mistaken - evidence)
+    doubts = mistakes.sum(axis=(0, 1, 2))
+    # An unlikely mistake may be a huge one, and would drag the mean. Squared odds mute it.
+    sound, mistakes = sound * sound.sum() ** MUTE, mistakes * doubts**MUTE
+    total = sound.sum() + mistakes.sum()
+    weights, mistakes = (sound + mistakes.sum(axis=-1)) / total, mistakes / total
+
+    # Leaving a point out is the same as moving it to where the others put it.
+    moved = (mistakes[..., None] * misses).reshape(*weights.shape, -1)
+    pulls = ((weights[..., None] * residuals - moved) @ vectors * gains) @ vectors.swapaxes(2, 3)
+    departures = (pulls.sum(axis=(0, 2)) @ problem.design * problem.deviations**2).sum(axis=0)
+    coefficients = np.tensordot(
+        factors.T, (LEVELS**2 @ pulls.sum(axis=1)).reshape(-1, count, 2) @ ways, 1
+    )
+    unseen = np.exp(without - without.max(axis=(0, 1, 2)))[..., None]
+    return Weighed(
+        kind,
+        problem,
+        evidence,
+        weights,
+        departures,
+        coefficients,
+        (unseen * misses).sum(axis=(0, 1, 2)) / unseen.sum(axis=(0, 1, 2)),
+        doubts,
+    )
+
+
+def covariance_of(fields: Array, ways: Array, variances: Array, noise: Array) -> Array:
+    """(k, 2n, 2n): (k, n, n) `fields` times (k, 2, 2) `ways`, plus k `variances` of the `noise`."""
+    count = len(noise)
+    total = fields[:, :, None, :, None] * ways[:, None, :, None]
+    total[:, np.arange(count), :, np.arange(count)] += noise[:, None] * variances[:, None, None]
+    return total.reshape(-1, 2 * count, 2 * count)
+
+
+def _left_out(vectors: Array, gains: Array, spectral: Array) -> tuple[Array, Array, Array]:
+    """Each point's miss when it is left out, its variance on an axis, and its log density."""
+    x, y = vectors[:, :, 0::2].swapaxes(2, 3), vectors[:, :, 1::2].swapaxes(2, 3)
+    pull_x, pull_y = (gains * spectral) @ x, (gains * spectral) @ y
+    xx, xy, yy = gains @ (x * x), gains @ (x * y), gains @ (y * y)
+    determinant = np.maximum(xx * yy - xy * xy, 1e-14 * xx * yy)
+    miss_x = (yy * pull_x - xy * pull_y) / determinant
+    miss_y = (xx * pull_y - xy * pull_x) / determinant
+    # The point's own misfit is rounded down, or the rest might seem to fit perfectly.
+    own = (miss_x * pull_x + miss_y * pull_y) * (1 - 4e-15 * (xx + yy) ** 2 / determinant)
+    own = np.clip(own, 0, (gains * spectral**2).sum(axis=-1, keepdims=True))
+    densities = (np.log(determinant) - own) / 2 - np.log(2 * np.pi)
+    return np.stack([miss_x, miss_y], axis=-1), (xx + yy) / (2 * determinant), densities
