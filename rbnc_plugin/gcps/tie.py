@@ -65,7 +65,7 @@ def tie_to_source(
     tied, note = min(
         _readings(points, frame), key=lambda pair: _outside(frame, pair[0].source[voters], 0).sum()
     )
-    if not lie_on_image(frame, tied.source[voters]):
+    if not (lie_on_image(frame, tied.source[voters]) or _are_embedded(tied, frame)):
         raise RbncError(_describe_miss(points.take(voters), frame))
     if note:
         feedback.info(note)
@@ -81,6 +81,12 @@ def lie_on_image(frame: SourceFrame, source: Array) -> bool:
     """Whether the positions belong to the raster. One stray in five, or a lone one, is allowed."""
     misses = int(_outside(frame, source).sum())
     return misses <= max(len(source) // 5, int(len(source) > 2))
+
+
+def _are_embedded(points: ControlPoints, frame: SourceFrame) -> bool:
+    """A raster's own GCPs belong to it wherever they lie: a crop keeps those of the whole scene."""
+    own = frame.view_gcps
+    return own is not None and np.array_equal(frame.from_pixels(own[:, :2]), points.source)
 
 
 def negate_y(points: ControlPoints) -> ControlPoints:

@@ -91,8 +91,8 @@ def fit_terrain(
         view,
         uncertainty,
         Findings(name, parameters, formula, structure, members, tuple(notes), ()),
-        _landed(view, screened.held_out(transform.in_image, held_out), screened.given.target),
-        _landed(view, screened.held_out(np.copy, plain_held_out), screened.given.target),
+        _landed(view, screened.held_out(transform.in_image, held_out), resection.survey.ground),
+        _landed(view, screened.held_out(np.copy, plain_held_out), resection.survey.ground),
         None,
     )
 
@@ -121,18 +121,19 @@ def _corrected(base: _InImage, settings: Settings, feedback: Feedback) -> Learne
 
 
 def _landed(view: View, projected: Array, ground: Array) -> Array:
-    """Where the rays of image positions land in the plane, near the given (n, 2) true places.
+    """Where the rays of image positions land in the plane, near the given (n, 3) true places.
 
     A point on the corner of a roof or on a skyline is as well placed as any other, though its ray
     may pass a hair too high and land far behind. It is then taken to meet level ground.
     """
     viewpoints, directions = view.sensor.rays(projected)
     with np.errstate(all="ignore"):
-        heights = np.nan_to_num(view.surface(ground), nan=view.sensor.units.origin[2])
+        heights = view.surface(ground[:, :2])
+        heights = np.where(np.isnan(heights), ground[:, 2], heights)
         distances = (heights - viewpoints[:, 2]) / directions[:, 2]
     level = (viewpoints + distances[:, None] * directions)[:, :2]
     hits = view.hits(projected)[:, :2]
-    near = lengths(hits - ground) <= _JUMP * lengths(level - ground)
+    near = lengths(hits - ground[:, :2]) <= _JUMP * lengths(level - ground[:, :2])
     return view.to_ground.inverse(np.where(near[:, None], hits, level))
 
 

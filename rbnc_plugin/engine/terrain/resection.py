@@ -48,6 +48,7 @@ class Survey:
 class Resection:
     """A sensor, and the points that it was fitted to: those of `screened.sample`."""
 
+    survey: Survey
     screened: Screened
     sightings: Sightings
     adjusted: Adjusted
@@ -89,7 +90,7 @@ def resect(survey: Survey, clues: Clues, screening: bool, feedback: Feedback) ->
     usual = DEM_ERROR * survey.cell
     if not len(given):
         alone = Noise(survey.click**2 * np.eye(2), np.zeros((3, 3)))
-        return Resection(screened, everyone, choose_sensor(everyone, clues), alone, usual)
+        return Resection(survey, screened, everyone, choose_sensor(everyone, clues), alone, usual)
 
     sightings, rows = sightings_of(screened.sample)
     adjusted, from_dem = choose_sensor(sightings, clues), survey.from_dem[rows]
@@ -107,7 +108,7 @@ def resect(survey: Survey, clues: Clues, screening: bool, feedback: Feedback) ->
     middle = np.argsort(np.trace(sightings.covariance, axis1=1, axis2=2))[len(rows) // 2]
     typical = shares.added_to(Noise(noise.source[middle], noise.ground[middle]), np.array(False))
     typical = Noise(adjusted.noise * typical.source, adjusted.noise * typical.ground)
-    return Resection(screened, sightings, adjusted, typical, dem_error)
+    return Resection(survey, screened, sightings, adjusted, typical, dem_error)
 
 
 def _nearest_given(given: Sample, merged: Sample) -> Array:
