@@ -16,6 +16,7 @@ from ..rbnc_plugin.engine.errors import RbncError
 from ..rbnc_plugin.engine.settings import GEOMETRIES, METHODS
 from .support.base import Algorithm, tr
 from .support.control_points import control_point_parameters, read_control_points
+from .support.dem import read_dem
 from .support.parameters import TABLE, advanced, hinted, report_output, whole_number
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ class CompareMethods(Algorithm):
             points,
             methods=[_CHOICES[index] for index in job.value("Enums", "METHODS")],
             neurons=_neuron_counts(job.text("NEURONS") or ""),
+            dem=read_dem(job),
             folds=job.integer("FOLDS") or 0,
             feedback=job.feedback.part(0, 0.95),
         )

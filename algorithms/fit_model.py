@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .support.base import Algorithm, tr
 from .support.control_points import control_point_parameters, read_control_points
+from .support.dem import read_dem
 from .support.fit_settings import keep_drop_parameters, read_ids, read_settings, settings_parameters
 from .support.parameters import error_numbers, model_output, report_output, residuals_output
 
@@ -53,6 +54,7 @@ def fit_model(job: Job, source: str, feedback: Feedback, points: Any = None) -> 
 
     return fit(
         read_control_points(job, source) if points is None else points,
+        dem=read_dem(job),
         settings=read_settings(job),
         keep=read_ids(job, "KEEP"),
         drop=read_ids(job, "DROP"),

@@ -14,9 +14,10 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-from .match_points import read_reference
+from .match_points import read_reference, reference_input
 from .support.base import Algorithm, tr
 from .support.control_points import gcp_crs_parameter
+from .support.dem import dem_parameter, read_dem
 from .support.fit_settings import read_settings, settings_parameters
 from .support.parameters import TABLE
 from .warp_raster import read_warp_options, warp_parameters
@@ -48,6 +49,8 @@ class GeoreferenceFolder(Algorithm):
         return [
             QgsProcessingParameterFile("INPUT", tr("Folder of images"), folder),
             gcp_crs_parameter(),
+            reference_input(optional=True),
+            dem_parameter(),
             *warp_parameters(archive=True),
             *settings_parameters(),
             QgsProcessingParameterFolderDestination("OUTPUT", tr("Output folder")),
@@ -68,6 +71,7 @@ class GeoreferenceFolder(Algorithm):
             output,
             summary=table if as_csv else None,
             reference=read_reference(job),
+            dem=read_dem(job),
             crs=job.crs("GCP_CRS"),
             settings=read_settings(job),
             target_crs=options.pop("crs"),

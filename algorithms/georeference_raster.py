@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .fit_model import fit_model, write_fit_outputs
-from .match_points import matched_points, read_reference
+from .match_points import matched_points, read_reference, reference_input
 from .support.base import Algorithm, tr
 from .support.control_points import control_point_parameters
 from .support.fit_settings import keep_drop_parameters, settings_parameters
@@ -20,13 +20,16 @@ class GeoreferenceRaster(Algorithm):
     ID = "georeferenceraster"
     TITLE = tr("Georeference raster")
     GROUP = "georeference"
-    TAGS = tr("warp,rectify,scan,old map,photo,drone,image,rubber sheet,thin plate spline,vrt")
+    TAGS = tr(
+        "warp,rectify,scan,old map,photo,drone,image,orthorectify,dem,rpc,rubber sheet,thin plate spline,vrt"
+    )
     HELP = tr(
         "Georeferences a scanned map or a photo from control points, with nothing to tune.\n"
         "If you saved the points in the QGIS Georeferencer, beside the image, or the image has "
         "them embedded, choose only the image. Otherwise give them as a file or as a layer.\n"
         "With a reference, such as an orthophoto, a web map or a layer of coasts, the image is "
         "matched to it. A few rough points then do, and often none are needed.\n"
+        "For an aerial, drone or satellite image of hilly ground, also choose a DEM.\n"
         "The log states the error to expect, measured at points that the fit had not seen, and "
         "names the blunders that were set aside. The residuals show each point's error as an "
         "arrow. Save the model to move vectors that were traced on the same image.\n"
@@ -38,6 +41,7 @@ class GeoreferenceRaster(Algorithm):
         return [
             image_input(),
             *control_point_parameters(source=False),
+            reference_input(optional=True),
             *warp_parameters(),
             *keep_drop_parameters(),
             *settings_parameters(),

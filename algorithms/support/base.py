@@ -57,7 +57,9 @@ class Algorithm(QgsProcessingAlgorithm):
         raise NotImplementedError
 
     def initAlgorithm(self, configuration: Any = None) -> None:
-        for parameter in self.inputs():
+        from .dem import with_dem_after_model  # which needs `tr` from here
+
+        for parameter in with_dem_after_model(self.inputs()):
             self.addParameter(parameter)
         for output in self.results():
             self.addOutput(output)

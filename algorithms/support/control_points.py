@@ -17,6 +17,7 @@ from qgis.core import (
 
 from ...rbnc_plugin.engine.errors import RbncError
 from .base import tr
+from .dem import dem_parameter
 from .parameters import LINES, POINTS, advanced, choice, hinted, positive_number
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def control_point_parameters(*, source: bool = True) -> list[Any]:
         hinted(layer, tr("Points with the fields source_x and source_y, or link lines.")),
         gcp_crs_parameter(),
         *([source_parameter()] if source else []),
+        dem_parameter(),
         *layer_parameters("GCPS"),
         *file_parameters(),
         advanced(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,7 @@ def compare_methods(
     neurons: Iterable[int] = (5, 10, 20),
     folds: int = 5,
     *,
+    dem: Any = None,
     settings: Settings | None = None,
     feedback: Feedback = DEFAULT_FEEDBACK,
 ) -> list[Score]:
@@ -54,6 +56,7 @@ def compare_methods(
 
     Methods are keys of `METHODS` or of `GEOMETRIES`; networks are tried with each neuron count.
     Everything, the search for blunders too, is redone in each fold, and all points are scored.
+    A `dem`, as `fit` takes it, serves the default method; the others stay flat, for comparison.
     """
     points = points.take(points.enabled & ~points.check)
     settings = replace(settings or Settings(), validate=False)
@@ -73,7 +76,9 @@ def compare_methods(
     rng = np.random.default_rng(settings.seed)
     split_of = assign_splits(points.source[firsts], rng, min(folds, len(firsts)))[places]
     return [
-        _score(points, split_of, *entry, feedback.part(i / len(entries), (i + 1) / len(entries)))
+        _score(
+            points, split_of, *entry, dem, feedback.part(i / len(entries), (i + 1) / len(entries))
+        )
         for i, entry in enumerate(entries)
     ]
 
@@ -93,14 +98,16 @@ def _score(
     method: str,
     label: str,
     settings: Settings,
+    dem: Any,
     feedback: Feedback,
 ) -> Score:
+    dem = dem if method == "auto" else None
     residuals, folds, seconds = np.empty(points.source.shape), split_of.max() + 1, []
     for split in range(folds):
         unseen, started = split_of == split, time.perf_counter()
         part = feedback.part(split / folds, (split + 1) / folds).muted()
         try:
-            model = fit(points.take(~unseen), settings=settings, feedback=part)
+            model = fit(points.take(~unseen), dem=dem, settings=settings, feedback=part)
         except Cancelled:
             raise
         except RbncError as error:
@@ -108,6 +115,8 @@ def _score(
         seconds.append(time.perf_counter() - started)
         residuals[unseen] = model.residuals_at(points.source[unseen], points.target[unseen])
     if lost := int(np.isnan(residuals[:, 0]).sum()):
-        problem = f"{lost} of the points held out lay beyond its horizon."
+        problem = (
+            f"{lost} of the points held out lay beyond its horizon{' or the DEM' if dem else ''}."
+        )
         return Score(method, label, settings.neurons, Accuracy(), np.nan, problem)
     return Score(method, label, settings.neurons, Accuracy.of(residuals), float(np.median(seconds)))

@@ -66,6 +66,7 @@ class _Sheet:
     settings: Settings
     warp: dict[str, Any]
     reference: RasterName | Drawable | None
+    dem: RasterName | None
     run: str  # Dask reuses the result of a call with equal arguments, but the files may be new
 
 
@@ -75,6 +76,7 @@ def georeference_folder(
     *,
     summary: PathLike | None = None,
     reference: Any = None,
+    dem: Any = None,
     crs: Any = None,
     settings: Settings | None = None,
     target_crs: Any = None,
@@ -91,7 +93,7 @@ def georeference_folder(
     wrote is ever replaced. `crs` serves points that name none; `target_crs` and the options after
     it go to `warp_raster`. Each sheet is one task of `executor`, whose workers need this package
     and the same paths. With a `reference`, as `match_points` takes it, each image is matched to
-    that, and needs no points.
+    that, and needs no points. With a `dem`, as `fit` takes it, each is orthorectified.
     """
     folder, output = Path(folder).resolve(), Path(output).resolve()
     if not folder.is_dir():
@@ -102,10 +104,12 @@ def georeference_folder(
     images, left_out = find_images(folder, feedback)
     if not isinstance(reference, (Drawable, type(None))):
         reference = raster_name(reference)
-        own = {Path(name).resolve() for name in _reference_files(reference)}
+    dem = None if dem is None else raster_name(dem)
+    for role, raster in ("reference", reference), ("DEM", dem):
+        own = {Path(name).resolve() for name in _reference_files(raster)}
         for image in [image for image in images if (folder / image).resolve() in own]:
             images.remove(image)
-            left_out[image] = "It is the reference."
+            left_out[image] = f"It is the {role}."
     if not images:
         raise RbncError(f"There are no images in {folder}.")
     summary = _check_summary(summary, output, [folder / image for image in images])
@@ -119,7 +123,7 @@ def georeference_folder(
         "resampling": resampling,
         "creation_options": creation_options,
     }
-    shared = to_wkt(crs), settings or Settings(), warp, reference, uuid.uuid4().hex
+    shared = to_wkt(crs), settings or Settings(), warp, reference, dem, uuid.uuid4().hex
     sheets = [_Sheet(folder, image, output, stem, *shared) for image, stem in zip(images, stems)]
     results = []
     for result in chain(
@@ -207,11 +211,12 @@ def _georeference(sheet: _Sheet, feedback: Feedback) -> SheetResult:
     image = sheet.folder / sheet.image
     dataset, sidecar = open_raster(image), sidecar_of(image)
     has_points = bool(sidecar or dataset.GetGCPCount())
-    if not has_points and sheet.reference is None:
+    has_rpcs = sheet.dem is not None and bool(dataset.GetMetadata("RPC"))
+    if not (has_points or has_rpcs) and sheet.reference is None:
         return SheetResult(sheet.image, NO_POINTS)
     record = Record(sheet.output, sheet.stem)
     inputs = [*raster_files(dataset), *([str(sidecar)] if sidecar else [])]
-    inputs += _reference_files(sheet.reference)
+    inputs += _reference_files(sheet.reference) + _reference_files(sheet.dem)
     fingerprint = _fingerprint(sheet, inputs, sidecar)
     if finished := record.result(fingerprint):
         return replace(SheetResult(**finished), status=SKIPPED)
@@ -222,9 +227,11 @@ def _georeference(sheet: _Sheet, feedback: Feedback) -> SheetResult:
         points = read_gcps(image, crs=sheet.crs, feedback=feedback)
     else:
         rough = read_gcps(image, crs=sheet.crs, feedback=feedback) if has_points else None
-        points = match_points(image, sheet.reference, rough, feedback=feedback.part(0, 0.4))
+        points = match_points(
+            image, sheet.reference, rough, dem=sheet.dem, feedback=feedback.part(0, 0.4)
+        )
         feedback = feedback.part(0.4, 1)
-    model = fit(points, settings=sheet.settings, feedback=feedback.part(0, 0.3))
+    model = fit(points, dem=sheet.dem, settings=sheet.settings, feedback=feedback.part(0, 0.3))
     raster, model_file = record.files
     with together():
         warping = feedback.part(0.3, 1)

@@ -57,6 +57,11 @@ def export_model(
             "The tolerance must be above 0 and the margin from 0 to 10, not "
             f"{tolerance} and {margin}."
         )
+    if model.terrain:
+        raise RbncError(
+            "The formats of other programs cannot follow a DEM, and this model was fitted with "
+            "one. Warp the image or transform the layer with it instead."
+        )
     path = Path(output)
     ending = path.suffix.lower()
     with np.errstate(all="ignore"):

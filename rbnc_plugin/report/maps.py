@@ -116,7 +116,7 @@ def uncertainty_map(model: Model) -> str | None:
     bands = axes.contourf(
         x, y, np.ma.masked_invalid(z), levels, cmap=colours, norm=norm, extend="max"
     )
-    dots = fitted[:: 1 + (len(fitted) - 1) // MOST_ARROWS]
+    dots = fitted[:: 1 + max(len(fitted) - 1, 0) // MOST_ARROWS]
     axes.plot(*dots.T, "ko", markersize=3 if len(dots) < 40 else 1, label="Control point")
     if len(folds := model.folds):
         axes.plot(*model.forward(folds).T, "x", color=BLUE, markersize=3, label="Fold")
