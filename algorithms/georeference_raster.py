@@ -21,7 +21,8 @@ class GeoreferenceRaster(Algorithm):
     TITLE = tr("Georeference raster")
     GROUP = "georeference"
     TAGS = tr(
-        "warp,rectify,scan,old map,photo,drone,image,orthorectify,dem,rpc,rubber sheet,thin plate spline,vrt"
+        "warp,rectify,scan,old map,photo,drone,image,orthorectify,dem,rpc,"
+        "rubber sheet,thin plate spline,vrt"
     )
     HELP = tr(
         "Georeferences a scanned map or a photo from control points, with nothing to tune.\n"

@@ -22,6 +22,7 @@ from ...rbnc_plugin.engine.errors import Cancelled, RbncError
 from ...rbnc_plugin.engine.feedback import Feedback
 from ...rbnc_plugin.runtime.raster_names import RasterName, raster_name
 from .base import tr
+from .dem import read_dem
 from .destinations import check_destinations, layer_parts, raster_address, raster_format
 from .parameters import ManyImages, is_file
 
@@ -164,7 +165,7 @@ class Job:
     def model(self, name: str = "MODEL") -> Model:
         from ...rbnc_plugin.model.model import load
 
-        return load(self.file(name) or "")
+        return load(self.file(name) or "", read_dem(self))
 
     @property
     def subject(self) -> str:

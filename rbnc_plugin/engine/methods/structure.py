@@ -51,7 +51,7 @@ def look_for_structure(sample: Sample, geometry: Geometry) -> StructureTest:
 def level(count: int) -> float:
     """The test's level. Among few points a strict one would miss most real distortion, which costs
     far more than a needless correction; and validation must still confirm the gain."""
-    return min(0.2, max(4 / count, 0.001))
+    return min(0.2, max(4 / max(count, 1), 0.001))
 
 
 def moran(source: Array, residuals: Array, noise: Array) -> StructureTest:
