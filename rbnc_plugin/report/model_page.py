@@ -64,7 +64,7 @@ def write_report(
         plots=plots,
         corrected=corrected,
         settings=asdict(model.settings),
-        counts=dict(zip(*np.unique(status, return_counts=True))),
+        counts={"used": 0, **dict(zip(*np.unique(status, return_counts=True)))},
         suspects=[(points.label(row), errors[row]) for row in suspects],
         suspect_factor=_SUSPECT,
         zoom=wide_key / key if key else 1,

@@ -34,7 +34,7 @@ def point_table(
     known = errors[np.isfinite(errors) & (status != "disabled")]
     finest = model.tolerance * model.ground_scale
     typical = max(np.median(known), finest) if len(known) else finest
-    unit = np.abs(model.ground_jacobian(model.points.target[model.used][0])).max()
+    unit = np.nanmax(np.abs(model.ground_jacobian(model.forward(model.anchors))))
     source, target = (decimals(typical / each, 3) for each in (model.ground_scale, unit))
     error = decimals(typical)
     east, north = axis_names(model.crs)
