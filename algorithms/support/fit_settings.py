@@ -53,6 +53,16 @@ def settings_parameters() -> list[Any]:
             tr("Without it the accuracy is unknown. The automatic ensemble always validates."),
         ),
         advanced(whole_number("SEED", tr("Random seed"), default.seed, 0, 2**31 - 1)),
+        advanced(
+            QgsProcessingParameterBoolean("EXACT", tr("Pass exactly through the points"), False),
+            tr("Known points keep their official coordinates. Blunders are still set aside."),
+        ),
+        advanced(
+            QgsProcessingParameterBoolean(
+                "EXACT_KEPT", tr("Pass exactly through the points to keep alone"), False
+            ),
+            tr("Those named in 'Points to keep', or marked in the points' field 'keep'."),
+        ),
     ]
 
 
@@ -67,6 +77,7 @@ def read_settings(job: Job) -> Settings:
         average=job.choice("AVERAGE", AVERAGES),
         validate=job.flag("VALIDATE"),
         seed=job.integer("SEED") or 0,
+        exact="keep" if job.flag("EXACT_KEPT") else job.flag("EXACT"),
     )
 
 

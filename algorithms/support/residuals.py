@@ -42,6 +42,7 @@ def write_residuals(
     `status` holds "used", "check", "blunder" or "disabled" for each point.
     """
     shift = solve_pairs(model.ground_jacobian(points.target), residuals)
+    offsets = model.residuals_at(points.source, points.target)
     columns = {
         "status": status,
         "error": lengths(residuals),
@@ -49,6 +50,9 @@ def write_residuals(
         "error_y": residuals[:, 1],
         "dx": shift[:, 0],
         "dy": shift[:, 1],
+        "offset": lengths(offsets),
+        "offset_x": offsets[:, 0],
+        "offset_y": offsets[:, 1],
     }
     output = write_gcp_layer(job, "RESIDUALS", points, {**columns, **extra})
     trusted = np.isin(status, ("used", "check"))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from .arrays import Array
 from .feedback import Feedback
 from .findings import Findings, describe
 from .geometric import Geometry
+from .methods.exactness import pass_through
 from .methods.method import Method
 from .methods.structure import look_for_structure
 from .sample import Sample
@@ -53,18 +56,25 @@ def fit(given: Sample, keep: Array, method: Method, settings: Settings, feedback
     learned = method.correct(geometric, structure, settings, feedback.part(0.3, 0.95))
 
     # The errors at points left out say how far to trust every other position.
-    uncertainty = method.calibrate(learned, structure, settings, feedback.part(0.95, 1))
+    uncertainty = method.calibrate(learned, structure, settings, feedback.part(0.95, 0.99))
+
+    # If asked, small bumps take up what is left at the points themselves.
+    transform = learned.transform
+    if settings.exact:
+        asked = screened.rows[keep | (settings.exact != "keep")]
+        chosen = np.isin(np.arange(len(sample)), asked)
+        transform = pass_through(transform, sample, chosen, feedback.part(0.99, 1))
     feedback.step(1)
 
     plain = learned.plain
     notes = (plain.note, structure.verdict, *learned.notes)
     return Fit(
         screened,
-        learned.transform,
+        transform,
         plain.geometry,
         uncertainty,
         describe(sample, plain.geometry, structure, learned.members, notes),
-        screened.held_out(learned.transform, learned.held_out),
+        screened.held_out(transform, learned.held_out),
         screened.held_out(plain.geometry, plain.held_out),
         None if learned.spread is None else screened.for_each_given(learned.spread),
         None if learned.doubts is None else screened.for_each_given(learned.doubts),

@@ -53,6 +53,8 @@ class Settings:
     validate: False skips the costly validation of methods other than "auto", and leaves their
         accuracy unknown.
     seed: For the splits of the cross-validation and the networks' starting weights.
+    exact: True makes the model pass exactly through every point in use, and "keep" through those
+        marked `keep` alone.
     """
 
     method: str = "auto"
@@ -63,12 +65,15 @@ class Settings:
     find_blunders: bool = True
     validate: bool = True
     seed: int = 0
+    exact: bool | str = False
 
     def __post_init__(self) -> None:
         for name, choices in (("method", METHODS), ("geometry", GEOMETRIES), ("average", AVERAGES)):
             value = getattr(self, name)
             if not isinstance(value, str) or value not in choices:
                 raise RbncError(f"The {name} must be one of {', '.join(choices)}, not {value!r}.")
+        if self.exact not in (False, True, "keep"):
+            raise RbncError(f"'exact' must be True, False or 'keep', not {self.exact!r}.")
         for name, value, low, high in (
             ("neurons", 1 if self.neurons is None else self.neurons, 1, MAX_NEURONS),
             ("trials", self.trials, 1, MAX_TRIALS),

@@ -17,7 +17,7 @@ from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.geometric.planes import Plane
 from ..engine.settings import Settings
 from ..runtime.blas import single_threaded_blas
-from .methods import STEPS
+from .methods import steps_for
 from .model import Model
 from .plane_choice import choose_plane
 from .points import ControlPoints, covariances
@@ -73,6 +73,8 @@ def fit(
 
         points = replace(points, map_crs=to_wkt(map_crs))
     rows = np.flatnonzero(points.enabled & ~points.check)
+    if settings.exact == "keep" and not points.keep[rows].any():
+        raise RbncError("The model is to pass through the points marked keep, but none is marked.")
     if dem is None:
         model = _fit(points, rows, settings, feedback)
     else:
@@ -92,7 +94,7 @@ def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedb
     if not settings.find_blunders:  # so no point loses its say, either
         fitted = replace(fitted, keep=np.ones(len(rows), bool))
     plane, sample = choose_plane(fitted, settings, feedback.part(0, 0.02))
-    method = STEPS[settings.method]
+    method = steps_for(fitted, plane, settings)
     result = engine.fit(sample, points.keep[rows], method, settings, feedback.part(0.02, 1))
     return _model(points, rows, settings, plane, result)
 

@@ -101,6 +101,17 @@ class Model:
         cases = [self.used, ~self.points.enabled, self.points.check]
         return np.select(cases, ["used", "disabled", "check"], "blunder")
 
+    @cached_property
+    def offsets(self) -> Array:
+        """(n, 2): measured minus placed, by this model itself. `residuals` tell its accuracy."""
+        return self.residuals_at(self.points.source, self.points.target)
+
+    @property
+    def exact(self) -> Array:
+        """(n,) bool: the points that the model was asked to pass through."""
+        asked = self.settings.exact
+        return self.used & (self.points.keep if asked == "keep" else bool(asked))
+
     @property
     def to_recheck(self) -> tuple[int, ...]:
         """The indices of the points to look at again: those set aside, and those in doubt."""
@@ -288,7 +299,7 @@ class Model:
         if self.uncertainty is None:
             raise RbncError("The model's accuracy is unknown.")
         to_ground = partial(plane_to_ground, self.crs, self.plane)
-        return PlaneErrors(self.plane.from_target, to_ground, self.uncertainty.joint)
+        return PlaneErrors(self.plane.from_target, to_ground, self.uncertainty)
 
     def _to_ground(self, source: Array) -> Array:
         return plane_to_ground(self.crs, self.plane, self.transform(source))

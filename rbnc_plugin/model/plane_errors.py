@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..engine.arrays import Mapping
+from ..engine.arrays import Array, Mapping
+from ..engine.uncertainty.covariance import Covariance
+from ..engine.uncertainty.terms import Term, smooth_terms
 
 
 @dataclass(frozen=True)
@@ -13,4 +16,8 @@ class PlaneErrors:
 
     from_target: Mapping  # (n, 2) target positions to the plane's
     to_ground: Mapping  # at the plane's positions, (n, 2, 2): error units for each of its units
-    joint: Mapping  # at source positions, (n, 2, n, 2): the covariance, without noise
+    covariance: Covariance
+
+    def terms(self, source: Array) -> Iterator[Term]:
+        """The joint covariance at source positions, without noise, as a sum of smooth terms."""
+        return smooth_terms(self.covariance, source)

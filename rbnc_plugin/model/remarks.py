@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..engine.accuracy import rounded
-from ..engine.arrays import lengths
+from ..engine.arrays import Array, lengths
 from ..engine.geometric.planes import Flat, Mercator, Tangent
 from ..engine.scaling import Scaling
 from .model import Model
-from .suspects import shared_targets, suspicions
+from .suspects import NAMED, shared_targets, suspicions
 
 
 def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) -> Model:
@@ -25,6 +25,9 @@ def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) ->
         notes.append(f"{merged} repeated point{'s were' if merged > 1 else ' was'} merged.")
     if model.mirrored:
         notes.append("The source is mirrored against the map, and was fitted so.")
+    if model.settings.exact:
+        met = model.exact & ~_unmet(model)
+        notes.append(f"The model passes exactly through {met.sum()} of the points.")
     shared = shared_targets(model)
     doubtful = {*(model.doubtful or ()), *np.ravel(shared).tolist()} - {*model.outliers}
     model = replace(model, doubtful=tuple(sorted(doubtful)))
@@ -33,6 +36,7 @@ def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) ->
         *suspicions(model, conflicts, shared),
         *_scale(model),
         *_folds(model),
+        *_inexact(model),
     ]
     findings = replace(model.findings, notes=tuple(notes), warnings=tuple(warnings))
     return replace(model, findings=findings)
@@ -78,4 +82,22 @@ def _folds(model: Model) -> list[str]:
     return [
         f"The model folds over itself, for example at ({x:.7g}, {y:.7g}) in the source. Check the "
         f"points nearest to it ({names}), or add points there."
+    ]
+
+
+def _unmet(model: Model) -> Array:
+    rounding = 1e-4 * model.tolerance * model.ground_scale + 1e-7 * bool(model.crs)
+    return model.exact & ~(lengths(model.offsets) <= rounding)
+
+
+def _inexact(model: Model) -> list[str]:
+    if not model.settings.exact or not len(rows := np.flatnonzero(_unmet(model))[:NAMED]):
+        return []
+    offsets = lengths(model.offsets)
+    listed = (
+        f"{model.points.label(row)} ({rounded(offsets[row])} {model.unit} off)" for row in rows
+    )
+    return [
+        f"The model cannot pass through these points without folding: {', '.join(listed)}. They "
+        "contradict points very near them. Disable one of each pair."
     ]

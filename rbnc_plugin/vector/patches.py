@@ -18,6 +18,7 @@ from numpy.polynomial.chebyshev import chebpts1, chebvander
 from ..engine.arrays import Array, Mapping
 from ..engine.feedback import Feedback
 from ..engine.threads import in_threads
+from ..model.plane_errors import PlaneErrors
 
 _NODES, _MOST_NODES = 10, 24  # along a side of a patch; of one for a single large feature
 _LAST_DEGREES = 3
@@ -36,6 +37,7 @@ class Features:
     source: Array  # (n, 2)
     weights: Array  # (n, q, 2)
     counts: Array
+    known: Array  # (features, q): their variances from other terms, beside which a miss is judged
 
     @cached_property
     def starts(self) -> Array:
@@ -51,11 +53,33 @@ class Features:
     def take(self, members: Array) -> Features:
         counts = self.counts[members]
         rows = _ranges(self.starts[members], counts)
-        return Features(self.source.take(rows, 0), self.weights.take(rows, 0), counts)
+        return Features(
+            self.source.take(rows, 0), self.weights.take(rows, 0), counts, self.known[members]
+        )
 
 
-def sum_variances(joint: Mapping, features: Features, side: float, feedback: Feedback) -> Array:
-    """(features, q). `joint` gives C, as (n, 2, n, 2). Patches are first tried `side` wide."""
+def sum_variances(
+    errors: PlaneErrors,
+    source: Array,
+    weights: Array,
+    counts: Array,
+    side: float,
+    feedback: Feedback,
+) -> Array:
+    """(features, q), for `Features` of these arrays. Patches are first tried `side` wide."""
+    owners, total = (
+        np.repeat(np.arange(len(counts)), counts),
+        np.zeros((len(counts), weights.shape[1])),
+    )
+    for term in errors.terms(source):
+        own = np.bincount(owners[term.rows], minlength=len(counts))
+        scaled, some = weights.take(term.rows, 0) * term.factors[:, None, None], own > 0
+        features = Features(source.take(term.rows, 0), scaled, own[some], total[some])
+        total[some] += _of_term(term.joint, features, side, feedback)
+    return total
+
+
+def _of_term(joint: Mapping, features: Features, side: float, feedback: Feedback) -> Array:
     variances = np.empty((len(features.counts), features.weights.shape[1]))
     low, high = features.boxes
     centres = (low + high) / 2
@@ -116,7 +140,9 @@ def _thinned(joint: Mapping, feature: Features) -> Array:
         (firsts[:-1] + firsts[1:]) // 2,
         np.add.reduceat(feature.weights, firsts[:-1]),
     )
-    return _directly(joint, Features(feature.source[middles], weights, np.array([len(middles)])))
+    return _directly(
+        joint, Features(feature.source[middles], weights, np.array([len(middles)]), feature.known)
+    )
 
 
 class _Patch:
@@ -136,7 +162,11 @@ class _Patch:
         rows = sums.reshape(-1, len(self._covariance))
         terms = (rows @ self._covariance) * rows
         totals, last = terms.sum(axis=1), np.abs(terms @ self._last).sum(axis=1)
-        shares = (last / np.maximum(np.abs(totals), 1e-300)).reshape(sums.shape[:2]).max(axis=1)
+        shares = (
+            (last / (np.abs(totals) + features.known.ravel() + 1e-300))
+            .reshape(sums.shape[:2])
+            .max(axis=1)
+        )
         usual = np.quantile(shares, 0.25) if len(shares) >= 8 else 0
         trusted = shares <= (_LAST_SHARE_OF_ALL if usual > _LAST_SHARE else _LAST_SHARE)
         return np.maximum(totals, 0).reshape(sums.shape[:2]), trusted

@@ -13,7 +13,7 @@ from ..engine.feedback import Feedback
 from ..engine.lattice import Lattice
 from ..engine.uncertainty.radius import radius_95
 from .bend import Bent
-from .patches import Features, sum_variances
+from .patches import sum_variances
 from .route import Route, covered
 from .tiles import cancellable
 from .wkb import POINT, Shapes
@@ -21,7 +21,7 @@ from .wkb import POINT, Shapes
 ERROR_FIELDS = ("error_95", "length_sd", "area_sd")
 ELLIPSE_FIELDS = ("semi_major", "semi_minor", "azimuth")
 _EXACT_POSITIONS = 3000  # more go through a lattice
-_PATCH = 24  # the side of a patch at first, in strides
+_PATCH = 40  # the side of a patch at first, in strides
 _RELATIVE_TOLERANCE = 0.02
 _ELLIPSE_SIDES = 48
 
@@ -63,8 +63,8 @@ class Assessor:
         owners = shapes.owners[shapes.runs]
         counts = np.bincount(owners, minlength=len(variances))
         sized = (np.bincount(shapes.owners, shapes.counts > 1, len(counts)) > 0) & ~bent.lost
-        rows = sized[owners]
-        if not rows.any():
+        rows = np.flatnonzero(sized[owners])
+        if not len(rows):
             return variances
         route, errors = self.route, self.route.model.plane_errors()
         plane = errors.from_target(
@@ -75,10 +75,8 @@ class Assessor:
         centres = np.add.reduceat(plane, np.cumsum(own) - own) / own[:, None]
         to_ground = np.repeat(errors.to_ground(centres), own, axis=0)
         weights = _size_gradients(shapes, _applied(to_ground, plane)) @ to_ground
-        features = Features(source[rows], weights[rows], counts[sized])
-        variances[sized] = sum_variances(
-            errors.joint, features, _PATCH * route.stride, self.feedback
-        )
+        features = source.take(rows, 0), weights.take(rows, 0), counts[sized]
+        variances[sized] = sum_variances(errors, *features, _PATCH * route.stride, self.feedback)
         if self.source_sigma:
             slopes = route.slopes(lambda xy: errors.from_target(route.forward(xy)), source, plane)
             squares = (_on_traced(bent, weights @ slopes) ** 2).sum(axis=2)

@@ -9,6 +9,7 @@ from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
 from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
 from vector_cases import (
     ORIGIN,
+    PIXELS,
     SIZE,
     SWISS,
     control_points,
@@ -224,3 +225,21 @@ def test_a_large_layer_stays_within_the_tolerance_and_its_batches_agree(move, in
     assert ends == pytest.approx(source.reshape(220, 300, 2)[:, [0, -1]].reshape(-1, 2), abs=0.02)
     assert np.abs(found[:, 1:] - source[::6000, 1]).min(axis=1).max() < 0.05
     assert np.array_equal(vertices(placed[-1]), vertices(placed[99]))
+
+
+@pytest.mark.parametrize("others", [0, 40_000])
+def test_a_vertex_on_a_point_of_an_exact_model_gets_its_official_coordinates(move, others):
+    model = rbnc.fit(points := control_points(noise=0.5), exact=True)
+    crowd = np.random.default_rng(0).uniform((0, -300), (400, 0), (others + 1, 2))
+    placed = move(model, [line_wkt(points.source), f"MULTIPOINT ({line_wkt(crowd)[12:-1]})"])
+    assert lengths(vertices(placed[0]) - points.target[:, None]).min(axis=1).max() < 1e-8
+
+
+def test_an_exact_warp_draws_each_point_at_its_target(tmp_path):
+    source = np.floor(grid_over((20, -280, 380, -20), 10, 8)) + 0.5
+    target = creased(source) + np.random.default_rng(0).normal(0, 1, source.shape)
+    model = rbnc.fit(rbnc.ControlPoints.of(source, target, SWISS, frame=PIXELS), exact=True)
+    draw_crosses(tmp_path / "sheet.tif", source)
+    rbnc.warp_raster(model, tmp_path / "sheet.tif", tmp_path / "warped.tif", resampling="bilinear")
+    drawn = np.array([cross_near(tmp_path / "warped.tif", place) for place in target])
+    assert lengths(drawn - target).mean() < 0.35 * lengths(model.residuals).mean()

@@ -1,5 +1,6 @@
 """The errors stated for features, against the model's covariance and against simulation."""
 
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -115,9 +116,11 @@ def rough(source):
     return creased(source) + np.column_stack([np.sin(phases).sum(1), np.cos(phases).sum(1)])
 
 
-@pytest.mark.parametrize("truth", [creased, rough])
-def test_tiny_features_in_a_large_layer_agree_with_the_joint_covariance(truth):
-    model = rbnc.fit(control_points(truth))
+@pytest.mark.parametrize(("truth", "count"), [(creased, 80), (rough, 80), (creased, 520)])
+def test_tiny_features_in_a_large_layer_agree_with_the_joint_covariance(truth, count):
+    random = np.random.default_rng(count)  # over 500 points are fitted in patches, with seams
+    source = random.uniform((20, -280), (380, -20), (count, 2))
+    model = rbnc.fit(source, truth(source) + random.normal(0, 0.2, source.shape))
     centres = np.random.default_rng(0).uniform((0, -300), (400, 0), (3000, 2))
     outlines = [ring(centre, 0.3, 5) for centre in centres]
     found = stated(model, [polygon(each) for each in outlines], bend=False)[::10, 1:]
@@ -155,8 +158,8 @@ def test_what_a_feature_lacks_is_left_empty():
     wkts = [None, "POINT (9 -200)", "LINESTRING (9 -200, 90 -200)", "LINESTRING (9 -200, 9 -9)"]
     wkts += [polygon(ring((190, -50), 9)), polygon(ring((190, -200), 9))]
     assert np.isfinite(stated(oblique_model(), wkts)).sum(axis=1).tolist() == [0, 1, 2, 0, 0, 3]
-    two_points = rbnc.fit([[0, 0], [9, 0]], [[5, 5], [7, 8]])
-    assert np.isnan(stated(two_points, wkts)).all()
+    untested = replace(sheet_model(), uncertainty=None)  # as release 0.1.0 saved some models
+    assert np.isnan(stated(untested, wkts)).all()
 
 
 @pytest.mark.parametrize("way", ["python", "processing"])

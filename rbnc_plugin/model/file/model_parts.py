@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ...coordinates import rpcs
 from ...coordinates.frame import SourceFrame
 from ...coordinates.mask import Mask
@@ -14,6 +16,17 @@ from .terrain_parts import TERRAIN_TRANSFORM, TERRAIN_UNCERTAINTY, VIEW
 from .transform_parts import GEOMETRY, PLANE, POSITIONS, TRANSFORM
 from .uncertainty_parts import UNCERTAINTY
 from .values import ANY, FLAG, NUMBER, TEXT, WHOLE, Maybe, OneOf, Pair, Part, Several, Table
+
+
+class _Exact(Maybe):
+    """The setting `exact`, as "all", "keep" or null."""
+
+    def write(self, value: Any) -> Any:
+        return "keep" if value == "keep" else "all" if value else None
+
+    def read(self, written: Any) -> Any:
+        return {None: False, "all": True, "keep": "keep"}[written]
+
 
 FLAGS, COVARIANCES = Table(ANY, of=bool), Table(ANY, 2, 2)
 
@@ -60,6 +73,7 @@ SETTINGS = Part(
     find_blunders=FLAG,
     validate=FLAG,
     seed=WHOLE,
+    exact=_Exact(TEXT),
 )
 ACCURACY = Part(
     "accuracy", Accuracy, mean_error=NUMBER, rmse=NUMBER, p95=NUMBER, maximum=NUMBER, count=WHOLE

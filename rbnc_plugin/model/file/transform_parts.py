@@ -12,6 +12,9 @@ from ...engine.geometric import Affine, Lens, Projective, Rigid, Similarity
 from ...engine.geometric.planes import Degrees, Flat, Globe, Mercator, Tangent
 from ...engine.geometric.polynomial import Cubic, Quadratic
 from ...engine.methods.direct import Remainder
+from ...engine.methods.exactness import Exactness
+from ...engine.methods.rubber_sheet import Hold
+from ...engine.networks.bumps import Bumps
 from ...engine.networks.patches import Branch, Patchwork, Seam, Tree
 from ...engine.networks.radial import Kernel, RadialNetwork
 from ...engine.networks.restraint import Ensemble, Hull
@@ -110,4 +113,9 @@ MAPPING.parts += [
 ]
 
 STAGE = OneOf(*GEOMETRY.parts, Part("correction", Correction, shift=MAPPING))
+BUMPS = Part("bumps", Bumps, centres=POSITIONS, radii=Table(ANY), shifts=POSITIONS)
+STAGE.parts += [
+    Part("exactness", Exactness, rounds=Several(BUMPS)),
+    Part("hold", Hold, plane=PLANE, centres=POSITIONS, radii=Table(ANY), plateau=NUMBER),
+]
 TRANSFORM = Part("transform", Transform, stages=Several(STAGE), anchors=POSITIONS)
