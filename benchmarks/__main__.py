@@ -23,6 +23,8 @@ JOBS = {  # name: module.function, which takes a Bench and yields Rows
     "gigapixel": "rasters.gigapixel",
     "mosaic": "mosaics.beside_gdalwarp",
     "bigmosaic": "mosaics.thousand_sheets",
+    "terrain": "terrain.frame",
+    "terrainmemory": "terrain.memory",
     "qualitymap": "rasters.quality",
     "fit": "fits.default",
     "points": "fits.many_points",

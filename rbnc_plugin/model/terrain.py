@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engine.arrays import Array, as_points, lengths
 from ..engine.geometric.planes import Plane
-from ..engine.terrain.horizon import shadow_depths
+from ..engine.terrain.horizon import Shadows
 from ..engine.terrain.view import TerrainTransform
 
 
@@ -82,11 +82,13 @@ class Terrain:
             distances = (height - viewpoints[:, 2:]) / directions[:, 2:]
         return np.where(distances > 0, viewpoints + distances * directions, np.nan)[:, :2]
 
-    def shadow_depths(self, ground: Array, spacing: float) -> Array:
-        """(n,) metres by which `ground` positions lie below the line of sight; < 0 if seen.
+    def shadows(self, ground: Array, spacing: float) -> Shadows:
+        """What is hidden in the area of `ground` positions, sampled every `spacing` metres.
 
-        They must lie together, in view. The DEM is sampled every `spacing` metres.
+        They must lie together, and one of them in front of the sensor.
         """
-        view = self._transform.view
-        viewpoint = view.sensor.rays(view.sensor(ground[len(ground) // 2][None]))[0][0]
-        return shadow_depths(view.surface, viewpoint, ground, spacing)
+        view, some = self._transform.view, ground[:: len(ground) // 200 + 1]
+        distances = lengths(view.sensor.units.image.apply(view.sensor(some)))
+        middle = some[np.nan_to_num(distances, nan=np.inf).argmin()]
+        viewpoint = view.sensor.rays(view.sensor(middle[None]))[0][0]
+        return Shadows.around(view.surface, viewpoint, ground, spacing)

@@ -73,7 +73,8 @@ class OrthoLocator:
             yield from self.patches(cropped, radius, most_pixels)
             return
 
-        coarse[..., 2] = np.nanmedian(coarse[needed][:, 2])
+        area = coarse[grown(needed)]
+        coarse[..., 2] = np.nanmedian(area[:, 2])
         step, shrink, uneven = self._sampling(self._project(coarse), needed)
         side = max(window.columns, window.rows)
         split = side > SMALLEST and (uneven or window.columns * window.rows > _MOST_NODES * step**2)
@@ -81,15 +82,18 @@ class OrthoLocator:
             ground = self._ground(*window.centres(step, ring=1))
             nodes = self._project(ground)
             depth = self.depth(nodes)
-            near = grown(depth > -step * shrink.max(), 2) & np.isfinite(depth)
-            source = source_window(nodes[near], radius * shrink + 2, self.size)
+            lost = np.isnan(depth)
+            near = grown(depth > -step * shrink.max(), 2) & ~lost
+            read = nodes.reshape(-1, 2) if near.all() else nodes[near]
+            source = source_window(read, radius * shrink + 2, self.size)
             split = source.columns * source.rows > most_pixels and side > 1
         if split:
             for part in window.tiles(-(-side // 2)):
                 yield from self.patches(part, radius, most_pixels)
         elif source.columns and source.rows:
-            seen = self._in_sight(ground, near, np.isnan(depth), step, window)
-            nodes[np.isnan(depth)] = nodes[near][0]  # all pixels beside them are out of sight
+            seen = self._in_sight(area, ground[1:, 1:], lost[1:, 1:], step, window)
+            if lost.any():
+                nodes[lost] = read[0]  # all pixels beside them are out of sight
             yield Patch(window, step, nodes, shrink, source, seen)
 
     def _ground(self, columns: Array, rows: Array) -> Array:
@@ -121,15 +125,18 @@ class OrthoLocator:
         return 2 ** int(np.log2(max(longest, 1))), np.where(usual > ALIASING, usual, 1), uneven
 
     def _in_sight(
-        self, ground: Array, near: Array, lost: Array, step: int, window: Window
+        self, area: Array, ground: Array, lost: Array, step: int, window: Window
     ) -> Array | None:
-        """(rows, columns) bool: the pixels that have a height and are not hidden. None for all."""
+        """(rows, columns) bool: the pixels that have a height and are not hidden. None for all.
+
+        `area` holds places that span all that is in view. `lost` marks nodes without a position.
+        """
         spacing = max(self.terrain.cell / 2, self.pixel)
-        depths = np.where(lost, np.float32(np.nan), np.float32(-spacing))
-        depths[near] = self.terrain.shadow_depths(ground[near], spacing)
-        if (depths[1:, 1:] < 0).all():
+        shadows = self.terrain.shadows(area, spacing)
+        if not (shadows.hide_anything or lost.any()):
             return None
-        depths = depths[1:, 1:]
+        depths = blockwise(shadows, ground.reshape(-1, 3), 4).astype(np.float32).reshape(lost.shape)
+        depths[lost] = np.nan
         if step > 1:
             share = np.arange(step, dtype=np.float32)[:, None] / step
             for _axis in range(2):

@@ -50,7 +50,10 @@ class Chart:
         return self.coefficients[1:3].T / self.scaling.scale
 
     def __call__(self, xy: Array) -> Array:
-        return monomials(self.scaling.apply(xy), self.order) @ self.coefficients
+        # numpy is several times quicker along a column than across (n, 2).
+        (x0, y0), (width, height) = self.scaling.origin, self.scaling.scale
+        unit = np.array([(xy[:, 0] - x0) / width, (xy[:, 1] - y0) / height]).T
+        return (self.coefficients.T @ monomials(unit, self.order).T).T
 
     def inverse(self, values: Array) -> Array:
         """The (n, 2) positions that have these values."""

@@ -23,7 +23,8 @@ class Units:
     size: float  # metres in one unit
 
     def ground(self, positions: Array) -> Array:
-        return (positions - self.origin) / self.size
+        # numpy is several times quicker along a column than across (n, 3).
+        return np.array([(axis - at) / self.size for axis, at in zip(positions.T, self.origin)]).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,8 @@ class Sensor(ABC):
         """(n, 2) image positions."""
         with np.errstate(all="ignore"):
             x, y = self.evaluate(self.coefficients, self.units.ground(ground))
-        return self.units.image.undo(np.column_stack([x, y]))
+        (x0, y0), scale = self.units.image.origin, self.units.image.scale[0]
+        return np.column_stack([x * scale + x0, y * scale + y0])
 
     def project_sets(self, sets: Array, ground: Array) -> Array:
         """(..., n, 2) image positions under each of (..., p) sets of coefficients."""
