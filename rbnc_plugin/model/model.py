@@ -67,6 +67,7 @@ class Model:
     ground_scale: float  # error units for each source unit, typical over the points
     spread: Array | None  # (n, 2): deviation over the trials, for "rbnc" and "nncc"
     doubtful: tuple[int, ...] | None = None  # indices of points that may be mistakes
+    tie_count: int | None = None  # of an adjusted sheet; see `ties`
 
     @property
     def crs(self) -> str | None:
@@ -100,6 +101,11 @@ class Model:
         """(n,) text: "used", "check", "blunder" or "disabled"."""
         cases = [self.used, ~self.points.enabled, self.points.check]
         return np.select(cases, ["used", "disabled", "check"], "blunder")
+
+    @property
+    def ties(self) -> Array:
+        """(n,) bool: an adjusted sheet's last points, whose targets its neighbours gave."""
+        return np.arange(len(self.points)) >= len(self.points) - (self.tie_count or 0)
 
     @cached_property
     def offsets(self) -> Array:

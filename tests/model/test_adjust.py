@@ -82,6 +82,7 @@ def test_an_adjusted_sheet_is_an_ordinary_model(nines, tmp_path):
         assert len(rbnc.suggest_points(model, 2).source) == 2
         assert "adjusted with its neighbours" in " ".join(model.findings.notes)
     assert models[0, 0].points.ids[:9] == (*"12345678", "tie 1")
+    assert loaded.ties.tolist() == [name.startswith("tie ") for name in loaded.points.ids]
 
 
 @pytest.mark.parametrize("slip", [12, 60, 900])

@@ -111,4 +111,5 @@ MODEL = Part(
     ground_scale=NUMBER,
     spread=Maybe(POSITIONS),
     doubtful=Maybe(Several(WHOLE)),
+    tie_count=Maybe(WHOLE),
 )

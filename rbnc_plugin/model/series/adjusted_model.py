@@ -144,6 +144,7 @@ class Entry:
             findings=replace(first.findings, members=members, notes=(note,), warnings=()),
             outliers=tuple(blunders),
             doubtful=(),
+            tie_count=len(numbers),
             residuals=residuals,
             geometric_residuals=geometric_residuals,
             accuracy=Accuracy.of(residuals[control], residuals[blunders]),
