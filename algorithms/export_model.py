@@ -69,6 +69,12 @@ class ExportModel(Algorithm):
     def results(self) -> list[Any]:
         return [QgsProcessingOutputString("PIPELINE", tr("PROJ pipeline"))]
 
+    def may_replace(self, file: str) -> bool:
+        """The image's world file, which an earlier export has made a part of it."""
+        from ..rbnc_plugin.export.world_file import ENDINGS
+
+        return file.lower().endswith(ENDINGS)
+
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.export.formats import export_model
 

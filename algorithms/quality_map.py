@@ -62,13 +62,15 @@ class QualityMap(Algorithm):
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.assess.distortion_grid import distortion_grid
         from ..rbnc_plugin.assess.quality import quality_map
+        from .support.destinations import raster_format
         from .support.layers import present, write_layer
 
         model, output, grid = job.model(), job.output_layer("OUTPUT"), None
         wanted = job.destination("GRID") is not None
         lines = distortion_grid(model, job.number("GRID_SPACING") or None) if wanted else []
-        size = job.integer("SIZE") or 400
-        quality_map(model, output, size=size, inputs=job.inputs, feedback=job.feedback)
+        size, driver = job.integer("SIZE") or 400, raster_format(job, "OUTPUT").driver
+        path = job.output_path("OUTPUT")
+        quality_map(model, path, size=size, driver=driver, inputs=job.inputs, feedback=job.feedback)
         present(job, output, tr("quality"), partial(_style_map, model=model))
         if wanted:
             columns = {key: [getattr(line, key) for line in lines] for key in ("axis", "value")}

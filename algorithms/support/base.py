@@ -56,6 +56,10 @@ class Algorithm(QgsProcessingAlgorithm):
         """Do the work, off the main thread, and return the outputs by name."""
         raise NotImplementedError
 
+    def may_replace(self, file: str) -> bool:
+        """Whether an output may take the place of this part of an input layer."""
+        return False
+
     def initAlgorithm(self, configuration: Any = None) -> None:
         from .dem import with_dem_after_model  # which needs `tr` from here
 

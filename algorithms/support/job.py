@@ -71,7 +71,8 @@ class Job:
                 self.inputs += self.rasters(name)
             elif definition.type() == "multilayer":
                 self.input_layers += self.value("LayerList", name) or []
-        self.inputs += [part for layer in self.input_layers for part in layer_parts(layer)]
+        parts = (part for layer in self.input_layers for part in layer_parts(layer))
+        self.inputs += [part for part in parts if not algorithm.may_replace(part)]
         check_destinations(self)
 
     def protect(self, path: str) -> None:

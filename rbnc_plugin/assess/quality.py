@@ -44,13 +44,22 @@ def quality_map(
     output: PathLike,
     *,
     size: int = 400,
+    driver: str | None = None,
     inputs: Iterable[PathLike | None] = (),
     feedback: Feedback = DEFAULT_FEEDBACK,
 ) -> None:
-    """Write a raster of `BANDS` in the model's CRS, `size` pixels along its longer side."""
+    """Write a raster of `BANDS` in the model's CRS.
+
+    model: The model to map.
+    output: The file to write.
+    size: The pixels along the raster's longer side.
+    driver: GDAL's name of the format; by default the file's ending tells.
+    inputs: Files that the output must not replace.
+    feedback: Takes the progress and the log, and can cancel.
+    """
     if not isinstance(size, (int, np.integer)) or not 16 <= size <= MAX_SIZE:
         raise RbncError(f"The quality map's size must be 16 to {MAX_SIZE:,} pixels, not {size!r}.")
-    file_format, placement = Format.of(output), Placement.around(model, size)
+    file_format, placement = Format.of(output, driver), Placement.around(model, size)
     extent, pixel, _trimmed = footprint(placement)
     extent = within_mask(placement, extent, pixel)
     grid = Grid.over(extent, pixel * (np.subtract(extent[2:], extent[:2]) / pixel).max() / size)

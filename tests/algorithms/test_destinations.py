@@ -1,6 +1,9 @@
 """What Processing adds to an output: several at once, encodings, tables and appending."""
 
+from dataclasses import replace
+
 import pytest
+import rbnc
 from osgeo import gdal, ogr
 from qgis.core import (
     QgsProcessingException,
@@ -139,7 +142,20 @@ def test_a_model_is_not_exported_as_a_geotiff(run, workspace):
         run("exportmodel", MODEL=workspace / "sheet.rbnc.json", OUTPUT=workspace / "a.tif")
 
 
-def test_the_format_from_the_save_dialog_of_qgis_4_is_used(processing, workspace):
+def test_a_world_file_is_exported_again_over_the_older_one(run, workspace):
+    image, saved = workspace / "sheet.jpg", workspace / "affine.json"
+    points = rbnc.read_gcps(image)
+    for shift in (0, 100):
+        moved = replace(points, target=points.target + shift)
+        model = rbnc.fit(moved, method="geometric", geometry="affine")
+        model.save(saved)
+        run("exportmodel", MODEL=saved, SOURCE=image, OUTPUT=workspace / "sheet.jgw")
+        corner = gdal.Open(str(image)).GetGeoTransform()[::3]
+        assert corner == pytest.approx(model.forward([[0, 0]])[0], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["warpraster", "qualitymap"])
+def test_the_format_from_the_save_dialog_of_qgis_4_is_used(processing, workspace, name):
     """Its output definitions have `format()`, which this one borrows."""
     from qgis.core import QgsApplication, QgsProcessingContext
 
@@ -147,7 +163,7 @@ def test_the_format_from_the_save_dialog_of_qgis_4_is_used(processing, workspace
         def format(self):
             return "COG"
 
-    warp = QgsApplication.processingRegistry().algorithmById("rbnc:warpraster")
+    warp = QgsApplication.processingRegistry().algorithmById(f"rbnc:{name}")
     given = {"INPUT": str(workspace / "sheet.jpg"), "MODEL": str(workspace / "sheet.rbnc.json")}
     output = Chosen(str(workspace / "a.tif"))
     warp.processAlgorithm({**given, "OUTPUT": output}, QgsProcessingContext(), None)
