@@ -89,7 +89,10 @@ def fit(
 def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedback) -> Model:
     """Run the engine on the given rows."""
     if len(rows) < 2:
-        raise RbncError(f"A fit needs at least 2 enabled control points; there are {len(rows)}.")
+        complaint = f"A fit needs at least 2 enabled control points; there are {len(rows)}."
+        if points.frame.rpcs is not None:
+            complaint += " With a DEM, this image's RPCs place it without any."
+        raise RbncError(complaint)
     fitted = points.take(rows)
     if not settings.find_blunders:  # so no point loses its say, either
         fitted = replace(fitted, keep=np.ones(len(rows), bool))

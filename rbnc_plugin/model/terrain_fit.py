@@ -141,7 +141,8 @@ def fit_on_terrain(
     anchors = spread[spread_out(spread, 128)]
     scalings = Scaling.round(spread), Scaling.round(in_plane)
     view = View(*scalings, sensor.coefficients, sensor, to_ground, record, surface, dem.files)
-    result = fit_terrain(resection, view, anchors, settings, feedback.part(0.4, 1))
+    targets = plane.from_target(points.target[rows])
+    result = fit_terrain(resection, view, anchors, targets, settings, feedback.part(0.4, 1))
     lost_ids = [points.label(row) for row in lost]
     findings = with_terrain_remarks(result.findings, view, resection, heights, site, lost_ids)
     return OnTerrain(points, rows, plane, replace(result, findings=findings))

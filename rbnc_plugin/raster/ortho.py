@@ -135,8 +135,8 @@ class OrthoLocator:
         shadows = self.terrain.shadows(area, spacing)
         if not (shadows.hide_anything or lost.any()):
             return None
-        depths = blockwise(shadows, ground.reshape(-1, 3), 4).astype(np.float32).reshape(lost.shape)
-        depths[lost] = np.nan
+        found = blockwise(shadows, ground.reshape(-1, 3), 4).reshape(lost.shape)
+        depths: Array = np.where(lost, np.nan, found).astype(np.float32)
         if step > 1:
             share = np.arange(step, dtype=np.float32)[:, None] / step
             for _axis in range(2):
@@ -166,7 +166,7 @@ def _to_pixels(placement: Placement, terrain: Terrain, feedback: Feedback) -> Ma
         lambda projected: terrain.uncorrect(projected) - projected,
         bounds_of(np.array([low, high])),
         LATTICE_TOLERANCE * pixel,
-        probes=placement.model.anchors,
+        probes=placement.model.points.source[placement.model.used],
         uses=placement.size.prod(),
         feedback=feedback,
     )

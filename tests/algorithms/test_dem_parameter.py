@@ -67,7 +67,7 @@ def test_a_scene_with_rpcs_needs_no_points(run, tmp_path):
     outputs = {"RESIDUALS": tmp_path / "residuals.gpkg", "REPORT": tmp_path / "report.html"}
     run("georeferenceraster", INPUT=image, DEM=dem, OUTPUT=tmp_path / "a.tif", **outputs)
     assert worst_miss(tmp_path / "a.tif", scanner) < 1
-    with pytest.raises(QgsProcessingException, match="at least 2"):
+    with pytest.raises(QgsProcessingException, match="With a DEM"):
         run("georeferenceraster", INPUT=image, OUTPUT=tmp_path / "b.tif")
 
 

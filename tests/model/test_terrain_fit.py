@@ -214,6 +214,15 @@ def test_points_off_the_dem_are_named(tmp_path):
         rbnc.fit(replace(points, target=points.target + 9000), dem=tmp_path / "d.tif")
 
 
+def test_an_exact_fit_meets_its_points_on_the_terrain(dem, tmp_path):
+    points = clicks(DRONE, 12, noise=1.0)
+    rbnc.fit(points, dem=dem, exact=True).save(tmp_path / "model.json")
+    model = rbnc.load(tmp_path / "model.json", dem=dem)
+    assert np.abs(model.forward(points.source) - points.target).max() < 1e-6
+    assert np.abs(model.inverse(points.target) - points.source).max() < 1e-6
+    assert "exactly through 12" in log(model) and miss(model, DRONE) < 2
+
+
 def test_a_flat_method_is_refused(dem):
     with pytest.raises(rbnc.RbncError, match="knows no heights"):
         rbnc.fit(clicks(DRONE, 12), dem=dem, method="tps")

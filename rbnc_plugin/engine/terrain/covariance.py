@@ -62,7 +62,7 @@ class TerrainUncertainty:
     def _rim(self, source: Array, noise: bool) -> tuple[Array, Array, Array]:
         """The ground, a root of C, and (n, rays, 2) offsets whose squares sum to the covariance."""
         view, projected = self.transform.view, self.transform.in_image(source)
-        ground = view.hits(projected)
+        ground = view.hits(projected, polished=False)
         slopes = view.sensor.slopes(ground)
         total = propagate(view.sensor.design(ground), self.coefficients)
         total += self.dem_error**2 * slopes[..., 2:] * slopes[:, None, :, 2]
@@ -72,7 +72,8 @@ class TerrainUncertainty:
             total += self.noise.in_image(slopes)
         root = _roots(total)
         aims = projected[:, None] + self.rim * _RING @ root
-        offsets = view(aims.reshape(-1, 2)).reshape(aims.shape)
+        offsets = view.hits(aims.reshape(-1, 2), polished=False)[:, :2]
+        offsets = view.to_ground.inverse(offsets).reshape(aims.shape)
         offsets -= view.to_ground.inverse(ground[:, :2])[:, None]
         # For a ray that finds no ground, the opposite one speaks; and failing that, level ground.
         level = np.linalg.inv(

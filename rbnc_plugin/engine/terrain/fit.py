@@ -14,6 +14,7 @@ from ..fit import Fit
 from ..geometric.choice import Choice
 from ..geometric.validation import Validated
 from ..methods.ensemble import learn_ensemble
+from ..methods.exactness import pass_through
 from ..methods.method import Learned
 from ..methods.structure import StructureTest, look_for_structure
 from ..networks.residuals import Residuals
@@ -49,11 +50,17 @@ class _InImage(Validated):
 
 
 def fit_terrain(
-    resection: Resection, view: View, anchors: Array, settings: Settings, feedback: Feedback
+    resection: Resection,
+    view: View,
+    anchors: Array,
+    targets: Array,
+    settings: Settings,
+    feedback: Feedback,
 ) -> Fit:
     """Validate the sensor of `view`, let networks learn what it leaves, and calibrate.
 
     `anchors` are source positions spread over the points, or over the image if there are none.
+    `targets` are those of all the given points, in the plane.
     """
     sightings, screened, sensor = resection.sightings, resection.screened, view.sensor
     transform, structure, learned = TerrainTransform((view,), anchors), StructureTest(), None
@@ -73,6 +80,8 @@ def fit_terrain(
         held_out = learned.held_out
         transform = replace(transform, stages=(*learned.transform.stages[:-1], view))
         correction = estimate_uncertainty(base.sample, base.geometry, held_out, learned.field)
+    if settings.exact and len(sightings):
+        transform = _exact(transform, resection, targets, settings, feedback.part(0.95, 1))
     factor = _students_factor(resection.adjusted.spare)
     uncertainty: Any = TerrainUncertainty(
         factor * resection.adjusted.covariance,
@@ -118,6 +127,24 @@ def _corrected(base: _InImage, settings: Settings, feedback: Feedback) -> Learne
     learned = learn_ensemble(Choice(base, base.held_out(), ""), settings, feedback)
     gain = 1 - base.mean_miss(learned.held_out) / base.mean_miss(base.held_out())
     return learned if gain > LEAST_GAIN else None
+
+
+def _exact(
+    transform: TerrainTransform,
+    resection: Resection,
+    targets: Array,
+    settings: Settings,
+    feedback: Feedback,
+) -> TerrainTransform:
+    """With bumps in the image that turn each chosen point's ray to its target on the surface."""
+    view, sightings = transform.view, resection.sightings
+    asked = resection.screened.rows[resection.survey.keep | (settings.exact != "keep")]
+    goals = view.rough_inverse(targets[resection.screened.one_a_place])
+    chosen = np.isin(np.arange(len(sightings)), asked) & np.isfinite(goals[:, 0])
+    sample = Sample(sightings.source, np.where(chosen[:, None], goals, sightings.source))
+    stages = pass_through(transform.in_image, sample, chosen, feedback).stages
+    bumps = stages[len(transform.stages) :]
+    return replace(transform, stages=(*transform.stages[:-1], *bumps, view))
 
 
 def _landed(view: View, projected: Array, ground: Array) -> Array:

@@ -20,6 +20,9 @@ def first_hits(surface: Surface, viewpoints: Array, directions: Array) -> Array:
     hits = np.full(directions.shape, np.nan)
     near, far = _inside(surface.box, viewpoints, directions)
     rows = np.flatnonzero(near < far)
+    entries = viewpoints[rows] + near[rows, None] * directions[rows]
+    # One that enters the box below the ground has hit something outside it.
+    rows = rows[(near[rows] == 0) | ~(entries[:, 2] < surface(entries[:, :2]))]
     count = _SAMPLES_A_CELL * surface.ceiling.side
     for start in range(0, len(rows), _SAMPLES_AT_ONCE // count):
         some = rows[start : start + _SAMPLES_AT_ONCE // count]

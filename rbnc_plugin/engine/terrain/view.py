@@ -58,11 +58,11 @@ class View(Geometry):
     def start(cls, sample: Sample) -> Geometry:
         raise NotImplementedError("A view needs heights: see `fit_terrain`.")
 
-    def hits(self, source: Array) -> Array:
-        """(n, 3): the ground that image positions show."""
+    def hits(self, source: Array, polished: bool = True) -> Array:
+        """(n, 3): the ground that image positions show. Unpolished, RPCs miss by a hair."""
         with np.errstate(all="ignore"):
             hits, aims = first_hits(self.surface, *self.sensor.rays(source)), source.copy()
-            for _ in range(3):  # the rays of RPCs are not quite straight
+            for _ in range(3 * polished):  # the rays of RPCs are not quite straight
                 misses = source - self.sensor(hits)
                 rows = np.flatnonzero(lengths(misses) > 1e-10 * self.sensor.units.image.scale[0])
                 if not len(rows):
