@@ -47,6 +47,7 @@ _OPTIONAL = {  # the headings of each, the preferred one first
     "source_sigma_y": "sourcesigmay srcsigy",
     "source_rho": "sourcerho srcrho",
     "height": "height targetz mapz elevation elev altitude alt z h",
+    "quality": "quality",
     "map": "mapid mapname sheetid imageid imagename filename map sheet image",
     "crs": "crs",
     "map_crs": "mapcrs",

@@ -56,6 +56,8 @@ def table_columns(points: ControlPoints) -> dict[str, list[Any]]:
     }
     if points.heights is not None:
         columns["height"] = points.heights
+    if points.quality is not None:
+        columns["quality"] = points.quality
     for names, covariance in (
         (("sigma_x", "sigma_y", "rho"), points.target_covariance),
         (("src_sig_x", "src_sig_y", "src_rho"), points.source_covariance),
@@ -253,7 +255,7 @@ def _points(
     crs = crs or file.stated_crs(_shared(columns.get("crs")))
     frame = _frame(_shared(columns.get("source_crs")))
     source_crs = frame.crs or (file.frame.crs if file.frame else None)
-    return ControlPoints.of(
+    points = ControlPoints.of(
         _positions(columns["source_x"], columns["source_y"], mark, source_crs, file),
         _positions(columns["target_x"], columns["target_y"], mark, crs or file.crs, file),
         crs,
@@ -265,6 +267,11 @@ def _points(
         map_crs=to_wkt(_shared(columns.get("map_crs"))),
         **flags,
     )
+    # Matches have deviations too. Any other column of that name is the user's own grading.
+    quality = columns["quality"].numbers_or_nan(mark) if "quality" in columns and values else None
+    if quality is not None and ((quality >= 0) & (quality <= 1)).all():
+        return replace(points, quality=quality)
+    return points
 
 
 def _positions(x: Column, y: Column, mark: str, crs: str | None, file: GcpFile) -> Array:

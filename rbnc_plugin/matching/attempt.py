@@ -9,6 +9,7 @@ import numpy as np
 from ..engine.arrays import lengths
 from ..engine.feedback import Feedback
 from .alignment import Alignment
+from .chance import ChanceTest
 from .edge_matches import edge_matches
 from .ground_plane import ground_plane, on_plane
 from .repeats import best_rival
@@ -50,14 +51,14 @@ def attempt(start: Start, count: int, feedback: Feedback) -> Match | None:
 def _match(start: Start, count: int, feedback: Feedback) -> Match | None:
     grey = None
     if start.precise:
-        grey = _by_grey_values(start.alignment, start.framed, count, feedback)
+        grey = _by_grey_values(start.alignment, start.test, count, feedback)
         if grey and grey.matches.share >= GOOD_SHARE:
             return grey
         feedback = feedback.part(1, 1)
     aligned = (grey or start).alignment.glanced()[1].sharpened(feedback.part(0, 0.2))
-    if not aligned.evidence.convinces(framed=start.framed):
+    if not start.test.passes(aligned.evidence):
         return grey if grey and grey.matches.share >= GOOD_SHARE / 2 else None
-    grey = grey or _by_grey_values(aligned, start.framed, count, feedback.part(0.2, 0.8))
+    grey = grey or _by_grey_values(aligned, start.test, count, feedback.part(0.2, 0.8))
     if grey and grey.matches.share >= GOOD_SHARE:
         return grey
     return _with_edges(grey, aligned, count, feedback.part(0.8, 1))
@@ -88,12 +89,14 @@ def _miss(matches: Matches, aligned: Alignment) -> float:
     return float(np.median(lengths(matches.target - aligned.guide(matches.source)) / matches.pixel))
 
 
-def _by_grey_values(start: Alignment, framed: bool, count: int, feedback: Feedback) -> Match | None:
+def _by_grey_values(
+    start: Alignment, test: ChanceTest, count: int, feedback: Feedback
+) -> Match | None:
     rounds = Rounds(start.image, start.reference, start.guide)
     matches = rounds.run(count, feedback)
     if matches is None:
         return None
     for alignment in replace(start, guide=rounds.guide).tested():
-        if alignment.evidence.convinces(framed=framed):
+        if test.passes(alignment.evidence):
             return Match(matches, alignment)
     return None

@@ -38,11 +38,22 @@ class Evidence:
         """The better of two tests of one guide."""
         return Evidence(max(self.whole, other.whole), max(self.middle, other.middle))
 
-    def convinces(self, *, framed: bool) -> bool:
-        """`framed`: whether the two rasters could share a printed frame."""
-        # A middle that lags far behind the whole is the sign of a frame.
-        needed_in_middle = np.clip(self.whole / 8, *_NEEDED_IN_MIDDLE) if framed else 0
-        return bool(self.whole >= _NEEDED and self.middle >= needed_in_middle)
+
+@dataclass
+class ChanceTest:
+    """Judges the evidence for each guide that is tried on one pair of rasters."""
+
+    framed: bool = True  # the two could share a printed frame
+    saw_frame: bool = False  # under some guide, much agreed and the middle did not
+
+    def passes(self, evidence: Evidence) -> bool:
+        if not self.framed:
+            return evidence.whole >= _NEEDED
+        self.saw_frame |= evidence.whole > 2 * _NEEDED and evidence.middle < 1.5
+        # A frame passes the first test under many guides, so the middle gets many chances.
+        least, most = _NEEDED_IN_MIDDLE
+        needed = most if self.saw_frame else min(max(evidence.whole / 8, least), most)
+        return evidence.whole >= _NEEDED and evidence.middle >= needed
 
 
 def surprise(hits: Array, luck: float) -> float:

@@ -17,6 +17,7 @@ from .windows import Matches
 _RIVAL = 0.85  # a second peak above this share of the first makes a match ambiguous
 _FINEST = 0.3  # pixels of the overlay: the usual deviation is never taken to be less
 _ROUNDS = 2
+_COMPANY = 3  # cells
 
 
 def edge_matches(alignment: Alignment, count: int, feedback: Feedback) -> Matches | None:
@@ -44,6 +45,7 @@ def _match(cells: Cells, alignment: Alignment, count: int) -> Matches | None:
     rows = np.flatnonzero(distinct)
     if len(rows) >= FEWEST:
         rows = rows[agreeing(squares.centres[rows], shifts[rows], np.ones(len(rows)))]
+        rows = rows[_in_company(squares.index[rows], shifts[rows])]
     if len(rows) < FEWEST:
         return None
     share = len(rows) / len(squares)
@@ -65,6 +67,16 @@ def _match(cells: Cells, alignment: Alignment, count: int) -> Matches | None:
         tried=round(len(rows) / share),
     )
     return matches.take(matches.pixel > 0)
+
+
+def _in_company(index: Array, shifts: Array) -> Array:
+    """Which squares are borne out by one nearby with which they share no cell."""
+    grid = np.full((*index.max(axis=0, initial=0) + 1 + 2 * _COMPANY, 2), np.nan)
+    grid[tuple((index + _COMPANY).T)] = shifts
+    offsets = np.argwhere(np.ones((2 * _COMPANY + 1,) * 2))
+    offsets = offsets[np.abs(offsets - _COMPANY).max(axis=1) >= 2]
+    around = grid[tuple(np.moveaxis(index[:, None] + offsets, -1, 0))]
+    return (lengths(around - shifts[:, None]) < 2).sum(axis=1) > 0
 
 
 def _rivals(cells: Cells, shifts: Array) -> Array:

@@ -115,7 +115,7 @@ class Matcher:
             if draped:
                 feedback.info("The reference was matched as the camera sees it, through the DEM.")
             match = replace(draped or match, ambiguous=match.ambiguous)
-        log_match(match, start.origin, feedback)
+        log_match(match, start.origin, feedback, hint_dem=self.dem is None)
         clicks = self.rough.clicks if self.rough else None
         points = control_points(
             match.matches, self.image, reference, clicks.crs if clicks else None

@@ -8,15 +8,20 @@ import numpy as np
 
 from ..coordinates.ground import ground_jacobian
 from ..engine.accuracy import rounded
-from ..engine.arrays import jacobians, propagate
+from ..engine.arrays import jacobians, lengths, propagate
 from ..engine.feedback import Feedback
+from ..engine.geometric.polynomial import monomials
+from ..engine.neighbours import nearest
 from ..model.points import ControlPoints
 from .attempt import GOOD_SHARE, Match
 from .raster import Raster
 from .windows import Matches
 
+_NEIGHBOURS = 12
+_ROUGH = 4.0  # times the matches' own deviation
 
-def log_match(match: Match, origin: str, feedback: Feedback) -> None:
+
+def log_match(match: Match, origin: str, feedback: Feedback, *, hint_dem: bool) -> None:
     matches = match.matches
     feedback.info(
         f"Starting from {origin}, {len(matches)} of {matches.tried} windows matched, typically to "
@@ -29,11 +34,31 @@ def log_match(match: Match, origin: str, feedback: Feedback) -> None:
             f"Only {matches.share:.0%} of the overlap matches: the rest has changed, or shows "
             "something else. Check where the points lie; a model is right only among them."
         )
+    if hint_dem and _is_rough(matches):
+        feedback.warn(
+            "Neighbouring matches disagree by far more than their precision. If this is a photo of "
+            "hilly ground or of buildings, it needs a DEM: without one, it is right only at the "
+            "matches, and can be many pixels off between them."
+        )
     if match.ambiguous:
         feedback.warn(
             "The pattern repeats, and the next period fits as well, so the match may be a whole "
             f"period off. Check it against {origin}."
         )
+
+
+def _is_rough(matches: Matches) -> bool:
+    """Whether the matches miss the quadratic surface through their neighbours, as relief does."""
+    if len(matches) < 4 * _NEIGHBOURS:
+        return False
+    around = nearest(matches.source, _NEIGHBOURS)
+    offsets = matches.source[around] - matches.source[:, None]
+    offsets /= lengths(offsets).mean(axis=1)[:, None, None]
+    design = monomials(offsets.reshape(-1, 2), 2).reshape(len(matches), _NEIGHBOURS, -1)
+    normal = design.swapaxes(1, 2) @ design + 1e-6 * np.eye(design.shape[2])
+    steps = matches.target[around] - matches.target[:, None]
+    miss = np.median(lengths(np.linalg.solve(normal, design.swapaxes(1, 2) @ steps)[:, 0]))
+    return bool(miss > max(_ROUGH * np.median(matches.deviation), 0.3 * np.median(matches.pixel)))
 
 
 def control_points(

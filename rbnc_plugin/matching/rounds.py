@@ -19,6 +19,7 @@ _GUIDE_COUNT = 250
 _REPEATS = 8
 _SETTLED = 0.75  # pixels of a level: nine matches in ten lie closer to a guide that has converged
 _MOST = 0.85  # of the windows
+_ALIKE = 0.6  # the usual quality of matches between rasters that look alike
 _VAGUEST = 0.4  # pixels of a level: a match with a larger deviation may be off by a whole one
 _BLANK = 1e-10  # a picture's corner measure that is mere rounding
 _DEPTH = 2  # coarser levels tried where the last round finds only blur or noise
@@ -39,13 +40,15 @@ class Rounds:
             return None
         finest = overlap.finest_level
         coarsest = max(int(np.log2(overlap.side / (4 * _SMALL))), finest)
-        level = coarsest
+        level, alike = coarsest, False
         while level > finest or level == coarsest:
             share = 0.5 / (coarsest - finest + 1)
             part = feedback.part((coarsest - level) * share, (coarsest - level + 1) * share)
-            matches = self._settle(level, _SMALL, _GUIDE_COUNT, 0, part)
+            wanted = _GUIDE_COUNT * 2 // 3 if alike else _GUIDE_COUNT
+            matches = self._settle(level, _SMALL, wanted, 0, part)
+            alike = matches is not None and _look_alike(matches)
             # A guide from many matches that fill the overlap is good enough to skip a level.
-            level -= 2 if matches and len(matches) > _MOST * _GUIDE_COUNT else 1
+            level -= 2 if matches and len(matches) > _MOST * wanted else 1
         side = overlap.side / 2**finest
         # Larger windows average more noise away, so they grow with the room between them.
         size = _SMALL * (1 + int(side > 8 * _SMALL) + int(side > 3 * _SMALL * np.sqrt(count)))
@@ -68,6 +71,7 @@ class Rounds:
             else:  # relief can keep it moving for ever
                 done = repeat > 1 and not grown
             matches = latest
+            done |= not depth and _look_alike(latest) and np.quantile(moved, 0.9) < _SMALL / 10
             if not (done and depth):
                 self.guide = fit_guide(
                     latest.source, latest.target, part.part(1, 1), latest.deviation
@@ -98,6 +102,10 @@ class Rounds:
             matches, size = found, min(size, 2 * _SMALL)
             sites = sites[apart(sites, matches.source, room)]
         return None if matches is None else _sound(matches, self.guide)
+
+
+def _look_alike(matches: Matches) -> bool:
+    return matches.share > _MOST and bool(np.median(matches.quality) > _ALIKE)
 
 
 def _sound(matches: Matches, guide: Mapping) -> Matches | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
@@ -13,6 +13,7 @@ from ..engine.arrays import Bounds, bounds_of, grid_over, lengths
 from ..engine.feedback import Feedback
 from ..engine.threads import in_threads
 from .alignment import Alignment
+from .chance import ChanceTest
 from .colours import telling_mixes
 from .feature_guides import BUDGETS, FeatureGuides
 from .picture import Picture
@@ -33,10 +34,10 @@ _AS_GOOD = 0.92  # of the best score, for another placement
 class Start:
     origin: str  # for the log
     alignment: Alignment
+    test: ChanceTest
     rough: bool = False  # known without a look at the pixels
     precise: bool = True  # enough for windows of grey values to start from
     ambiguous: bool = False  # another placement looks as good
-    framed: bool = True  # the two rasters could share a printed frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,7 @@ class Starts:
     rough: Rough | None
     feedback: Feedback
     framed: bool = True  # the reference could be a printed sheet
+    test: ChanceTest = field(default_factory=ChanceTest)
 
     def __iter__(self) -> Iterator[Start]:
         rough, image = self.rough, Picture(self.image, self.feedback.part(0, 0.5))
@@ -56,12 +58,13 @@ class Starts:
             if rough:
                 alignment = Alignment(image, reference, rough.guide(self.reference))
                 if self._region:
+                    test = self.test if self.framed else ChanceTest(framed=False)
                     for one in self._in_telling_colours(alignment, region):
-                        yield Start(rough.origin, one, rough=not rough.vague, framed=self.framed)
+                        yield Start(rough.origin, one, test, rough=not rough.vague)
                 log = self.feedback.info if rough.vague else self.feedback.warn
                 log(f"No match lies near {rough.origin}. Looking further afield.")
                 scale, rough = alignment.overlap.scale if alignment.overlap else None, None
-            yield from _found(image, reference, scale, self.feedback.part(1, 1))
+            yield from _found(image, reference, scale, self.test, self.feedback.part(1, 1))
 
     def _in_telling_colours(self, grey: Alignment, region: Bounds) -> Iterator[Alignment]:
         """The grey pictures and, if colours show more, those too; the more promising first."""
@@ -76,6 +79,10 @@ class Starts:
 
     def complaint(self) -> str:
         """What to tell the user when no start led anywhere."""
+        hint = " They agree around the edge but not in the middle, as sheets of one series do."
+        return self._reason() + (hint if self.test.saw_frame else "")
+
+    def _reason(self) -> str:
         if self.rough is None or self.rough.vague:
             return (
                 "The image does not match the reference: it was not found there, at any turn. If "
@@ -108,7 +115,7 @@ class Starts:
 
 
 def _found(
-    image: Picture, reference: Picture, scale: float | None, feedback: Feedback
+    image: Picture, reference: Picture, scale: float | None, test: ChanceTest, feedback: Feedback
 ) -> Iterator[Start]:
     """Starts from the pixels alone, the cheapest first. `scale` is the expected one, if any."""
     features, search = FeatureGuides(image, reference, feedback), Search(image, reference)
@@ -116,7 +123,7 @@ def _found(
     def from_features(budgets: Sequence[int]) -> Iterator[Start]:
         guides = (guide for budget in budgets for guide in features.within(budget))
         for guide in islice(guides, 1):  # later ones only repeat it
-            yield Start("features that both rasters show", Alignment(image, reference, guide))
+            yield Start("features that both rasters show", Alignment(image, reference, guide), test)
 
     def from_search(*, mirrored: bool) -> Iterator[Start]:
         guides = search.placements(search.scales(scale), feedback, mirrored=mirrored)[:_GLANCES]
@@ -130,6 +137,7 @@ def _found(
                 yield Start(
                     "a search of every turn and scale",
                     alignment,
+                    test,
                     precise=False,
                     ambiguous=score > _LIKELY and bool(rivals),
                 )

@@ -14,6 +14,7 @@ from ..engine.feedback import Feedback
 from ..model.fitting import fit
 from .alignment import Alignment
 from .attempt import Match, attempt
+from .chance import ChanceTest
 from .overlap import Overlap
 from .overlay import interpolation
 from .picture import Picture, level_for
@@ -46,8 +47,9 @@ def through_terrain(
         if seen.overlap is None:
             break
         view = View.of(seen.overlap, seen.reference, guide, part.part(0.2, 0.4))
-        start = Start("the camera", Alignment(seen.image, view.picture, view.from_image), True)
-        found = attempt(replace(start, framed=False), count, part.part(0.4, 1))
+        alignment = Alignment(seen.image, view.picture, view.from_image)
+        start = Start("the camera", alignment, ChanceTest(framed=False), rough=True)
+        found = attempt(start, count, part.part(0.4, 1))
         if found is None:
             break
         found = view.in_reference(found, seen)

@@ -17,6 +17,7 @@ from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.geometric.planes import Plane
 from ..engine.settings import Settings
 from ..runtime.blas import single_threaded_blas
+from .matched import with_gaps
 from .methods import steps_for
 from .model import Model
 from .plane_choice import choose_plane
@@ -99,7 +100,7 @@ def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedb
     plane, sample = choose_plane(fitted, settings, feedback.part(0, 0.02))
     method = steps_for(fitted, plane, settings)
     result = engine.fit(sample, points.keep[rows], method, settings, feedback.part(0.02, 1))
-    return _model(points, rows, settings, plane, result)
+    return with_gaps(_model(points, rows, settings, plane, result))
 
 
 def _fit_with_dem(

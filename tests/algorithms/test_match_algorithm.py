@@ -77,3 +77,35 @@ def test_the_chain_lays_the_image_on_the_reference(processing, pair, clicks, tmp
     others = [likeness(shift) for shift in ((0.4, 0), (-0.4, 0), (0, 0.4), (0, -0.4))]
     assert likeness((0, 0)) > max(0.85, *others)
     assert QgsVectorLayer(str(tmp_path / "r.gpkg")).featureCount() > 200
+
+
+def test_georeference_raster_needs_no_points_with_a_reference(run, pair, tmp_path):
+    outputs = {"OUTPUT": tmp_path / "aligned.tif", "MODEL": tmp_path / "m.json"}
+    assert run("georeferenceraster", **pair, **outputs)["MEAN_ERROR"] < 0.2
+    grid = COPY.textured()
+    assert COPY.errors(grid, rbnc.load(outputs["MODEL"]).forward(grid) - CORNER).mean() < 0.1
+    assert Result(outputs["OUTPUT"]).shown.mean() > 0.6
+    with pytest.raises(QgsProcessingException, match="input"):
+        run("georeferenceraster", **pair, OUTPUT=pair["REFERENCE"])
+
+
+def test_a_folder_without_points_is_matched_to_the_reference(run, pair, tmp_path_factory):
+    folder, output = pair["INPUT"].parent, tmp_path_factory.mktemp("placed")
+    save(folder / "elsewhere.tif", landscape(200, 200, 1))
+
+    def statuses():
+        table = run(
+            "georeferencefolder",
+            INPUT=folder,
+            REFERENCE=pair["REFERENCE"],
+            OUTPUT=output,
+            SUMMARY="memory:",
+        )["SUMMARY"]
+        return {row["image"]: row["status"] for row in table.getFeatures()}
+
+    assert statuses() == {"elsewhere.tif": "failed", "ortho.tif": "left out", "photo.tif": "done"}
+    model, grid = rbnc.load(output / "photo.rbnc.json"), COPY.textured()
+    assert COPY.errors(grid, model.forward(grid) - CORNER).mean() < 0.1
+    assert statuses()["photo.tif"] == "skipped"
+    on_the_map(pair["REFERENCE"], LAND, shift=5)
+    assert statuses()["photo.tif"] == "done"

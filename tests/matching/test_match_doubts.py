@@ -40,7 +40,7 @@ def test_two_sheets_of_a_series_are_refused_but_two_prints_of_one_match(tmp_path
     image, clicks = save(tmp_path / "a.tif", copy.values()), copy.clicks() if clicked else None
     points = rbnc.match_points(image, save(tmp_path / "b.tif", copy.original), clicks)
     assert copy.errors(points.source, points.target).mean() < 0.1
-    with pytest.raises(rbnc.RbncError, match="does not match"):
+    with pytest.raises(rbnc.RbncError, match=r"does not match .* not in the middle"):
         rbnc.match_points(image, save(tmp_path / "c.tif", sheet(landscape(320, 320, 4))), clicks)
 
 

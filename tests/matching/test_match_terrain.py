@@ -1,5 +1,7 @@
 """Photos of hilly ground: matched through a DEM, and started from GPS tags."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import rbnc
@@ -8,8 +10,10 @@ from osgeo import gdal
 from rasters import write
 from rbnc.benchmarks.pairs import landscape, save
 from rbnc.rbnc_plugin.coordinates.crs import reprojection
-from rbnc.rbnc_plugin.engine.arrays import lengths
+from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
+from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths, solve_pairs
 from scipy import ndimage
+from scipy.spatial import Delaunay
 
 CELL, REACH = 1.6, 720
 GROUND = landscape(900, 900, 5)
@@ -91,3 +95,33 @@ def test_a_real_frame_is_right_all_over_from_a_neighbour_that_shows_a_third(real
     )
     placed = rbnc.fit(points, dem=dem).inverse(truth[:, 2:4])
     assert lengths(placed - truth[:, :2] * [1, -1]).mean() < 0.6
+
+
+def test_without_a_dem_the_log_asks_for_one_and_the_saved_ellipses_hold(real_data, tmp_path):
+    folder, warnings = real_data / "terrain", []
+    rasters = folder / "aerial-0182.jpg", folder / "aerial-0184-ortho.tif"
+    points = rbnc.match_points(*rasters, feedback=rbnc.Feedback(warn=warnings.append))
+    assert "needs a DEM" in warnings[0]
+    rbnc.write_gcps(points, tmp_path / "matched.csv")
+    rbnc.fit(rbnc.read_gcps(tmp_path / "matched.csv")).save(tmp_path / "model.json")
+    model = rbnc.load(tmp_path / "model.json")
+    truth = np.loadtxt(folder / "aerial-0182.csv", delimiter=",", skiprows=1) * [1, -1, 1, 1, 1]
+    truth = truth[Delaunay(points.source).find_simplex(truth[:, :2]) >= 0]
+    errors = model.residuals_at(truth[:, :2], truth[:, 2:4])
+    squares = (errors * solve_pairs(model.covariance(truth[:, :2]), errors)).sum(axis=1)
+    assert 0.9 <= (squares < CHI2_95).mean() < 1
+
+
+@pytest.mark.parametrize("relief", [0, 1.5])
+def test_errors_grow_in_a_gap_between_matches_only_on_rough_ground(relief):
+    rng, source = np.random.default_rng(0), grid_over((0, 0, 300, 300), 11, 11)
+    source = source[lengths(source - 150) > 50]
+    target = source + rng.normal(0, 0.05 + relief, source.shape)
+    clicked = rbnc.ControlPoints.of(source, target, target_sigma=0.05)
+    matched = replace(clicked, quality=np.ones(len(source)))
+    plain, widened = (
+        rbnc.fit(points).covariance([[150, 150], [45, 45]])[:, 0, 0]
+        for points in (clicked, matched)
+    )
+    in_gap, among = np.sqrt(widened / plain)
+    assert in_gap > 1.5 > among > 1 if relief else in_gap == among == 1

@@ -14,7 +14,7 @@ from ...engine.settings import Settings
 from ..points import ControlPoints
 from .terrain_parts import TERRAIN_TRANSFORM, TERRAIN_UNCERTAINTY, VIEW
 from .transform_parts import GEOMETRY, PLANE, POSITIONS, TRANSFORM
-from .uncertainty_parts import UNCERTAINTY
+from .uncertainty_parts import ACROSS_GAPS, UNCERTAINTY
 from .values import ANY, FLAG, NUMBER, TEXT, WHOLE, Maybe, OneOf, Pair, Part, Several, Table
 
 
@@ -101,7 +101,7 @@ MODEL = Part(
     plane=PLANE,
     transform=OneOf(TRANSFORM, TERRAIN_TRANSFORM),
     plain=OneOf(*GEOMETRY.parts, VIEW),
-    uncertainty=Maybe(OneOf(*UNCERTAINTY.parts, TERRAIN_UNCERTAINTY)),
+    uncertainty=Maybe(OneOf(*UNCERTAINTY.parts, ACROSS_GAPS, TERRAIN_UNCERTAINTY)),
     findings=FINDINGS,
     outliers=Several(WHOLE),
     residuals=POSITIONS,

@@ -8,6 +8,7 @@ from ...engine.series.estimate import SheetUncertainty
 from ...engine.uncertainty.calibration import LocalScale
 from ...engine.uncertainty.covariance import Uncertainty
 from ...engine.uncertainty.expected import ExpectedError
+from ...engine.uncertainty.gaps import AcrossGaps
 from .transform_parts import GEOMETRY, HULL, KERNEL, MATRIX, POSITIONS, SCALING, TREE
 from .values import ANY, NUMBER, Maybe, OneOf, Part, Several, Table
 
@@ -80,4 +81,13 @@ UNCERTAINTY = OneOf(
         freedom=NUMBER,
         factor=NUMBER,
     ),
+)
+ACROSS_GAPS = Part(
+    "across-gaps",
+    AcrossGaps,
+    inner=UNCERTAINTY,
+    matches=POSITIONS,
+    distances=Table(ANY),
+    factors=Table(ANY),
+    ceiling=NUMBER,
 )
