@@ -25,6 +25,7 @@ _LAST_DEGREES = 3
 # The share of a variance that those degrees may give, for the deviation to be within 8 %. A kink
 # in C shows in a few features only, and weakly. Roughness shows in all, and strongly.
 _LAST_SHARE, _LAST_SHARE_OF_ALL = 0.045, 0.13
+_NEGLIGIBLE = 1e-6  # of the variance from other terms
 _TRIAL = 48  # features on which a patch is tried first
 _DIRECT = 160  # vertices, up to which C itself is as cheap as a patch
 _BLOCK = 8192  # vertices at a time
@@ -96,6 +97,9 @@ def _of_term(joint: Mapping, features: Features, side: float, feedback: Feedback
             if len(some.source) > 2 * _DIRECT:
                 patch, step = _Patch(joint, box, _NODES), len(members) // _TRIAL + 1
                 found, trusted = patch.variances(some.take(np.arange(0, len(members), step)))
+                if (found <= _NEGLIGIBLE * some.known[::step]).all():
+                    variances[members] = 0
+                    return
                 if trusted.all():
                     variances[members], trusted = (
                         patch.variances(some) if step > 1 else (found, trusted)

@@ -19,6 +19,7 @@ from .already_moved import refuse_moved
 from .tiles import Tiles
 
 _BENDING_SHARE = 0.9  # of the model's tolerance; the rest is the tiles', and a margin
+_MANY_POINTS = 500  # with more, fine tiles of the inverse, which costs ten forwards, take too long
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,8 @@ def plan_route(
         seen = view.from_source(model.forward(points) if inverse else points)
         seen = seen[np.isfinite(seen).all(axis=1)]
         box = _padded(seen, 0.1) if len(seen) > 1 else covered(model, 0)
-        to_source = Tiles(to_source, box, tolerance, seen, feedback, of_output=True)
+        share = 0.1 if inverse and len(points) > _MANY_POINTS else 0.01
+        to_source = Tiles(to_source, box, tolerance, seen, feedback, of_output=True, share=share)
     shown = shown_view(model.frame).from_source if inverse else None
     if shown is not None and shown is not unchanged:
         shown = Tiles(shown, covered(model, 0), tolerance, points, feedback)

@@ -23,7 +23,6 @@ _TILES = 16  # along the longer side of the bounds
 _EXTENT = 4  # tiles cover so many times that side
 _LEVELS = 3  # a tile has 2 x 2 cells, which may be quartered twice
 _STEPS = 2**_LEVELS  # smallest cells along a tile
-_SHARE = 0.01  # of the tolerance, which a polynomial may miss by
 _GAIN = 100  # quartering a cell cuts the miss by no more than this
 _DEGREE = 6
 _COSTLY = 0.002  # seconds for a tile
@@ -57,7 +56,7 @@ class _Cells:
 
 
 class Tiles:
-    """Stands in for `mapping`, (n, 2) to (n, 2), within a hundredth of `tolerance`.
+    """Stands in for `mapping`, (n, 2) to (n, 2), within a `share` of `tolerance`.
 
     mapping: Must be safe in threads.
     bounds: Where positions are expected. Far beyond them the mapping itself answers.
@@ -74,6 +73,7 @@ class Tiles:
         pins: Array,
         feedback: Feedback,
         of_output: bool = False,
+        share: float = 0.01,
     ) -> None:
         low, high = np.reshape(bounds, (2, 2))
         self._mapping, self._remembered = mapping, _repeatable(mapping, feedback)
@@ -85,7 +85,7 @@ class Tiles:
         self._origin = (low + high) / 2 - self.step * (self._side / 2 + 1 / np.pi)
         self._index = np.full((self._side, self._side), _EXACT, np.int32)
         self._index[1:-1, 1:-1] = _UNFITTED
-        self._pins = pins
+        self._pins, self._share = pins, share
         self._cells = _Cells(
             np.zeros(1, complex), np.ones(1), np.zeros((len(_POWERS), 1), complex), np.zeros(1)
         )
@@ -191,7 +191,7 @@ class Tiles:
         bends = (degrees * (degrees - 1)) @ np.abs(coefficients)
         straight = radius * np.fmin(np.sqrt(4 * tolerance / bends), 1)
         coefficients[-1] += offsets
-        misses = np.maximum(misses / (_SHARE * tolerance), 2 * (slips > 1e-6 * tolerance))
+        misses = np.maximum(misses / (self._share * tolerance), 2 * (slips > 1e-6 * tolerance))
         return coefficients, misses, straight
 
 

@@ -21,7 +21,7 @@ from ..transform import Transform
 # A bump's radius, as a share of the spacing of the points around it. Wider ones would spread a
 # point's own noise: this adds about 2 % to the error elsewhere where the offsets are noise alone.
 _REACH = 0.45
-_USUAL = 1.5  # times the median offset; a larger one gets a narrower bump
+_HARM = 1.03  # by which bumps may raise the offsets of the points that they would cover
 _ROOM = 6  # the least radius, in lengths of the shift; the slope is then 0.35
 _STEEPEST = 0.6  # slope of a round, where bumps overlap; 1 could fold
 _NARROWING = 0.7  # from round to round, of the bumps that move close points together
@@ -53,10 +53,7 @@ def pass_through(
     chosen = chosen & np.isfinite(landed).all(axis=1)
     here, goals, rounds = landed[chosen], sample.target[chosen], []
     reach = _REACH * _distances(sample.target, 4).mean(axis=1)[chosen]
-    if len(
-        sizes := lengths(goals - here)
-    ):  # an unusual offset is the point's own, so keep it close
-        reach = reach * np.minimum(1, (_USUAL * np.median(sizes) + 1e-300) / (sizes + 1e-300))
+    reach = _harmless(here, goals - here, reach)
     rounding = 4 * np.spacing(np.abs(sample.target).max())
     for number in range(_ROUNDS):
         feedback.step(number / _ROUNDS)
@@ -69,6 +66,16 @@ def pass_through(
         rounds.append(bumps)
         here = here + bumps(here)
     return transform.followed_by(Exactness(tuple(rounds))) if rounds else transform
+
+
+def _harmless(here: Array, shifts: Array, reach: Array) -> Array:
+    """The reach, cut down until the bumps would do little harm at each other's points."""
+    sizes = lengths(shifts)
+    for share in (1, 0.3, 0.1, 0.01):
+        of_others = Bumps(here, np.maximum(share * reach, _ROOM * sizes), shifts)(here) - shifts
+        if lengths(shifts - of_others).sum() <= _HARM * sizes.sum():
+            return share * reach
+    return 1e-4 * reach
 
 
 def _round(here: Array, shifts: Array, reach: Array, number: int) -> Bumps:
