@@ -49,12 +49,13 @@ class VertexIndex:
         inner = np.unique(np.interp(ranks, np.arange(len(heights)), heights))
         self._limits, self._middle = np.hstack([-np.inf, inner, np.inf]), np.median(sample[:, 0])
         keys = blockwise(lambda some: self._key(self._strip(some[:, 1]), some[:, 0]), xy, 2)
-        self._order = np.argsort(keys)
-        self._keys, self._places = keys[self._order], as_complex(xy)[self._order]
-        if distinct:
-            first = np.append(True, self._places[1:] != self._places[:-1])
-            self._order, self._keys = self._order[first], self._keys[first]
-            self._places = self._places[first]
+        order, places = np.argsort(keys), as_complex(xy)
+        if distinct:  # in blocks, since a large layer's columns take much memory
+            order = blockwise(
+                lambda some: some[np.diff(places[some], prepend=np.nan) != 0], order, 1
+            )
+        keys = keys[order]
+        self._order, self._keys, self._places = order, keys, places[order]
 
     def _strip(self, y: Array) -> Array:
         return self._limits[1:-1].searchsorted(y, "right")
@@ -72,6 +73,8 @@ class VertexIndex:
         turned = (ends.imag < starts.imag) | (ends.imag == starts.imag) & (ends.real < starts.real)
         starts, ends = np.where(turned, ends, starts), np.where(turned, starts, ends)
         spans = ends - starts
+        sizes = np.sqrt(_squared(spans))  # the products below are lengths times these
+        widths, margins, lasts = reach * sizes, clear * sizes, _squared(spans) - clear * sizes
         lowest = self._strip(starts.imag - reach)
         crossed, tops = np.ones(len(starts), np.intp), ends.imag + reach
         rising = np.flatnonzero(tops >= self._limits[lowest + 1])
@@ -83,17 +86,10 @@ class VertexIndex:
             )
             for rows, offsets in _spread(count):
                 own, vertices = edges[rows], first[rows] + offsets
-                span = spans[own]
-                aside, square = (
-                    _products(self._places[vertices] - starts[own], span)[1],
-                    _squared(span),
-                )
-                near = np.flatnonzero(aside**2 <= reach[own] ** 2 * square)
-                own, vertices = own[near], vertices[near]
-                ahead = _products(self._places[vertices] - starts[own], spans[own])[0]
-                margin = clear[own] * np.sqrt(square[near])
-                between = (ahead > margin) & (ahead < square[near] - margin)
-                found.append((own[between], vertices[between]))
+                ahead, aside = _products(self._places[vertices] - starts[own], spans[own])
+                near = np.flatnonzero((np.abs(aside) <= widths[own]) & (ahead > margins[own]))
+                near = near[ahead[near] < lasts[own[near]]]
+                found.append((own[near], vertices[near]))
         edges, vertices = map(np.concatenate, zip(*found))
         places, starts, spans = self._places[vertices], starts[edges], spans[edges]
         along = _products(places - starts, spans)[0] / _squared(spans)

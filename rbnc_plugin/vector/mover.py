@@ -26,7 +26,7 @@ from .uncertainty import ERROR_FIELDS, Assessor
 from .wkb import ARCS, Packed, Shapes, polygons_wkb, read_wkb
 
 BATCH_FEATURES, BATCH_BYTES = 4096, 2_000_000
-_HELD_BYTES = 200_000_000  # of features; more are read a second time
+_HELD_BYTES = 150_000_000  # of features; more are read a second time
 _FEATURE_BYTES = 1000  # about, beside the vertices
 _SAMPLE = 100  # positions by which a layer's coordinates are judged
 _MEASURED_ARC = 0.2  # radians: the chords of such arcs hold 99.8 % of a circle
@@ -130,14 +130,11 @@ class _Survey:
 
     layer: Layer
     count: int  # of features
+    vertices: int
     size: int  # about as many bytes as its batches take
-    positions: list[Array]  # (n, 2) for each batch
+    positions: list[Array]  # (n, 2) for each batch, until they are indexed
     edges: list[float]  # the usual length of an edge, for each batch that has any
     batches: list[tuple[Any, Shapes]] | None  # None if they were too large to hold
-
-    @property
-    def vertices(self) -> int:
-        return sum(map(len, self.positions))
 
     def sample(self) -> Array:
         step = self.vertices // _SAMPLE + 1
@@ -159,15 +156,23 @@ def _survey(layer: Layer, options: Options, room: int, feedback: Feedback) -> _S
         batches.append((originals, shapes))
         if size > room:
             batches.clear()
-    return _Survey(layer, count, size, positions, edges, batches if size <= room else None)
+    return _Survey(
+        layer,
+        count,
+        sum(map(len, positions)),
+        size,
+        positions,
+        edges,
+        batches if size <= room else None,
+    )
 
 
 def _prepare(route: Route, surveys: list[_Survey]) -> VertexIndex | None:
     """Index the layers' vertices. Meanwhile, moving a few of them fits most of the tiles."""
+    few = np.vstack([xy[::100] for survey in surveys for xy in survey.positions])
 
     @np.errstate(all="ignore")
     def move_a_few() -> None:
-        few = np.vstack([xy[::100] for survey in surveys for xy in survey.positions])
         route.from_source(route.to_source(few))
 
     with meanwhile(move_a_few):
@@ -179,6 +184,8 @@ def _index(surveys: list[_Survey]) -> VertexIndex | None:
     if not (edges := [edge for survey in surveys for edge in survey.edges]):
         return None
     xy = np.vstack([xy for survey in surveys for xy in survey.positions])
+    for survey in surveys:
+        survey.positions.clear()
     return VertexIndex(xy, float(np.median(edges)), distinct=True)
 
 
