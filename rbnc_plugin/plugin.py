@@ -5,15 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from qgis.core import QgsApplication
+from qgis import utils
+from qgis.core import QgsApplication, QgsMapLayerType, QgsProject
+from qgis.PyQt.QtWidgets import QAction
+
+from .panel.text import tr
 
 
 class RbncPlugin:
-    """Adds our provider to Processing, and takes it out again."""
+    """Adds our provider to Processing and our panel to the window, and takes them out again.
+
+    The panel is made, and its code is read, only when it is first asked for.
+    """
 
     def __init__(self, make_provider: Callable[[], Any]) -> None:
-        self._make_provider = make_provider
+        self._make_provider, self._iface = make_provider, utils.iface
         self._provider: Any = None
+        self._open: Any = None
+        self._for_layer: Any = None
+        self._panel: Any = None
 
     def initProcessing(self) -> None:
         """All that `qgis_process` calls."""
@@ -23,8 +33,49 @@ class RbncPlugin:
 
     def initGui(self) -> None:
         self.initProcessing()
+        if (iface := self._iface) is None:
+            return
+        icon, window = self._provider.icon(), iface.mainWindow()
+        self._open = QAction(icon, tr("RBNC Georeferencer…"), window, objectName="rbncOpenPanel")
+        self._open.triggered.connect(self._open_panel)
+        iface.rasterMenu().addAction(self._open)
+        iface.addToolBarIcon(self._open)
+        self._for_layer = QAction(icon, tr("Georeference with RBNC…"), window)
+        self._for_layer.triggered.connect(lambda: self._show_panel().edit(iface.activeLayer()))
+        for kind in QgsMapLayerType.RasterLayer, QgsMapLayerType.VectorLayer:
+            iface.addCustomActionForLayerType(self._for_layer, "", kind, True)
+        iface.projectRead.connect(self._reopen_panel)
 
     def unload(self) -> None:
+        iface = self._iface
+        if self._panel is not None:
+            self._panel.shut_down()
+            iface.removeDockWidget(self._panel)
+            self._panel.deleteLater()
+        if self._open is not None:
+            iface.projectRead.disconnect(self._reopen_panel)
+            iface.rasterMenu().removeAction(self._open)
+            iface.removeToolBarIcon(self._open)
+            iface.removeCustomActionForLayerType(self._for_layer)
+            self._open.deleteLater()
+            self._for_layer.deleteLater()
         if self._provider is not None:
             QgsApplication.processingRegistry().removeProvider(self._provider)
-            self._provider = None
+        self._provider = self._open = self._for_layer = self._panel = None
+
+    def _show_panel(self) -> Any:
+        if self._panel is None:
+            from .panel.dock import Panel
+
+            self._panel = Panel(self._iface)
+        self._panel.setUserVisible(True)
+        return self._panel
+
+    def _open_panel(self) -> None:
+        self._show_panel().offer(self._iface.activeLayer())
+
+    def _reopen_panel(self) -> None:
+        project = QgsProject.instance()
+        layer = project.mapLayer(project.readEntry("rbnc", "open", "")[0])
+        if layer is not None:
+            self._show_panel().edit(layer)

@@ -35,7 +35,8 @@ sys.modules["numpy"], numpy = None, sys.modules.get("numpy")
 sys.modules["osgeo"], osgeo = None, sys.modules.get("osgeo")
 for again in range(2):
     assert utils.loadPlugin("rbnc") and utils.startPlugin("rbnc")
-    assert len(application.processingRegistry().providerById("rbnc").algorithms()) == 13
+    loaded = application.processingRegistry().providerById("rbnc").algorithms()
+    assert len(loaded) == len(sys.modules["rbnc.algorithms.provider"].ALGORITHMS) >= 13
     if not again:
         assert utils.unloadPlugin("rbnc")
         assert application.processingRegistry().providerById("rbnc") is None

@@ -6,12 +6,16 @@ reports as its own. So fixtures, -k and -x work as ever, and a crash fails one t
 
 import multiprocessing
 import os
+import shutil
+import signal
 import sys
 import tempfile
+import time
 from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 import rigs
 from desktop_process import ROOT, missing_programs, running_desktop
@@ -28,7 +32,7 @@ class RemoteDesktop:
         with theirs:
             script, pipe = ROOT / "tests/support/desktop_session.py", theirs.fileno()
             desktop = running_desktop(self._folder, script, [pipe], RBNC_DESKTOP_PIPE=str(pipe))
-            self._stack.enter_context(desktop)
+            self._process = self._stack.enter_context(desktop)
         files = sorted({str(item.path) for item in session.items if is_ours(item)})
         options = f"--rootdir={ROOT}", f"--tb={session.config.option.tbstyle}"
         self._connection.send([*files, *options, "-p", "no:cacheprovider"])
@@ -40,10 +44,19 @@ class RemoteDesktop:
             if self._connection.poll(PATIENCE):
                 unpack = item.config.hook.pytest_report_from_serializable
                 return [unpack(config=item.config, data=each) for each in self._connection.recv()]
+            self._process.send_signal(signal.SIGUSR1)
+            time.sleep(1)
         return None
 
     def log(self):
-        return (self._folder / "desktop.log").read_text(errors="replace")[-5000:]
+        lines = (self._folder / "desktop.log").read_text(errors="replace").splitlines()
+        return "\n".join(
+            [
+                line
+                for line in lines
+                if "-packages/" not in line and "Extension modules" not in line
+            ][-60:]
+        )
 
     def close(self):
         self._stack.close()
@@ -91,7 +104,7 @@ def processing():
 
 
 @pytest.fixture
-def user(request, monkeypatch):
+def user(monkeypatch):
     """A `desktop_user.User` before an empty project. An exception in a Qt slot fails the test."""
     from desktop_user import User
 
@@ -99,7 +112,50 @@ def user(request, monkeypatch):
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: raised.append(error))
     user = User()
     yield user
-    user.screenshot(f"{request.node.name}-end")
     user.tidy_up()
     if raised:
         raise raised[0]
+
+
+@pytest.fixture(scope="session")
+def _demo_images(tmp_path_factory):
+    from rbnc.scripts.creased_page import Photo, draw_sheet
+
+    folder = tmp_path_factory.mktemp("images")
+    draw_sheet(folder / "Europe.tif", 1600)
+    Photo(1600).shoot(folder / "Europe.tif", folder / "photo.jpg")
+    return folder
+
+
+@pytest.fixture
+def photo(_demo_images, tmp_path):
+    """The demo's photo of a creased map, 1600 × 1200, in a folder of its own and with no points."""
+    return Path(shutil.copy(_demo_images / "photo.jpg", tmp_path))
+
+
+@pytest.fixture
+def scene(user, _demo_images, request):
+    """A `panel_scene.PanelUser`, with the flat map as the project's base map."""
+    from panel_scene import PanelUser
+    from rbnc.scripts.creased_page import Photo
+
+    scene = PanelUser(user, Photo(1600).truth)
+    scene.base_map = scene.add_layer(_demo_images / "Europe.tif")
+    yield scene
+    if scene.panel is not None:
+        user.screenshot(request.node.name)
+        scene.panel.close()
+
+
+@pytest.fixture
+def placed(scene, photo):
+    """The same, with the photo in the panel, and twelve good points in the file beside it."""
+    import rbnc
+
+    source = np.array([(x, y) for x in (330, 640, 950, 1260) for y in (-330, -610, -890)], float)
+    rbnc.write_gcps(rbnc.ControlPoints.of(source, scene.truth(source), 3035), f"{photo}.points")
+    scene.open_panel(scene.add_layer(photo))
+    scene.user.canvas.setExtent(scene.base_map.extent())
+    scene.user.canvas.refresh()
+    scene.settle()
+    return scene

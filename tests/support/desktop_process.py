@@ -18,6 +18,7 @@ rbnc=true
 [app]
 news-feed\items\httpsfeedqgisorg\disabled=true
 plugin_installer\checkOnStart=false
+projections\promptWhenMultipleTransformsExist=false
 [core]
 NewsFeed\httpsfeedqgisorg\disabled=true
 [fonts]

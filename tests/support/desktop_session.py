@@ -1,6 +1,8 @@
 """Run by `qgis --code`: a pytest inside the desktop, which runs the tests that it is sent."""
 
+import faulthandler
 import os
+import signal
 from multiprocessing.connection import Connection
 
 import pytest
@@ -22,6 +24,7 @@ class Server:
 
 
 def serve():
+    faulthandler.register(signal.SIGUSR1, os.dup(2))  # to tell where it hangs
     try:
         connection = Connection(int(os.environ["RBNC_DESKTOP_PIPE"]))
         pytest.main(connection.recv(), plugins=[Server(connection)])

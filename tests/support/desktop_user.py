@@ -23,6 +23,16 @@ class User:
         self.window.setGeometry(0, 0, *SCREEN)
         iface.newProject(False)
         self.focus(self.window)
+        self._answering = False
+        self._watch = QTimer(timeout=self._refuse_surprises)
+        self._watch.start(1000)
+
+    def _refuse_surprises(self):
+        """A modal dialog that no test answers would hang the desktop."""
+        if (dialog := QApplication.activeModalWidget()) and not self._answering:
+            self.screenshot("unexpected-dialog")
+            dialog.close()
+            raise AssertionError(f"nobody expected the dialog '{dialog.windowTitle()}'")
 
     def pause(self, seconds=0.02):
         """Let the desktop work."""
@@ -132,11 +142,13 @@ class User:
 
         timer = QTimer(timeout=look)
         timer.start(20)
+        self._answering = True
         try:
             yield
             self.wait_until(lambda: not timer.isActive())
         finally:
             timer.stop()
+            self._answering = False
         assert answered, "the answer failed"
         self.focus(self.window)
 
@@ -155,6 +167,7 @@ class User:
                 window.close()
         iface.messageBar().clearWidgets()
         QgsProject.instance().clear()
+        self._watch.stop()
         self.pause()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 

@@ -1,0 +1,257 @@
+"""The commands of the toolbar, the points' menu and the keyboard."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from qgis.core import QgsApplication, QgsProject, QgsRasterLayer
+from qgis.gui import QgsProjectionSelectionDialog
+from qgis.PyQt.QtCore import QObject
+from qgis.PyQt.QtGui import QIcon, QKeySequence
+from qgis.PyQt.QtWidgets import QAction, QFileDialog, QMenu, QToolBar, QToolButton, QWidget
+
+from ..coordinates.crs import to_wkt
+from ..engine.errors import RbncError
+from ..engine.feedback import Feedback
+from ..gcps.write import write_gcps
+from . import edits, jobs
+from .editing import Editing
+from .runner import Runner
+from .table import status_icon
+from .text import tr
+
+
+class Actions(QObject):
+    """Their keys are in `keys`, and not shortcuts of Qt's, which would clash with QGIS's own."""
+
+    def __init__(self, panel: QWidget, runner: Runner, feedback: Feedback) -> None:
+        super().__init__(panel)
+        self._panel, self._runner, self._feedback = panel, runner, feedback
+        self._editing: Editing | None = None
+        self.keys: dict[str, QAction] = {}
+        self._all: list[QAction] = []
+        new, standard = self._new, QKeySequence.StandardKey
+        self.pick = new(tr("Pick points"), "/mActionCapturePoint.svg", self._pick, checkable=True)
+        self.undo = new(tr("Undo"), "/mActionUndo.svg", lambda e: e.session.undo(), standard.Undo)
+        self.redo = new(tr("Redo"), "/mActionRedo.svg", lambda e: e.session.redo(), standard.Redo)
+        self.load = new(tr("Load points…"), "/mActionFileOpen.svg", self._load)
+        self.save = new(tr("Save a copy of the points…"), "/mActionFileSaveAs.svg", self._save)
+        self.zoom_all = new(
+            tr("Zoom to the whole layer"), "/mActionZoomToLayer.svg", Editing.zoom_to_layer
+        )
+        self.zoom = new(
+            tr("Zoom to point"), "/mActionZoomToSelected.svg", Editing.zoom_to_selection, "Z"
+        )
+        self.disable = self._flag(tr("Disabled"), "disabled", "D")
+        self.check = self._flag(tr("Check point: tests the fit, and is not fitted"), "check", "C")
+        self.keep = self._flag(tr("Keep: never set aside as a blunder"), "kept", "K")
+        self.delete = new(
+            tr("Delete point"), "/mActionDeleteSelected.svg", self._delete, standard.Delete
+        )
+        self.follow = new(
+            tr("Jump to the expected place after a first click"),
+            "/mActionPanToSelected.svg",
+            checkable=True,
+        )
+        self.follow.setChecked(True)
+        self.preview = new(
+            tr("Show on the map"), "/mActionShowAllLayers.svg", None, "P", checkable=True
+        )
+        self.preview.setChecked(True)
+        self.mask = new(
+            tr("Outline the part to keep"),
+            "/mActionCapturePolygon.svg",
+            self._draw_mask,
+            checkable=True,
+        )
+        self.unmask = new(tr("Remove the mask"), "/mActionRemove.svg", self._remove_mask)
+        self.find = new(tr("Find more points"), "/search.svg")
+        self.references = QMenu(panel, aboutToShow=self._list_references)
+        self.point_menu = QMenu(panel)
+        self.point_menu.addActions([self.zoom, self.disable, self.check, self.keep, self.delete])
+        for action in self.disable, self.delete:
+            self.point_menu.insertSeparator(action)
+        self.mask_menu = QMenu(panel)
+        self.mask_menu.addAction(self.unmask)
+
+    def fill(self, toolbar: QToolBar) -> None:
+        for group in (
+            (self.pick, self.find, self.mask),
+            (self.undo, self.redo),
+            (self.delete, self.disable, self.check, self.keep),
+            (self.zoom_all, self.zoom, self.follow),
+            (self.load, self.save),
+        ):
+            if toolbar.actions():
+                toolbar.addSeparator()
+            toolbar.addActions(group)
+        modes = QToolButton.ToolButtonPopupMode
+        for action, menu, mode in (
+            (self.find, self.references, modes.InstantPopup),
+            (self.mask, self.mask_menu, modes.MenuButtonPopup),
+        ):
+            toolbar.widgetForAction(action).setMenu(menu)
+            toolbar.widgetForAction(action).setPopupMode(mode)
+
+    def refresh(self, editing: Editing | None) -> None:
+        self._editing = editing
+        if editing is None:
+            for action in self._all:
+                action.setEnabled(False)
+            return
+        session, raster = editing.session, editing.source.is_raster
+        points, rows = session.points, list(session.selection)
+        possible = {
+            self.undo: session.undo_title,
+            self.redo: session.redo_title,
+            self.save: len(points),
+            self.find: raster and not self._runner.title,
+            self.mask: raster,
+            self.unmask: points.frame.mask,
+            **dict.fromkeys(self.point_menu.actions(), rows),
+        }
+        for action in self._all:
+            action.setEnabled(bool(possible.get(action, True)))
+        for action, flags in (
+            (self.disable, ~points.enabled),
+            (self.check, points.check),
+            (self.keep, points.keep),
+        ):
+            action.setChecked(bool(rows) and bool(flags[rows].all()))
+        self.pick.setChecked(editing.map_tool.isActive() and not editing.drawing_mask)
+        self.mask.setChecked(editing.drawing_mask)
+        for action, title in (self.undo, session.undo_title), (self.redo, session.redo_title):
+            name, _, key = action.text().partition("\t")
+            action.setToolTip(f"{name}: {title} ({key})" if title else f"{name} ({key})")
+        editing.picking.follow = self.follow.isChecked()
+
+    def _new(
+        self,
+        title: str,
+        icon: str | QIcon,
+        command: Callable[[Editing], object] | None = None,
+        key: Any = None,
+        checkable: bool = False,
+    ) -> QAction:
+        action = QAction(title, self, checkable=checkable)
+        action.setIcon(QgsApplication.getThemeIcon(icon) if isinstance(icon, str) else icon)
+        action.triggered.connect(partial(self._obey, command))
+        if key is not None:
+            keys = [QKeySequence(key)] if isinstance(key, str) else QKeySequence.keyBindings(key)
+            self.keys.update({each.toString(): action for each in keys})
+            shown = keys[0].toString(QKeySequence.SequenceFormat.NativeText)
+            action.setText(f"{title}\t{shown}")
+            action.setToolTip(f"{title} ({shown})")
+        self._all.append(action)
+        return action
+
+    def _obey(self, command: Callable[[Editing], object] | None, *_: Any) -> None:
+        if self._editing and command:
+            try:
+                command(self._editing)
+            except RbncError as error:
+                self._feedback.warn(str(error))
+        self.refresh(self._editing)
+
+    def _flag(self, title: str, status: str, key: str) -> QAction:
+        return self._new(title, status_icon(status), partial(_toggle, status), key, checkable=True)
+
+    def _pick(self, editing: Editing) -> None:
+        editing.draw_mask(False)
+        if editing.map_tool.isActive() and not self.pick.isChecked():
+            editing.map.canvas.unsetMapTool(editing.map_tool)
+        else:
+            editing.map.canvas.setMapTool(editing.map_tool)
+
+    def _draw_mask(self, editing: Editing) -> None:
+        editing.draw_mask(not editing.drawing_mask)
+
+    def _remove_mask(self, editing: Editing) -> None:
+        editing.outlining.set_mask(tr("Remove the mask"), None)
+
+    def _delete(self, editing: Editing) -> None:
+        session = editing.session
+        title = tr("Delete {}").format(_named(editing))
+        session.change(title, edits.without(session.points, session.selection), [])
+
+    def _list_references(self) -> None:
+        self.references.clear()
+        self.references.addAction(tr("Find more points by matching with")).setEnabled(False)
+        if (editing := self._editing) is None:
+            return
+        for layer in QgsProject.instance().layerTreeRoot().layerOrder():
+            if layer is not editing.source.layer and layer.isSpatial() and layer.crs().isValid():
+                find = partial(
+                    jobs.find_points, runner=self._runner, reference=layer, feedback=self._feedback
+                )
+                icon = (
+                    "/mIconRaster.svg" if isinstance(layer, QgsRasterLayer) else "/mIconVector.svg"
+                )
+                entry = self.references.addAction(
+                    QgsApplication.getThemeIcon(icon), layer.name().replace("&", "&&")
+                )
+                entry.triggered.connect(partial(self._obey, find))
+        if len(self.references.actions()) == 1:
+            self.references.actions()[0].setText(tr("Add a georeferenced layer to match with"))
+
+    def _load(self, editing: Editing) -> None:
+        folder = str(editing.source.file.parent) if editing.source.file else ""
+        path, _ = QFileDialog.getOpenFileName(self._panel, tr("Load Points"), folder)
+        if not path:
+            return
+        loaded, points = editing.store.read(path), editing.session.points
+        if loaded.crs is None and editing.placing.crs:
+            dialog = QgsProjectionSelectionDialog(self._panel)
+            dialog.setMessage(tr("The file names no CRS. Which are its map coordinates in?"))
+            dialog.setCrs(QgsProject.instance().crs())
+            if not dialog.exec():
+                return
+            loaded = replace(loaded, crs=to_wkt(dialog.crs()))
+        editing.look_for_layer()
+        editing.session.change(
+            tr("Load points"), edits.masked(loaded, points.frame.mask or loaded.frame.mask), []
+        )
+        if len(points):
+            self._feedback.info(
+                tr("Loaded {} points in place of {}. Undo brings those back.").format(
+                    len(loaded), len(points)
+                )
+            )
+
+    def _save(self, editing: Editing) -> None:
+        folder = str(editing.source.file.parent) if editing.source.file else ""
+        kinds = tr("Table (*.csv);;QGIS Georeferencer (*.points)")
+        path, kind = QFileDialog.getSaveFileName(
+            self._panel, tr("Save a Copy of the Points"), folder, kinds
+        )
+        if path:
+            ending = (
+                "" if path.lower().endswith((".csv", ".points")) else kind.partition("*")[2][:-1]
+            )
+            write_gcps(editing.session.points, path + ending)
+
+
+def _toggle(status: str, editing: Editing) -> None:
+    """Give the selected points a status, or take it away if they all have it."""
+    points, rows = editing.session.points, list(editing.session.selection)
+    if status == "disabled":
+        on = not np.any(points.enabled[rows])
+        title = tr("Enable {}") if on else tr("Disable {}")
+        points = edits.changed(points, "enabled", rows, on)
+    else:
+        field, other = ("check", "keep") if status == "check" else ("keep", "check")
+        on = not getattr(points, field)[rows].all()
+        title = tr("Mark {}") if on else tr("Unmark {}")
+        points = edits.changed(edits.changed(points, other, rows, False), field, rows, on)
+    editing.session.change(title.format(_named(editing)), points)
+
+
+def _named(editing: Editing) -> str:
+    rows = editing.session.selection
+    if len(rows) == 1:
+        return tr("point {}").format(editing.session.points.ids[rows[0]])
+    return tr("{} points").format(len(rows))

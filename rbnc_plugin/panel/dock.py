@@ -1,0 +1,302 @@
+"""The dock: it lays the widgets out, and starts and ends the work on a layer."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsApplication,
+    QgsMapLayerProxyModel,
+    QgsProject,
+    QgsProviderRegistry,
+    QgsRasterLayer,
+)
+from qgis.gui import (
+    QgsDockWidget,
+    QgsMapCanvas,
+    QgsMapCanvasSnappingUtils,
+    QgsMapLayerComboBox,
+    QgsMessageBar,
+)
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QColor
+from qgis.PyQt.QtWidgets import (
+    QFileDialog,
+    QGridLayout,
+    QHBoxLayout,
+    QLabel,
+    QSizePolicy,
+    QSlider,
+    QSplitter,
+    QToolBar,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ..engine.errors import RbncError
+from ..engine.feedback import Feedback
+from .actions import Actions
+from .editing import BACKDROP, Editing
+from .footer import Footer
+from .help import show_help
+from .keys import Keys
+from .options import Options
+from .prompt import Prompt
+from .runner import Runner
+from .source import wants_georeferencing
+from .summary import Summary
+from .table import MAP_X, PointTable
+from .text import tr
+
+_OPACITY = 70  # per cent, at first; a vector layer's lines hide nothing
+_SHARE = 0.38  # of the window's width, at first
+
+
+class Panel(QgsDockWidget):
+    def __init__(self, iface: Any) -> None:
+        super().__init__(tr("RBNC Georeferencer"), iface.mainWindow())
+        self.setObjectName("rbncPanel")
+        self.editing: Editing | None = None
+        self._map = iface.mapCanvas()
+        self._paused = ""  # the id of the layer that was in hand when the dock was closed
+        self._feedback = Feedback(
+            info=partial(self._tell, Qgis.MessageLevel.Success),
+            warn=partial(self._tell, Qgis.MessageLevel.Warning),
+        )
+        self._make_widgets(iface)
+        self._lay_out()
+        self._connect()
+        window = iface.mainWindow()
+        iface.addTabifiedDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self, [], True)
+        window.restoreDockWidget(self)  # to where the user left it
+        window.resizeDocks([self], [round(_SHARE * window.width())], Qt.Orientation.Horizontal)
+        self._refresh()
+
+    def edit(self, layer: Any) -> None:
+        """Work on this layer; or on none."""
+        if self.editing and self.editing.source.layer is layer:
+            return
+        self._stop_editing()
+        self.messages.clearWidgets()
+        if layer is not None:
+            try:
+                self.editing = editing = Editing(layer, self._map, self.canvas, self._feedback)
+            except RbncError as error:
+                self._feedback.warn(str(error))
+            else:
+                editing.changed.connect(self._refresh)
+                editing.session.changed.connect(partial(self.actions.preview.setChecked, True))
+                editing.picking.menu_wanted.connect(self.actions.point_menu.popup)
+                self.actions.preview.setChecked(True)
+                self.opacity.setValue(_OPACITY if editing.source.is_raster else 100)
+                self._set_opacity()
+        self._name_layer(layer if self.editing else None)
+        _note_open_layer(layer.id() if self.editing else "")
+        self._refresh()
+
+    def offer(self, layer: Any) -> None:
+        """Work on this layer if there is no other work, and it plainly wants georeferencing."""
+        if self.editing is None and layer is not None and wants_georeferencing(layer):
+            self.edit(layer)
+
+    def shut_down(self) -> None:
+        """Let go of all that is not the dock's own."""
+        self._stop_editing()
+        self._map.removeEventFilter(self._keys)
+        self._map.mapToolSet.disconnect(self._refresh)
+        QgsProject.instance().layersWillBeRemoved.disconnect(self._lose_layers)
+
+    def resizeEvent(self, event: Any) -> None:
+        """Docked at the bottom, the table goes beside the image."""
+        super().resizeEvent(event)
+        wide = self.width() > 1.4 * self.height()
+        self._halves.setOrientation(Qt.Orientation.Horizontal if wide else Qt.Orientation.Vertical)
+
+    def _make_widgets(self, iface: Any) -> None:
+        self.runner = Runner(self)
+        self.actions = Actions(self, self.runner, self._feedback)
+        self.toolbar = QToolBar(iconSize=iface.iconSize(True))
+        self.actions.fill(self.toolbar)
+        self.toolbar.addWidget(_expanding(QWidget()))
+        self.help = self.toolbar.addAction(_icon("/mActionHelpContents.svg"), tr("Help"))
+        self.layers = QgsMapLayerComboBox(toolTip=tr("The layer to georeference"))
+        kinds = QgsMapLayerProxyModel.Filter
+        self.layers.setFilters(kinds.RasterLayer | kinds.HasGeometry)
+        self.layers.setExcludedProviders(["wms", "wcs", "arcgismapserver"])
+        self.layers.setAllowEmptyLayer(True, tr("Choose a layer to georeference…"))
+        self._name_layer(None)
+        self.open = QToolButton(icon=_icon("/mActionAddRasterLayer.svg"), autoRaise=True)
+        self.open.setToolTip(tr("Open a scan or a photo…"))
+        self.opacity = QSlider(Qt.Orientation.Horizontal, maximum=100, value=_OPACITY)
+        self.opacity.setToolTip(tr("Opacity on the map"))
+        self.canvas = QgsMapCanvas()
+        self.canvas.setCanvasColor(QColor(BACKDROP))
+        self.canvas.enableAntiAliasing(True)
+        self.canvas.setParallelRenderingEnabled(True)
+        self._snapping = QgsMapCanvasSnappingUtils(self.canvas)  # the canvas does not own it
+        self.canvas.setSnappingUtils(self._snapping)
+        self.canvas.setMinimumHeight(6 * self.fontMetrics().height())
+        self.messages = QgsMessageBar()
+        self.unsaved = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self.unsaved.setStyleSheet("background: #ffe9a8; color: black; padding: 4px")
+        self.prompt, self.summary, self.table = Prompt(), Summary(), PointTable()
+        self.options, self.footer = Options(), Footer(self.runner, self._feedback)
+        self._keys = Keys(self.actions, self.prompt)
+
+    def _lay_out(self) -> None:
+        shown = QToolButton(autoRaise=True)
+        shown.setDefaultAction(self.actions.preview)
+        top = QHBoxLayout()
+        for widget, stretch in (self.layers, 3), (self.open, 0), (shown, 0), (self.opacity, 1):
+            top.addWidget(widget, stretch)
+        top.insertSpacing(2, 12)
+        # Over the image, since a message that pushed it aside would spoil the next click.
+        image = QWidget()
+        over = QGridLayout(image)
+        over.setContentsMargins(0, 0, 0, 0)
+        over.addWidget(self.canvas, 0, 0)
+        over.addWidget(self.messages, 0, 0, Qt.AlignmentFlag.AlignTop)
+        self._halves = QSplitter(childrenCollapsible=False)
+        self._halves.addWidget(_column(image, self.prompt, growing=0))
+        self._halves.addWidget(
+            _column(self.summary, self.table, self.options, self.unsaved, self.footer, growing=1)
+        )
+        self._halves.setSizes([1300, 1000])
+        self._halves.setHandleWidth(10)
+        body = _column(self.toolbar, self._halves, growing=1)
+        body.layout().insertLayout(1, top)
+        body.layout().setContentsMargins(4, 0, 4, 4)
+        self.setWidget(body)
+
+    def _connect(self) -> None:
+        self.layers.activated.connect(lambda: self.edit(self.layers.currentLayer()))
+        self.open.clicked.connect(self._open_file)
+        self.help.triggered.connect(lambda: show_help(self))
+        self.opacity.valueChanged.connect(lambda: self.actions.preview.setChecked(True))
+        self.opacity.valueChanged.connect(self._set_opacity)
+        self.actions.preview.toggled.connect(self._set_opacity)
+        self.footer.georeferenced.connect(partial(self.actions.preview.setChecked, False))
+        self.options.untouched.clicked.connect(self.footer.leave_untouched)
+        self.footer.untouched_changed.connect(self.options.untouched.setChecked)
+        self.summary.show_wanted.connect(self._show_point)
+        self.table.doubleClicked.connect(
+            lambda index: index.column() < MAP_X and self.actions.zoom.trigger()
+        )
+        self.table.customContextMenuRequested.connect(
+            lambda at: self.actions.point_menu.popup(self.table.viewport().mapToGlobal(at))
+        )
+        for complaint in self.prompt.refused, self.table.points.refused, self.runner.failed:
+            complaint.connect(self._feedback.warn)
+        self.runner.changed.connect(self._refresh)
+        self.closed.connect(self._pause)
+        self.opened.connect(self._resume, Qt.ConnectionType.QueuedConnection)  # once laid out
+        self._map.mapToolSet.connect(self._refresh)
+        QgsProject.instance().layersWillBeRemoved.connect(self._lose_layers)
+        for widget in self, self._map, self.canvas, self.table:
+            widget.installEventFilter(self._keys)
+
+    def _refresh(self, *_: Any) -> None:
+        parts = self.actions, self._keys, self.prompt, self.summary, self.table, self.options
+        for part in (*parts, self.footer):
+            part.refresh(self.editing)
+        self.opacity.setEnabled(self.editing is not None)
+        problem = self.editing.store.problem if self.editing else ""
+        self.unsaved.setVisible(bool(problem))
+        self.unsaved.setText(
+            tr(
+                "Your work cannot be saved beside the layer, so it is kept in the project. "
+                "Save the project."
+            )
+        )
+        self.unsaved.setToolTip(f"<p>{escape(problem)}</p>")
+
+    def _tell(self, level: Any, text: str) -> None:
+        label = QLabel(text, wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self.messages.clearWidgets()
+        self.messages.pushWidget(_expanding(label), level, 5 + len(text) // 12)
+
+    def _name_layer(self, layer: Any) -> None:
+        self.layers.setLayer(layer)
+        if layer is None:
+            self.layers.setCurrentIndex(0)  # the invitation to choose
+
+    def _set_opacity(self) -> None:
+        if self.editing:
+            self.editing.set_opacity(self.opacity.value() / 100 * self.actions.preview.isChecked())
+
+    def _show_point(self, row: int) -> None:
+        if self.editing and not self.editing.fitter.fitting:
+            self.editing.session.select([row])
+            self.editing.zoom_to_selection()
+
+    def _open_file(self) -> None:
+        kinds = QgsProviderRegistry.instance().fileRasterFilters()
+        path, _ = QFileDialog.getOpenFileName(self, tr("Open a Scan or a Photo"), "", kinds)
+        if not path:
+            return
+        options = QgsRasterLayer.LayerOptions()
+        options.skipCrsValidation = True  # a scan has none
+        layer = QgsRasterLayer(path, Path(path).stem, "gdal", options)
+        if not layer.isValid():
+            self._feedback.warn(tr("{} is no image that QGIS can open.").format(Path(path).name))
+            return
+        QgsProject.instance().addMapLayer(layer)
+        self.edit(layer)
+
+    def _stop_editing(self, layer_stays: bool = True) -> None:
+        editing, self.editing = self.editing, None
+        if editing:
+            self.runner.stop()
+            self._refresh()
+            editing.changed.disconnect(self._refresh)
+            editing.close(layer_stays)
+
+    def _pause(self) -> None:
+        self._paused = self.editing.source.layer.id() if self.editing else ""
+        self.edit(None)
+
+    def _resume(self) -> None:
+        layer, self._paused = QgsProject.instance().mapLayer(self._paused), ""
+        if self.editing is None and layer is not None:
+            self.edit(layer)
+
+    def _lose_layers(self, ids: list[str]) -> None:
+        if self.editing and self.editing.source.layer.id() in ids:
+            self._stop_editing(layer_stays=False)
+            self._name_layer(None)
+        elif self.editing and self.editing.session.state.dem in ids:
+            session = self.editing.session
+            session.change(tr("Remove the DEM"), replace(session.state, dem=""))
+
+
+def _note_open_layer(layer_id: str) -> None:
+    """So that the panel opens with the project."""
+    project = QgsProject.instance()
+    if project.readEntry("rbnc", "open", "")[0] != layer_id:
+        project.writeEntry("rbnc", "open", layer_id)
+
+
+def _icon(name: str) -> Any:
+    return QgsApplication.getThemeIcon(name)
+
+
+def _expanding(widget: QWidget) -> QWidget:
+    widget.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+    return widget
+
+
+def _column(*widgets: QWidget, growing: int) -> QWidget:
+    column = QWidget()
+    layout = QVBoxLayout(column)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget)
+    layout.setStretch(growing, 1)
+    return column

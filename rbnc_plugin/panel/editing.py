@@ -1,0 +1,231 @@
+"""The work on one layer: its session, its fit, and what the two canvases show of them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from qgis.core import QgsProject, QgsRectangle, QgsSnappingConfig, QgsTolerance
+from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
+from qgis.PyQt.QtGui import QColor
+
+from ..engine.feedback import Feedback
+from ..runtime.raster_names import raster_name
+from .fitter import Fitter
+from .marks import Marks
+from .outline import Outlining
+from .picking import Picking
+from .placing import Placing
+from .scenes import points_scene, with_mask
+from .session import Session
+from .source import Source
+from .store import Store
+from .tool import Tool
+from .view import View
+
+BACKDROP = "#8a8a8a"  # behind an image: it shows the edge of white paper, and suits any theme
+_FADED = 0.3  # of the preview's opacity, while the user looks for a place beneath it
+_PREVIEW_FIRST = 30  # ms for which a fit's arrows and figures leave the processor to its preview
+_CLOSE_UP = 6  # a zoom to one point shows this fraction of the layer, or less
+
+
+class Editing(QObject):
+    changed = pyqtSignal()  # anything that the panel shows
+
+    def __init__(self, layer: Any, map_canvas: Any, image_canvas: Any, feedback: Feedback) -> None:
+        self.source = source = Source.of(layer)
+        super().__init__()
+        self.store = Store(source, feedback)
+        self.session, self.fitter = Session(self.store.load()), Fitter(source)
+        self.placing, self.image = Placing(map_canvas, source), View(image_canvas, "source")
+        self.image.to_canvas, self.image.from_canvas = (
+            source.view.from_source,
+            source.view.to_source,
+        )
+        self.map, self.preview = self.placing.view, self.placing.preview
+        self.picking = Picking(source, self.session, self.fitter, self.placing, self.image)
+        self.outlining = Outlining(self.session)
+        self.map_tool, self.image_tool = (
+            Tool(self.map, self.picking),
+            Tool(self.image, self.picking),
+        )
+        self.marks = {view: Marks(view.canvas) for view in (self.image, self.map)}
+        self._opacity = 1.0
+        self._after_preview = QTimer(self, singleShot=True, timeout=self._refresh)
+        self._look_for_layer = True  # once it has a place
+        self._links = [
+            (self.session.changed, self._take_change),
+            (self.session.selected, self._refresh),
+            (self.fitter.fitted, self._take_fit),
+            (self.fitter.suggested, self._refresh),
+            (self._after_preview.timeout, self.fitter.suggest),
+            (self.picking.changed, self._refresh),
+            (self.outlining.changed, self._refresh),
+            (self.picking.refused, feedback.warn),
+            (self.outlining.refused, feedback.warn),
+            (map_canvas.extentsChanged, self._follow_view),
+            (map_canvas.destinationCrsChanged, self._take_crs),
+            (map_canvas.transformContextChanged, self._take_crs),
+        ]
+        self.placing.join_crs(self.session.points)
+        for signal, slot in self._links:
+            signal.connect(slot)
+        self._show_layer()
+        map_canvas.setMapTool(self.map_tool)
+        self._refit()
+
+    @property
+    def busy(self) -> bool:
+        """Whether a fit, a preview or a suggestion is still to come."""
+        return self.fitter.busy or self.preview.busy or self._after_preview.isActive()
+
+    @property
+    def dem(self) -> Any:
+        """The chosen raster layer, or None."""
+        return QgsProject.instance().mapLayer(self.session.state.dem)
+
+    @property
+    def drawing_mask(self) -> bool:
+        return self.image_tool.mode is self.outlining
+
+    def draw_mask(self, drawing: bool) -> None:
+        self.image_tool.mode = self.outlining if drawing else self.picking
+        self.outlining.finish()
+        self.picking.cancel()
+
+    def set_opacity(self, opacity: float) -> None:
+        self._opacity = opacity
+        self._refresh()
+
+    def zoom_to_layer(self) -> None:
+        self._show_whole_layer()
+        if model := self.fitter.outcome.model:
+            self.map.zoom_to(self.placing.footprint(model))
+
+    def zoom_to_selection(self) -> None:
+        """Both views come to show the same ground."""
+        points, model = (
+            self.session.points.take(np.array(self.session.selection, int)),
+            self.fitter.outcome.model,
+        )
+        if not len(points):
+            return
+        whole = np.ptp(np.reshape(self.source.frame.bounds or self.source.bounds, (2, 2)), axis=0)
+        in_view = np.ptp(
+            self.image.at_pixels(np.array([[0, 0], [self.image.canvas.width(), 0]])), axis=0
+        )
+        reach = (
+            np.fmin(whole.max() / _CLOSE_UP, in_view.max() / 1.1) / 2 * np.array([[-1, 0], [1, 0]])
+        )
+        self.image.zoom_to((points.source[:, None] + reach).reshape(-1, 2))
+        if model is None:
+            self.map.centre_on(points.target.mean(axis=0), points.target)
+            return
+        around = points.target[:, None] + reach @ model.jacobian(points.source).transpose(0, 2, 1)
+        self.map.zoom_to(np.vstack([points.target, around.reshape(-1, 2)]))
+
+    def look_for_layer(self) -> None:
+        """After the next fit, go to the layer unless it is well in view."""
+        self._look_for_layer = True
+
+    def close(self, layer_stays: bool) -> None:
+        for signal, slot in self._links:
+            signal.disconnect(slot)
+        for view, tool in (self.map, self.map_tool), (self.image, self.image_tool):
+            view.canvas.unsetMapTool(tool)
+            tool.deleteLater()
+            self.marks[view].remove()
+        self._after_preview.stop()
+        self.fitter.close()
+        self.preview.close()
+        self.image.canvas.stopRendering()
+        self.image.canvas.setLayers([])
+        if layer_stays and self.store.recall("hidden") and (entry := self._legend_entry()):
+            entry.setItemVisibilityChecked(True)
+            self.store.remember(hidden="")
+
+    def _legend_entry(self) -> Any:
+        return QgsProject.instance().layerTreeRoot().findLayer(self.source.layer.id())
+
+    def _show_layer(self) -> None:
+        """In the panel, and not on the map, where it would lie beneath its own preview."""
+        canvas, layer = self.image.canvas, self.source.layer
+        canvas.setDestinationCrs(layer.crs())
+        canvas.setCanvasColor(
+            QColor(BACKDROP) if self.source.is_raster else self.map.canvas.canvasColor()
+        )
+        canvas.setLayers([layer])
+        self._show_whole_layer()
+        canvas.setMapTool(self.image_tool)
+        snapping = QgsSnappingConfig(QgsProject.instance())
+        snapping.setEnabled(not self.source.is_raster)
+        snapping.setMode(QgsSnappingConfig.SnappingMode.AllLayers)
+        snapping.setTypeFlag(QgsSnappingConfig.SnappingTypes.VertexFlag)
+        snapping.setUnits(QgsTolerance.UnitType.Pixels)
+        snapping.setTolerance(10)
+        canvas.snappingUtils().setConfig(snapping)
+        if (entry := self._legend_entry()) and entry.itemVisibilityChecked():
+            entry.setItemVisibilityChecked(False)
+            self.store.remember(hidden=True)
+
+    def _show_whole_layer(self) -> None:
+        box = QgsRectangle(*self.source.bounds)
+        box.scale(1.04)
+        self.image.canvas.setExtent(box)
+        self.image.canvas.refresh()
+
+    def _take_change(self) -> None:
+        self.placing.join_crs(self.session.points)
+        self.store.save(self.session.state)
+        self._refit()
+        self.picking.cancel()
+
+    def _refit(self) -> None:
+        points, dem = self.session.points, None
+        if not len(points):  # a scene's RPCs need none
+            points = replace(points, crs=self.placing.crs)
+        if self.dem is not None:
+            dem = raster_name(self.dem)
+        self.fitter.refit(points, self.session.state.settings, dem)
+
+    def _take_crs(self) -> None:
+        self.placing.join_crs(self.session.points, again=True)
+        self.preview.clear()
+        if len(self.session.points):
+            self._take_fit()
+        else:
+            self._refit()
+
+    def _take_fit(self) -> None:
+        outcome = self.fitter.outcome
+        if model := outcome.model:
+            self.placing.by_model(model)
+            if self._look_for_layer and not self.map.shows_well(
+                ground := self.placing.footprint(model)
+            ):
+                self.map.zoom_to(ground)
+        elif not outcome.problem or self.preview.image is None:  # or else it stays where it was
+            self.placing.roughly(self.session.points)
+        self._look_for_layer = False
+        self._after_preview.start(_PREVIEW_FIRST)
+
+    def _follow_view(self) -> None:
+        if not (len(self.session.points) or self.picking.begun or self.fitter.outcome.model):
+            self.placing.roughly(self.session.points)
+
+    def _refresh(self) -> None:
+        seeking = self.picking.begun is not None and self.picking.begun.end == "source"
+        if self.picking.begun and not self.map_tool.isActive():
+            self.map.canvas.setMapTool(self.map_tool)
+        self.preview.set_opacity(self._opacity * (_FADED if seeking else 1))
+        on_map, on_image = (
+            points_scene(view, self.session, self.fitter, self.picking)
+            for view in (self.map, self.image)
+        )
+        outlining = self.outlining if self.drawing_mask else None
+        self.marks[self.map].show_scene(on_map)
+        self.marks[self.image].show_scene(
+            with_mask(on_image, self.source, self.session.points, outlining)
+        )
+        self.changed.emit()

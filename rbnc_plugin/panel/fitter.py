@@ -1,0 +1,140 @@
+"""Keeps a model fitted to the session's points."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from qgis.core import QgsRectangle
+from qgis.PyQt.QtCore import QObject, pyqtSignal
+
+from ..assess.detail import detail_test
+from ..assess.suggest import suggest_points
+from ..engine.arrays import Array
+from ..engine.errors import Cancelled, RbncError
+from ..engine.feedback import Feedback
+from ..engine.settings import Settings
+from ..model.fitting import fit
+from ..model.model import Model
+from ..model.points import ControlPoints
+from .background import Background
+from .drawing import Drawing, Picture
+from .source import Source
+
+_THUMBNAIL = 360  # pixels along the layer's longer side
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """With fewer than two points there is neither a model nor a problem."""
+
+    model: Model | None = None
+    problem: str = ""  # why the fit failed
+    rows: dict[str, int] = field(default_factory=dict)  # the model's row for each id
+    suspects: dict[int, str] = field(default_factory=dict)  # the status of these of its rows
+
+    def row(self, points: ControlPoints, row: int) -> int | None:
+        """The model's row for one of `points`, which may have changed since the fit."""
+        if self.model is not None and points.ids is self.model.points.ids:
+            return row
+        return self.rows.get(points.ids[row])
+
+    def status(self, points: ControlPoints, row: int) -> str:
+        """One of "used", "kept", "check", "blunder", "doubtful" and "disabled"."""
+        if not points.enabled[row]:
+            return "disabled"
+        if points.check[row] or points.keep[row]:
+            return "check" if points.check[row] else "kept"
+        fitted = self.row(points, row)
+        return self.suspects.get(-1 if fitted is None else fitted, "used")
+
+
+class Fitter(QObject):
+    fitted = pyqtSignal()
+    suggested = pyqtSignal()
+
+    def __init__(self, source: Source) -> None:
+        super().__init__()
+        self._source, self._drawing = source, Drawing(source.layer)
+        self._thumbnail: Picture | None = None
+        self.outcome = Outcome()
+        self.suggestion: Array | None = None  # the source position where a point would help most
+        self._fits, self._suggestions = Background(), Background()
+        self._to_suggest_for: Model | None = None
+
+    @property
+    def fitting(self) -> bool:
+        return self._fits.busy
+
+    @property
+    def busy(self) -> bool:
+        return self._fits.busy or self._suggestions.busy or self._drawing.busy
+
+    def refit(self, points: ControlPoints, settings: Settings, dem: str | None) -> None:
+        self._suggestions.cancel()
+        self.suggestion = self._to_suggest_for = None
+        needs_none = dem is not None and points.frame.rpcs is not None
+        if (points.enabled & ~points.check).sum() < 2 and not needs_none:
+            self._fits.cancel()
+            self._accept(Outcome())
+        else:
+            self._fits.start(partial(_fit, points, settings, dem), self._accept)
+
+    def suggest(self) -> None:
+        """Find the best place for a further point, once for each model. It can wait till last."""
+        if self._to_suggest_for is None or self._drawing.busy:
+            return
+        if self._thumbnail is None:
+            box = QgsRectangle(*self._source.bounds)
+            pixel = max(box.width(), box.height()) / _THUMBNAIL
+            self._drawing.start(box, pixel, 96, self._accept_thumbnail)
+            return
+        work = partial(_suggest, self._to_suggest_for, self._source, self._thumbnail)
+        self._to_suggest_for = None
+        self._suggestions.start(work, self._accept_suggestion)
+
+    def close(self) -> None:
+        self._drawing.close()
+        self._fits.close()
+        self._suggestions.close()
+
+    def _accept(self, outcome: Outcome) -> None:
+        self.outcome, self._to_suggest_for = outcome, outcome.model
+        self.fitted.emit()
+
+    def _accept_thumbnail(self, thumbnail: Picture) -> None:
+        self._thumbnail = thumbnail
+        self.suggest()
+
+    def _accept_suggestion(self, suggestion: Array | None) -> None:
+        self.suggestion = suggestion
+        self.suggested.emit()
+
+
+def _fit(points: ControlPoints, settings: Settings, dem: str | None, feedback: Feedback) -> Outcome:
+    try:
+        model = fit(points, settings=settings, dem=dem, feedback=feedback)
+    except Cancelled:
+        raise
+    except RbncError as error:
+        return Outcome(problem=str(error))
+    rows = {name: row for row, name in enumerate(model.points.ids)}
+    suspects = dict.fromkeys(model.to_recheck, "doubtful") | dict.fromkeys(
+        model.outliers, "blunder"
+    )
+    return Outcome(model, "", rows, suspects)
+
+
+def _suggest(model: Model, source: Source, thumbnail: Picture, feedback: Feedback) -> Array | None:
+    """Only where the layer shows something to pick."""
+    shows_detail = detail_test(thumbnail.grey(), thumbnail.frame)
+    if not source.is_raster:  # or the search would end at the outermost points
+        model = replace(model, points=replace(model.points, frame=thumbnail.frame))
+
+    def allowed(target: Array) -> Array:
+        return shows_detail(source.view.from_source(model.inverse(target)))
+
+    try:
+        return suggest_points(model, 1, within=allowed, feedback=feedback).source[0]
+    except RbncError:
+        return None

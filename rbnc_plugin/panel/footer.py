@@ -1,0 +1,139 @@
+"""The panel's last row: where the result goes, and the button that writes it."""
+
+from __future__ import annotations
+
+import os
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsApplication, QgsProcessingOutputLayerDefinition, QgsProject
+from qgis.gui import QgsFileWidget
+from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtWidgets import (
+    QHBoxLayout,
+    QLabel,
+    QMessageBox,
+    QProgressBar,
+    QPushButton,
+    QStackedWidget,
+    QToolButton,
+    QWidget,
+)
+
+from ..engine.feedback import Feedback
+from . import jobs
+from .editing import Editing
+from .runner import Runner
+from .text import tr
+
+
+class Footer(QStackedWidget):
+    """While an algorithm runs, its progress takes the place of the buttons."""
+
+    georeferenced = pyqtSignal()
+    untouched_changed = pyqtSignal(bool)  # whether the output is a VRT
+
+    def __init__(self, runner: Runner, feedback: Feedback) -> None:
+        super().__init__()
+        self._runner, self._feedback = runner, feedback
+        self._editing: Editing | None = None
+        self.output = QgsFileWidget()
+        self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
+        self.output.setConfirmOverwrite(False)  # we ask when it comes to that
+        self.start = QPushButton(tr("Georeference"), clicked=self._georeference)
+        self.start.setIcon(QgsApplication.getThemeIcon("/mActionStart.svg"))
+        self.more = QToolButton(clicked=self._open_dialog, autoRaise=True)
+        self.more.setIcon(QgsApplication.getThemeIcon("/processingAlgorithm.svg"))
+        self.more.setToolTip(tr("Open the algorithm's dialog, for a report, another CRS and more"))
+        self.progress = QProgressBar()
+        self.cancel = QPushButton(tr("Cancel"), clicked=runner.cancel)
+        self.addWidget(_row(QLabel(tr("Save as")), self.output, self.start, self.more))
+        self.addWidget(_row(self.progress, self.cancel))
+        self.setFixedHeight(self.sizeHint().height())
+        self.output.fileChanged.connect(
+            lambda path: self.untouched_changed.emit(path.strip().lower().endswith(".vrt"))
+        )
+        runner.progressed.connect(lambda share: self.progress.setValue(round(share)))
+
+    def refresh(self, editing: Editing | None) -> None:
+        if editing is not self._editing:
+            self._editing = editing
+            self._offer_output(editing)
+        ready = editing is not None and editing.fitter.outcome.model is not None
+        self.output.setEnabled(editing is not None)
+        self.start.setEnabled(ready)
+        self.more.setEnabled(ready)
+        self.setCurrentIndex(int(bool(self._runner.title)))
+        self.progress.setFormat(f"{self._runner.title}… %p %")
+        if not self._runner.title:
+            self.progress.setValue(0)
+
+    def leave_untouched(self, untouched: bool) -> None:
+        """Write a VRT, which refers to the image, or else a GeoTIFF."""
+        if editing := self._editing:
+            path = Path(self._path(editing))
+            self.output.setFilePath(str(path.with_suffix(".vrt" if untouched else ".tif")))
+
+    def _offer_output(self, editing: Editing | None) -> None:
+        if editing is None:
+            self.output.setFilePath("")
+            return
+        self.output.setFilePath(
+            editing.store.recall("output") or str(jobs.usual_output(editing.source))
+        )
+        rasters = tr(
+            "GeoTIFF (*.tif);;Virtual raster, not resampled (*.vrt);;PNG (*.png);;JPEG (*.jpg);;"
+            "GeoPackage (*.gpkg);;MBTiles (*.mbtiles);;KMZ (*.kmz)"
+        )
+        vectors = tr("GeoPackage (*.gpkg);;Shapefile (*.shp);;GeoJSON (*.geojson)")
+        self.output.setFilter(
+            (rasters if editing.source.is_raster else vectors) + tr(";;All files (*)")
+        )
+
+    def _path(self, editing: Editing) -> str:
+        """A bare name goes beside the layer, and gets the usual ending."""
+        usual = jobs.usual_output(editing.source)
+        path = usual.parent / Path(self.output.filePath().strip() or usual).expanduser()
+        return str(path if path.suffix else path.with_suffix(usual.suffix))
+
+    def _georeference(self) -> None:
+        if (editing := self._editing) is None:
+            return
+        path = self._path(editing)
+        if os.path.exists(path) and path != editing.store.recall("output"):
+            question = tr("{} exists. Replace it?").format(Path(path).name)
+            if (
+                QMessageBox.question(self, tr("Georeference"), question)
+                != QMessageBox.StandardButton.Yes
+            ):
+                return
+        self.output.setFilePath(path)
+        jobs.georeference(editing, self._runner, path, partial(self._finish, editing, path))
+
+    def _finish(self, editing: Editing, path: str, _outputs: dict[str, Any]) -> None:
+        editing.store.remember(output=path)
+        self.georeferenced.emit()
+        self._feedback.info(tr("Saved {}, and added it to the map.").format(Path(path).name))
+        model = editing.fitter.outcome.model
+        for warning in self._runner.warnings:
+            if model is None or warning not in model.findings.warnings:
+                self._feedback.warn(warning)
+
+    def _open_dialog(self) -> None:
+        if editing := self._editing:
+            name, parameters = jobs.fit_parameters(editing)
+            if editing.source.is_raster:
+                output = self._path(editing), QgsProject.instance()
+                parameters["OUTPUT"] = QgsProcessingOutputLayerDefinition(*output)
+            import_module("processing").execAlgorithmDialog(f"rbnc:{name}", parameters)
+
+
+def _row(*widgets: QWidget) -> QWidget:
+    row = QWidget()
+    layout = QHBoxLayout(row)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return row

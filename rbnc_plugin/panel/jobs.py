@@ -1,0 +1,107 @@
+"""The panel's long jobs, each a run of our Processing algorithms on the session."""
+
+from __future__ import annotations
+
+import tempfile
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsProcessingOutputLayerDefinition, QgsProcessingUtils, QgsProject
+
+from ..engine.errors import RbncError
+from ..engine.feedback import Feedback
+from ..engine.settings import GEOMETRIES
+from . import edits
+from .editing import Editing
+from .runner import Runner, Then
+from .source import Source
+from .text import tr
+
+
+def usual_output(source: Source) -> Path:
+    """A name beside the layer's file that is not taken yet."""
+    file = source.file or Path(QgsProject.instance().homePath() or Path.home(), "layer")
+    start, ending = (
+        f"{source.part or file.stem}_georeferenced",
+        ".tif" if source.is_raster else ".gpkg",
+    )
+    names = (f"{start}{ending}" if n == 1 else f"{start}_{n}{ending}" for n in count(1))
+    return next(path for path in map(file.with_name, names) if not path.exists())
+
+
+def fit_parameters(editing: Editing) -> tuple[str, dict[str, Any]]:
+    """The algorithm that fits the session's points, and its inputs."""
+    state, layer = editing.session.state, editing.source.layer
+    parameters: dict[str, Any] = {
+        **_session_inputs(editing),
+        "GEOMETRY": list(GEOMETRIES).index(state.settings.geometry),
+        "EXACT": bool(state.settings.exact),
+    }
+    if not editing.source.is_raster:
+        return "fitmodel", {"SOURCE": layer.id(), **parameters}
+    return "georeferenceraster", {"INPUT": layer.id(), **parameters}
+
+
+def georeference(editing: Editing, runner: Runner, output: str, then: Then) -> None:
+    name, parameters = fit_parameters(editing)
+    loaded = QgsProcessingOutputLayerDefinition(output, QgsProject.instance())
+    title = tr("Georeferencing")
+    if editing.source.is_raster:
+        runner.run(title, name, {**parameters, "OUTPUT": loaded}, then)
+        return
+    model = str(_scratch_folder() / "model.json")
+    moving = {"INPUT": parameters["SOURCE"], "MODEL": model, "OUTPUT": loaded}
+    if "DEM" in parameters:
+        moving["DEM"] = parameters["DEM"]
+    runner.run(
+        title,
+        name,
+        {**parameters, "MODEL": model},
+        lambda _: runner.run(title, "transformvector", moving, then),
+    )
+
+
+def find_points(editing: Editing, runner: Runner, reference: Any, feedback: Feedback) -> None:
+    parameters = {
+        "INPUT": editing.source.layer.id(),
+        "REFERENCE": reference.id(),
+        **_session_inputs(editing),
+        "OUTPUT": str(_scratch_folder() / "matches.gpkg"),
+    }
+    runner.run(
+        tr("Finding points"), "matchpoints", parameters, partial(_add_matches, editing, feedback)
+    )
+
+
+def _add_matches(editing: Editing, feedback: Feedback, outputs: dict[str, Any]) -> None:
+    before = editing.session.points
+    try:
+        points = edits.with_matches(before, editing.store.read(outputs["OUTPUT"]))
+    except RbncError as error:
+        feedback.warn(str(error))
+        return
+    editing.look_for_layer()
+    editing.session.change(tr("Find more points"), points, [])
+    message = tr("Found {} points.").format(len(points) - len(before))
+    if outdone := int(before.enabled.sum() - points.enabled[: len(before)].sum()):
+        message += " " + tr("They are more precise than {} of yours, now disabled.").format(outdone)
+    feedback.info(message)
+
+
+def _session_inputs(editing: Editing) -> dict[str, Any]:
+    """The parameters that hand an algorithm the points and the DEM."""
+    parameters = {"DEM": editing.dem.id()} if editing.dem is not None else {}
+    if editing.session.points.enabled.any():
+        parameters["GCP_FILE"] = _points_file(editing)
+    return parameters
+
+
+def _points_file(editing: Editing) -> str:
+    return str(editing.store.file_for_algorithms(editing.session.points, _scratch_folder()))
+
+
+def _scratch_folder() -> Path:
+    """Processing removes it when QGIS ends."""
+    return Path(tempfile.mkdtemp(dir=QgsProcessingUtils.tempFolder()))

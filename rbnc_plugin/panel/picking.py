@@ -1,0 +1,142 @@
+"""Making, moving and selecting points with the mouse."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from qgis.PyQt.QtCore import QObject, pyqtSignal
+
+from ..assess.prediction import Prediction, predict_source, predict_target
+from ..engine.arrays import Array
+from ..model.points import ControlPoints
+from . import edits
+from .fitter import Fitter
+from .placing import Placing
+from .session import Session
+from .source import Source
+from .text import tr
+from .view import View
+
+
+@dataclass(frozen=True, eq=False)
+class Begun:
+    """The first click of a new point."""
+
+    end: str  # "source" or "target"
+    position: Array
+    on_preview: bool = False
+
+
+class Picking(QObject):
+    changed = pyqtSignal()
+    menu_wanted = pyqtSignal(object)  # at this place on the screen
+    refused = pyqtSignal(str)
+
+    def __init__(
+        self, source: Source, session: Session, fitter: Fitter, placing: Placing, image: View
+    ) -> None:
+        super().__init__()
+        self._source, self._session, self._fitter = source, session, fitter
+        self._placing, self._image = placing, image
+        self.begun: Begun | None = None
+        self.expected: Prediction | None = None  # the other end
+        self.dragged: ControlPoints | None = None  # the points as they are during a drag
+        self.follow = True  # the other view jumps to where the other end is expected
+        fitter.fitted.connect(self._predict)  # for a click that came before the fit was done
+
+    def handles(self, view: View) -> Array:
+        return np.empty((0, 2)) if self.begun else getattr(self._session.points, view.end)
+
+    def click(self, view: View, position: Array, handle: int | None) -> None:
+        if handle is not None:
+            self._session.select([handle])
+        elif not self._allowed(view, position):
+            return
+        elif self.begun and (self.begun.end, view.end) == ("source", "target"):
+            self._add(self.begun.position, position)
+        elif self.begun and (self.begun.end, view.end) == ("target", "source"):
+            self._add(position, self.begun.position)
+        elif view.end == "target" and (source := self._placing.source_under(position)) is not None:
+            self._begin(Begun("source", source, on_preview=True))
+        else:
+            self._begin(Begun(view.end, position))
+
+    def finish_at(self, target: Array, crs: str | None) -> None:
+        """Complete a point that was begun on the image with a target in any CRS."""
+        if self.begun and self.begun.end == "source":
+            self._add(self.begun.position, target, crs)
+
+    def hover(self, view: View, position: Array) -> None:
+        pass
+
+    def drag(self, view: View, handle: int, position: Array) -> None:
+        self.dragged = edits.changed(self._session.points, view.end, [handle], position)
+        self._session.select([handle])
+        self.changed.emit()
+
+    def drop(self, view: View, handle: int, position: Array) -> None:
+        self.cancel()
+        self.move(view, handle, position)
+
+    def move(self, view: View, row: int, position: Array, run: object = None) -> None:
+        if self._allowed(view, position):
+            points = edits.changed(self._session.points, view.end, [row], position)
+            self._session.change(tr("Move point {}").format(points.ids[row]), points, [row], run)
+
+    def nudge(self, view: View, across: int, down: int) -> None:
+        """Move the selected point's end in this view by so many of the screen's pixels."""
+        (row,) = self._session.selection
+        pixels = view.pixels(getattr(self._session.points, view.end)[[row]])
+        moved = view.at_pixels(pixels + np.array([across, down]))[0]
+        self.move(view, row, moved, run=(view.end, row))
+
+    def right_click(self, view: View, handle: int | None, place: Any) -> None:
+        if handle is None:
+            self.cancel()
+            return
+        if handle not in self._session.selection:
+            self._session.select([handle])
+        self.menu_wanted.emit(place)
+
+    def cancel(self) -> None:
+        self.begun = self.expected = self.dragged = None
+        self.changed.emit()
+
+    def _allowed(self, view: View, position: Array) -> bool:
+        if view.end == "source" and not self._source.holds(position):
+            self.refused.emit(tr("That place lies outside the image."))
+        elif not np.isfinite(position).all():
+            self.refused.emit(tr("That place has no coordinates in the points' CRS."))
+        else:
+            return True
+        return False
+
+    def _begin(self, begun: Begun) -> None:
+        self.begun, self.expected = begun, None
+        self._session.select([])
+        self._predict()
+        self.changed.emit()
+
+    def _predict(self) -> None:
+        begun, model = self.begun, self._fitter.outcome.model
+        if begun is None or model is None or self._fitter.fitting:
+            return
+        predict = predict_target if begun.end == "source" else predict_source
+        self.expected = expected = predict(model, begun.position)
+        if self.follow and begun.on_preview:
+            self._image.centre_on(begun.position, np.empty((0, 2)))
+        elif self.follow and expected and begun.end == "source":
+            self._placing.view.centre_on(expected.position, expected.ellipse)
+        elif self.follow and expected and self._source.holds(expected.position):
+            self._image.centre_on(expected.position, expected.ellipse)
+        self.changed.emit()
+
+    def _add(self, source: Array, target: Array, crs: str | None = None) -> None:
+        new = ControlPoints.of([source], [target])
+        points = edits.joined(self._session.points, replace(new, crs=crs or self._placing.crs))
+        if not np.isfinite(points.target).all():
+            self.refused.emit(tr("That place has no coordinates in the points' CRS."))
+            return
+        self._session.change(tr("Add point {}").format(points.ids[-1]), points, [len(points) - 1])

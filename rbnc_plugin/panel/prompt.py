@@ -1,0 +1,93 @@
+"""The line under the image that says what to click next, and the fields for typed coordinates."""
+
+from __future__ import annotations
+
+import numpy as np
+from qgis.core import QgsProject
+from qgis.gui import QgsProjectionSelectionWidget
+from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QLineEdit, QPushButton, QSizePolicy, QWidget
+
+from ..coordinates.crs import to_wkt
+from ..engine.errors import RbncError
+from ..gcps.typed import parse_position
+from .editing import Editing
+from .text import tr
+
+
+class Prompt(QWidget):
+    """The fields keep their room while they are off, so that the image does not move."""
+
+    refused = pyqtSignal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._editing: Editing | None = None
+        self.label = QLabel(wordWrap=True, alignment=Qt.AlignmentFlag.AlignVCenter)
+        self.label.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 2)
+        self.east = QLineEdit(placeholderText=tr("X or longitude"), returnPressed=self._add)
+        self.north = QLineEdit(placeholderText=tr("Y or latitude"), returnPressed=self._add)
+        for field in self.east, self.north:
+            field.setToolTip(tr("A number, or degrees such as 7°35'20\"E or 7 35 20 E."))
+        self.crs = QgsProjectionSelectionWidget()
+        unset = QgsProjectionSelectionWidget.CrsOption.CrsNotSet
+        self.crs.setOptionVisible(unset, True)
+        self.crs.setNotSetText(tr("As on the map"))
+        self.crs.setToolTip(tr("The CRS of the typed coordinates"))
+        self.crs.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.add = QPushButton(tr("Add"), clicked=self._add)
+        layout = QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.label, 0, 0, 1, 4)
+        self._fields = self.east, self.north, self.crs, self.add
+        for column, (field, stretch) in enumerate(zip(self._fields, (3, 3, 5, 0))):
+            layout.addWidget(field, 1, column)
+            layout.setColumnStretch(column, stretch)
+
+    def refresh(self, editing: Editing | None) -> None:
+        self._editing = editing
+        self.label.setText(_instruction(editing))
+        begun = editing and editing.picking.begun
+        typing = bool(begun and begun.end == "source")
+        for field in self._fields:
+            field.setEnabled(typing)
+        if not typing:
+            self.east.clear()
+            self.north.clear()
+
+    def start_typing(self, text: str) -> None:
+        self.east.setFocus()
+        self.east.insert(text)
+
+    def _add(self) -> None:
+        empty = [field for field in (self.east, self.north) if not field.text().strip()]
+        if empty:
+            empty[0].setFocus()
+        elif editing := self._editing:
+            chosen = self.crs.crs() if self.crs.crs().isValid() else QgsProject.instance().crs()
+            crs = to_wkt(chosen) if chosen.isValid() else editing.placing.crs
+            try:
+                position = parse_position(self.east.text(), self.north.text(), crs)
+                editing.image.canvas.setFocus()
+                editing.picking.finish_at(np.array(position), crs)
+            except RbncError as error:
+                self.refused.emit(str(error))
+
+
+def _instruction(editing: Editing | None) -> str:
+    if editing is None:
+        return tr("Choose a layer above, or open a scan or a photo. Put a base map in the project.")
+    if editing.drawing_mask:
+        return tr(
+            "Click around the part to keep, and right-click to finish. Drag a corner to move it."
+        )
+    begun, raster = editing.picking.begun, editing.source.is_raster
+    if begun and begun.end == "source":
+        return tr("Now click the same place on the map, or type its coordinates. Esc cancels.")
+    if begun:
+        where = tr("on the image above") if raster else tr("in the layer above")
+        return tr("Now click the same place {}. Esc cancels.").format(where)
+    if len(editing.session.selection) == 1:
+        return tr("Click a new place, or move the selected point: drag it, or use the arrow keys.")
+    where = tr("on the image") if raster else tr("in the layer")
+    return tr("Click a place that you know {}, then the same place on the map.").format(where)

@@ -1,0 +1,59 @@
+"""What each canvas shows of the session, the fit and the click in progress."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..engine.arrays import solve_pairs
+from ..model.points import ControlPoints
+from . import edits
+from .fitter import Fitter
+from .marks import Scene
+from .outline import Outlining
+from .picking import Picking
+from .placing import mask_rings
+from .session import Session
+from .source import Source
+from .view import View
+
+
+def points_scene(view: View, session: Session, fitter: Fitter, picking: Picking) -> Scene:
+    points, model = picking.dragged or session.points, fitter.outcome.model
+    begun, expected, on_map = picking.begun, picking.expected, view.end == "target"
+    shown = {"points": getattr(points, view.end)}
+    if begun and begun.end == view.end:
+        shown["begun"] = begun.position[None]
+    elif expected:
+        shown.update(expected=expected.position[None], ellipse=expected.ellipse)
+    if model and fitter.suggestion is not None and not begun:
+        source = fitter.suggestion[None]
+        shown["suggested"] = model.forward(source) if on_map else source
+    if model and on_map and not fitter.fitting:
+        targets = model.points.target
+        shown["predicted"] = targets - solve_pairs(model.ground_jacobian(targets), model.residuals)
+    return Scene(
+        labels=points.ids,
+        statuses=[fitter.outcome.status(points, row) for row in range(len(points))],
+        selection=session.selection,
+        mask=(),
+        **{name: view.to_canvas(positions) for name, positions in shown.items()},
+    )
+
+
+def with_mask(
+    scene: Scene, source: Source, points: ControlPoints, outlining: Outlining | None
+) -> Scene:
+    """The image's scene with its mask, and with what is being done to that."""
+    if outlining and outlining.dragged:
+        points = edits.masked(points, outlining.dragged)
+    scene, mask = replace(scene, mask=mask_rings(source, points)), points.frame.mask
+    if outlining is None:
+        return scene
+    scene = replace(scene, suggested=np.empty((0, 2)))
+    if corners := outlining.corners:
+        pointer = [] if outlining.pointer is None else [outlining.pointer]
+        outline = source.view.from_source(np.array([*corners, *pointer, corners[0]]))
+        return replace(scene, outline=outline, handles=outline[: len(corners)])
+    return replace(scene, handles=source.view.from_source(mask.vertices)) if mask else scene
