@@ -1,0 +1,1 @@
+"""Finding a scan's neatline. Start at `find.py`."""
