@@ -14,6 +14,7 @@ from qgis.core import (
 )
 
 from .support.base import Algorithm, tr
+from .support.mask import mask_parameters, read_mask_option
 from .support.parameters import advanced, model_input, positive_number
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class WarpRaster(Algorithm):
     )
 
     def inputs(self) -> list[Any]:
-        return [image_input(), model_input(), *warp_parameters(), image_output()]
+        return [image_input(), model_input(), *mask_parameters(), *warp_parameters(), image_output()]
 
     def execute(self, job: Job) -> dict[str, Any]:
         return {"OUTPUT": warp_input(job, job.model(), job.feedback)}
@@ -125,7 +126,7 @@ def warp_input(job: Job, model: Model, feedback: Feedback) -> str:
     options, file_format = read_warp_options(job), raster_format(job, "OUTPUT")
     crs = format_crs(file_format, options["crs"], model.crs) or model.crs
     options.update(driver=file_format.driver, extent=job.extent("EXTENT", crs))
-    path = job.output_path("OUTPUT")
+    options["mask"], path = read_mask_option(job), job.output_path("OUTPUT")
     warp_raster(model, job.raster("INPUT"), path, inputs=job.inputs, feedback=feedback, **options)
     output = job.output_layer("OUTPUT")
     present(job, output, tr("georeferenced"))

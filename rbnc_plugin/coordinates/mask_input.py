@@ -19,7 +19,7 @@ from ..runtime.vector_file import open_vector
 from .crs import reprojection, to_wkt
 from .frame import SourceFrame
 from .mask import Mask
-from .source_view import SourceView, defined_crs, layer_view, unchanged
+from .source_view import SourceView, defined_crs, layer_view, shown_view, unchanged
 
 _PIECES = 400  # along a mask's diagonal, where its edges have to bend
 _WKT_STARTS = ("POLYGON", "MULTIPOLYGON", "CURVEPOLYGON", "MULTISURFACE")
@@ -61,6 +61,13 @@ def as_mask(
             "without georeferencing, x is the column and y is minus the row."
         )
     return mask
+
+
+def as_shown(mask: Mask, frame: SourceFrame) -> Mask:
+    """`mask` in the coordinates in which QGIS shows the raster of `frame`, for a layer on top."""
+    if not frame.shown_warped:
+        return mask
+    return _bendable(mask).mapped(shown_view(frame).from_source)
 
 
 def polygons_in(geojson: Any) -> list[Any]:
@@ -140,7 +147,7 @@ def _in_frame(
     crs = defined_crs(crs)
     messages: list[str] = []
     view = layer_view(frame, crs, drawn.vertices, Feedback(info=messages.append))
-    dense = drawn.densified(float(lengths(np.ptp(drawn.vertices, axis=0))) / _PIECES or 1)
+    dense = _bendable(drawn)
     as_source = drawn if view.to_source is unchanged else _moved(dense, view.to_source)
     if placed and placed.crs and crs and frame.kind == "pixel" and view.to_source is unchanged:
         to_target = reprojection(crs, placed.crs)
@@ -155,6 +162,10 @@ def _in_frame(
     for message in messages:
         feedback.info(f"The mask: {message[0].lower()}{message[1:]}")
     return as_source
+
+
+def _bendable(mask: Mask) -> Mask:
+    return mask.densified(float(lengths(np.ptp(mask.vertices, axis=0))) / _PIECES or 1)
 
 
 def _moved(mask: Mask, mapping: Any) -> Mask | None:

@@ -152,7 +152,7 @@ def _innermost_ring(outer: Frame, lines: dict[Side, list[Line]]) -> list[Line]:
     ]
 
     def ring_at(gap: float) -> list[Line] | None:
-        close = [[line for line in each if abs(each[line] - gap) < 2 + gap / 12] for each in gaps]
+        close = [[line for line in each if abs(each[line] - gap) < 2 + gap / 25] for each in gaps]
         return [max(some, key=inked.__getitem__) for some in close] if all(close) else None
 
     widest = _WIDEST_BORDER * max(outer.lines[0].view.shape)
