@@ -22,6 +22,7 @@ _MODULES = {
     "check_model": "assess.check",
     "compare_methods": "assess.compare",
     "export_model": "export.formats",
+    "find_mask": "raster.neatline.find",
     "fit": "model.fitting",
     "georeference_folder": "batch.folder",
     "load": "model.model",
