@@ -9,6 +9,7 @@ from .match_points import matched_points, read_reference, reference_input
 from .support.base import Algorithm, tr
 from .support.control_points import control_point_parameters
 from .support.fit_settings import keep_drop_parameters, settings_parameters
+from .support.mask import mask_parameters
 from .support.parameters import error_numbers, model_output, report_output, residuals_output
 from .warp_raster import image_input, image_output, warp_input, warp_parameters
 
@@ -43,6 +44,7 @@ class GeoreferenceRaster(Algorithm):
             image_input(),
             *control_point_parameters(source=False),
             reference_input(optional=True),
+            *mask_parameters(),
             *warp_parameters(),
             *keep_drop_parameters(),
             *settings_parameters(),

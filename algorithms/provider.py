@@ -9,6 +9,7 @@ from .check_model import CheckModel
 from .compare_methods import CompareMethods
 from .export_gcps import ExportGcps
 from .export_model import ExportModel
+from .find_mask import FindMask
 from .fit_model import FitModel
 from .georeference_folder import GeoreferenceFolder
 from .georeference_raster import GeoreferenceRaster
@@ -27,6 +28,7 @@ ALGORITHMS = (
     CompareMethods,
     ExportGcps,
     ExportModel,
+    FindMask,
     FitModel,
     GeoreferenceFolder,
     GeoreferenceRaster,

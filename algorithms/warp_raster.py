@@ -52,7 +52,13 @@ class WarpRaster(Algorithm):
     )
 
     def inputs(self) -> list[Any]:
-        return [image_input(), model_input(), *mask_parameters(), *warp_parameters(), image_output()]
+        return [
+            image_input(),
+            model_input(),
+            *mask_parameters(),
+            *warp_parameters(),
+            image_output(),
+        ]
 
     def execute(self, job: Job) -> dict[str, Any]:
         return {"OUTPUT": warp_input(job, job.model(), job.feedback)}

@@ -8,14 +8,16 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, astuple, dataclass, fields, replace
-from itertools import chain
+from itertools import chain, permutations
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-from ..coordinates.crs import to_wkt
-from ..coordinates.raster_source import open_raster, raster_files
+from ..coordinates.crs import reprojection, to_wkt
+from ..coordinates.datum_shifts import Choices, choosing, current_chooser
+from ..coordinates.mask_file import mask_path
 from ..engine.errors import Cancelled, RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.settings import FITTED_GEOMETRIES, METHODS, Settings
@@ -29,6 +31,7 @@ from ..model.fitting import fit
 from ..model.model import Model
 from ..raster.warp import warp_raster
 from ..runtime.output import PathLike, check_output, staged, together
+from ..runtime.raster_file import open_raster, raster_files
 from ..runtime.raster_names import RasterName, raster_name
 from .records import Record
 from .search import find_images
@@ -68,6 +71,7 @@ class _Sheet:
     reference: RasterName | Drawable | None
     dem: RasterName | None
     run: str  # Dask reuses the result of a call with equal arguments, but the files may be new
+    datum_choices: Choices | None = None  # for a worker, which cannot ask the project
 
 
 def georeference_folder(
@@ -177,8 +181,11 @@ def _on_executor(
     """Results as they come. Only threads can hear of a cancel in the middle of a sheet."""
     stopped = Event()
     watch = [Feedback(cancelled=stopped.is_set)] if isinstance(executor, ThreadPoolExecutor) else []
-    pending = {executor.submit(_process, sheet, *watch): sheet for sheet in sheets}
+    pending = {}
     try:
+        for sheet in sheets:
+            feedback.step(0)
+            pending[executor.submit(_process, _with_datum_choices(sheet), *watch)] = sheet
         while pending:
             feedback.step(1 - len(pending) / len(sheets))
             for future in wait(pending, 0.2, FIRST_COMPLETED).done:
@@ -192,10 +199,30 @@ def _on_executor(
             future.cancel()
 
 
+def _with_datum_choices(sheet: _Sheet) -> _Sheet:
+    """Inside QGIS, settle the transformations between all CRSs that the sheet will meet."""
+    chooser, choices = current_chooser(), Choices()
+    if chooser is None:
+        return sheet
+    rasters = [each for each in (sheet.reference, sheet.dem) if isinstance(each, RasterName)]
+    with choosing(choices.noting(chooser)):
+        systems = {sheet.warp["crs"], *(to_wkt(open_raster(r).GetSpatialRef()) for r in rasters)}
+        if any(systems):
+            with suppress(RbncError):  # the worker meets the same fault, and reports it
+                quiet = DEFAULT_FEEDBACK.muted()
+                points = read_gcps(sheet.folder / sheet.image, crs=sheet.crs, feedback=quiet)
+                systems |= {points.crs, points.map_crs}
+        for source, target in permutations(filter(None, systems), 2):
+            with suppress(RbncError):
+                reprojection(source, target)
+    return replace(sheet, datum_choices=choices)
+
+
 def _process(sheet: _Sheet, feedback: Feedback = DEFAULT_FEEDBACK) -> SheetResult:
     feedback.step(0)
     try:
-        return _georeference(sheet, feedback)
+        with choosing(sheet.datum_choices) if sheet.datum_choices else nullcontext():
+            return _georeference(sheet, feedback)
     except Cancelled:
         raise
     except Exception as error:  # whatever is wrong with one sheet, the others go on
@@ -216,6 +243,8 @@ def _georeference(sheet: _Sheet, feedback: Feedback) -> SheetResult:
         return SheetResult(sheet.image, NO_POINTS)
     record = Record(sheet.output, sheet.stem)
     inputs = [*raster_files(dataset), *([str(sidecar)] if sidecar else [])]
+    if (mask := mask_path(image)).is_file():
+        inputs.append(str(mask))
     inputs += _reference_files(sheet.reference) + _reference_files(sheet.dem)
     fingerprint = _fingerprint(sheet, inputs, sidecar)
     if finished := record.result(fingerprint):

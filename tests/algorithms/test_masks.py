@@ -31,7 +31,9 @@ def test_a_found_mask_cuts_the_output_and_the_model_keeps_it(run, tmp_path):
     assert done["FOUND"]
     assert rbnc.read_mask(image) is None
     assert size(run, image, MASK=done["OUTPUT"], MODEL=tmp_path / "a.json") == NEATLINE
-    assert rbnc.load(tmp_path / "a.json").frame.mask.bounds == pytest.approx((93, -702, 913, -82), abs=1)
+    assert rbnc.load(tmp_path / "a.json").frame.mask.bounds == pytest.approx(
+        (93, -702, 913, -82), abs=1
+    )
 
 
 def test_a_saved_mask_serves_every_tool_until_it_is_ignored(run, tmp_path):

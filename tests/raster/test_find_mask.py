@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import rbnc
 from framed_sheets import FRAMES, Sheet, random_sheet
-from osgeo import gdal
+from osgeo import gdal, gdal_array
 from rasters import write
 
 
@@ -30,8 +30,10 @@ def test_sheets_of_all_sorts(tmp_path, seed):
 
 def test_a_large_scan_is_measured_at_its_full_size(tmp_path):
     sheet = Sheet("close", "sparse", skew=1, bow=-5)
-    large = sheet.scan().repeat(6, axis=0).repeat(6, axis=1)
-    assert 6 * sheet.error(found(tmp_path / "a.tif", large)[0].mapped(lambda xy: xy / 6)) < 3
+    large = gdal_array.OpenArray(sheet.scan()).ReadAsArray(
+        buf_xsize=5000, buf_ysize=4000, resample_alg=gdal.GRIORA_Bilinear
+    )
+    assert 5 * sheet.error(found(tmp_path / "a.tif", large)[0].mapped(lambda xy: xy / 5)) < 3
 
 
 def test_the_type_of_the_pixels_does_not_matter(tmp_path):

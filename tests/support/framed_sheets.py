@@ -110,7 +110,11 @@ class Sheet:
         drawn = np.maximum(drawn, self._frame(line, u, v, out))
         picture = (paper + (tint - paper) * inside) * (1 - drawn) + self.ink * drawn
         if self.bed is not None:
-            picture = np.where((np.abs(x / self.width - 0.5) > 0.488) | (np.abs(y / self.height - 0.5) > 0.485), self.bed, picture)
+            picture = np.where(
+                (np.abs(x / self.width - 0.5) > 0.488) | (np.abs(y / self.height - 0.5) > 0.485),
+                self.bed,
+                picture,
+            )
         picture = picture + rng.normal(0, self.noise, picture.shape)
         return np.clip(255 * picture, 0, 255).astype(np.uint8)
 

@@ -127,8 +127,7 @@ def _same_border(outer: Frame, inner: Frame) -> bool:
     gaps = list(map(_apart, outer.lines, inner.lines))
     widest = _WIDEST_BORDER * max(inner.lines[0].view.shape)
     return outer is inner or (
-        all(-3 < gap < widest for gap in gaps)
-        and all(line.entering for line in outer.lines)
+        all(-3 < gap < widest for gap in gaps) and all(line.entering for line in outer.lines)
     )
 
 
@@ -218,7 +217,11 @@ def _check(frame: Frame, candidates: list[list[Line]]) -> None:
     for side, (chosen, others) in enumerate(zip(frame.lines, candidates)):
         if chosen.busy[0] > 0.6:
             raise Unsure(f"the drawing goes on beyond the line along the {chosen.side.name}")
-        rivals = [each for each in others if each.stops_detail and each.entering and each.share_inked(*frame.ends(side)) > 0.6]
+        rivals = [
+            each
+            for each in others
+            if each.stops_detail and each.entering and each.share_inked(*frame.ends(side)) > 0.6
+        ]
         gaps = np.array([frame.gap(side, chosen, each) for each in rivals])
         if (gaps < -_WIDEST_PANEL * len(chosen.view)).any():
             raise Unsure(f"there seems to be a second map towards the {chosen.side.name}")

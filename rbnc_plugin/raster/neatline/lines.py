@@ -72,7 +72,9 @@ class Line:
     def span(self) -> Array:
         """The columns from where it starts to where it ends."""
         if self.ends is not None:
-            return np.arange(*np.clip(self.ends + np.array([3, -3]), 0, len(self.inked)).astype(int))
+            return np.arange(
+                *np.clip(self.ends + np.array([3, -3]), 0, len(self.inked)).astype(int)
+            )
         length = max(len(self.inked) // 30, 8)
         solid = np.flatnonzero(np.convolve(self.inked, np.ones(length), "valid") >= 0.9 * length)
         return np.arange(solid[0], solid[-1] + length) if len(solid) else np.arange(len(self.inked))
@@ -90,8 +92,14 @@ class Line:
         profile = np.quantile(band, 0.6, axis=1)
         around = np.lib.stride_tricks.sliding_window_view(np.pad(profile, 1, mode="edge"), 3)
         flat = np.ptp(around, axis=1) < _CONTRAST
-        ink = profile[_BAND : _BAND + 3].min() if self.entering else profile[_BAND - 2 : _BAND + 1].min()
-        beside = profile[_BAND - 3 : _BAND].max() if self.entering else profile[_BAND : _BAND + 4].max()
+        ink = (
+            profile[_BAND : _BAND + 3].min()
+            if self.entering
+            else profile[_BAND - 2 : _BAND + 1].min()
+        )
+        beside = (
+            profile[_BAND - 3 : _BAND].max() if self.entering else profile[_BAND : _BAND + 4].max()
+        )
         strips = []
         for rows in (np.arange(_BAND - 2, -1, -1), np.arange(_BAND + 2, 2 * _BAND + 1)):
             off_line = rows[flat[rows] & (profile[rows] > (ink + beside) / 2)]
@@ -154,7 +162,9 @@ def lines_along(side: Side, reduced: Array) -> list[Line]:
         for path in paths:
             depths = _snapped(np.interp(columns, knots, path), marks)
             rows = np.rint(depths).astype(int)
-            inked = (rows >= 0) & (rows < len(half)) & close[np.clip(rows, 0, len(half) - 1), columns]
+            inked = (
+                (rows >= 0) & (rows < len(half)) & close[np.clip(rows, 0, len(half) - 1), columns]
+            )
             lines.append(Line(side, view, depths, inked, entering))
     return lines
 

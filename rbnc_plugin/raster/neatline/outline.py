@@ -23,7 +23,9 @@ def outline(scan: Scan, frame: Frame) -> Array:
     top, bottom, left, right = (
         _measured(scan, line, *frame.ends(side)) for side, line in enumerate(frame.lines)
     )
-    corners = [_corner(*pair) for pair in ((top, left), (top, right), (bottom, right), (bottom, left))]
+    corners = [
+        _corner(*pair) for pair in ((top, left), (top, right), (bottom, right), (bottom, left))
+    ]
     sides = top, right[:, ::-1], bottom[::-1], left[::-1, ::-1]
     paths = (np.vstack([corners[n], side, corners[(n + 1) % 4]]) for n, side in enumerate(sides))
     return np.concatenate([_simplified(path)[:-1] for path in paths])
@@ -75,13 +77,15 @@ def _edge_shifts(profiles: Array, reach: int, inner: bool) -> Array:
     """How far each profile's rise lies from its middle; NaN where it has none.
 
     Two lines that merge in the reduced scan part here. Of their inner edges the later one counts.
+    Of outer edges the nearest does, since a grid line beside a pale tint is the stronger.
     """
     middle = profiles.shape[1] // 2
     slopes = np.gradient(profiles, axis=1)[:, middle - reach - 1 : middle + reach + 2]
     before, here, after = slopes[:, :-2], slopes[:, 1:-1], slopes[:, 2:]
     strongest = here.max(axis=1, keepdims=True)
-    peaks = (here >= before) & (here > after) & (here >= (0.5 if inner else 1) * strongest)
-    at = here.shape[1] - 1 - peaks[:, ::-1].argmax(axis=1)
+    peaks = (here >= before) & (here > after) & (here >= (0.5 if inner else 0.25) * strongest)
+    places = np.arange(-reach, reach + 1)
+    at = np.where(peaks, places if inner else -np.abs(places), -np.inf).argmax(axis=1)
     a, b, c = (each[np.arange(len(at)), at] for each in (before, here, after))
     clear = peaks.any(axis=1) & (b > 0.25 * np.median(strongest))
     return np.where(clear, at - reach + (c - a) / (2 * np.maximum(2 * b - a - c, 1e-9)), np.nan)
@@ -117,9 +121,9 @@ def _thickness(profile: Array) -> float:
 def _corner(level: Array, upright: Array) -> Array:
     """Where two measured sides meet, each going on straight from its nearest stations."""
     end = slice(None, 3) if upright[:, 1].mean() < level[:, 0].mean() else slice(-3, None)
-    y_slope, y_start = np.polyfit(*level[end].T, 1)
+    y_slope, y_start = np.polyfit(level[end, 0], level[end, 1], 1)
     end = slice(None, 3) if level[:, 1].mean() < upright[:, 0].mean() else slice(-3, None)
-    x_slope, x_start = np.polyfit(*upright[end].T, 1)
+    x_slope, x_start = np.polyfit(upright[end, 0], upright[end, 1], 1)
     return np.linalg.solve([[1, -x_slope], [-y_slope, 1]], [x_start, y_start])
 
 

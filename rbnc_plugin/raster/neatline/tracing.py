@@ -23,12 +23,14 @@ _THICKEST = 0.015  # of the picture's width, for a line
 
 def edges(picture: Array) -> tuple[Array, Array]:
     """Two bool pictures: where going down enters something darker, and where it leaves a line."""
-    smooth = sum(_windows(picture, 5, axis=1).transpose(2, 0, 1)) / np.float32(5)
+    smooth = _windows(picture, 5, axis=1).transpose(2, 0, 1).mean(axis=0)
     down, across = np.gradient(smooth)
     strength = np.abs(down)
     noise = float(np.quantile(strength[::3, ::3], 0.2)) / 0.25  # where the paper is blank
-    steep = (strength > max(_FAINTEST / 2, min(4 * noise, _FAINTEST))) & (strength > 2 * np.abs(across))
-    steep &= strength > 0.25 * _greatest(strength, 4, 4)  # not the ringing beside a stronger edge
+    steep = (strength > max(_FAINTEST / 2, min(4 * noise, _FAINTEST))) & (
+        strength > 2 * np.abs(across)
+    )
+    steep &= strength > 0.25 * _greatest(strength, 4, 2)  # not the ringing beside a stronger edge
     entering = steep & (-down >= _greatest(-down, 1, 1))
     leaving = steep & (down >= _greatest(down, 1, 1))
     # The paper's own edge against a dark scanner bed has nothing brighter above it.
@@ -59,7 +61,8 @@ def trace(marks: Array) -> tuple[Array, list[Array]]:
         if not len(rows):
             break
         rows = rows[np.argsort(-best[rows], kind="stable")]
-        rise, found = totals[:, rows].argmax(axis=0), []
+        rise = totals[:, rows].argmax(axis=0)
+        found: list[Array] = []
         halves = left.paths_to(rows, rise), right.paths_to(rows, len(rises) - 1 - rise)
         for first, second in zip(*halves):
             path = np.concatenate([first, second[-2::-1]])
@@ -86,11 +89,15 @@ class _Half:
         most, arrived = self._rises[-1], np.zeros((count, rows), np.float32)
         self._arrivals = []
         for gain in self._earned:
-            self._arrivals.append(padded := np.pad(arrived, ((2, 2), (0, 0)), constant_values=-np.inf))
+            self._arrivals.append(
+                padded := np.pad(arrived, ((2, 2), (0, 0)), constant_values=-np.inf)
+            )
             for turn, cost in zip(_TURNS[1:], self._costs[1:]):
                 arrived = np.maximum(arrived, padded[2 + turn : 2 + turn + count] - cost)
             leaving = np.pad(arrived + gain, ((0, 0), (most, most)), constant_values=-np.inf)
-            arrived = sliding_window_view(leaving, rows, axis=1)[np.arange(count), most - self._rises]
+            arrived = sliding_window_view(leaving, rows, axis=1)[
+                np.arange(count), most - self._rises
+            ]
         return arrived
 
     def paths_to(self, rows: Array, rise: Array) -> Array:
