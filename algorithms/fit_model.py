@@ -8,6 +8,7 @@ from .support.base import Algorithm, tr
 from .support.control_points import control_point_parameters, read_control_points
 from .support.dem import read_dem
 from .support.fit_settings import keep_drop_parameters, read_ids, read_settings, settings_parameters
+from .support.mask import mask_parameters, with_mask
 from .support.parameters import error_numbers, model_output, report_output, residuals_output
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class FitModel(Algorithm):
     def inputs(self) -> list[Any]:
         return [
             *control_point_parameters(),
+            *mask_parameters(),
             *keep_drop_parameters(),
             *settings_parameters(),
             model_output(),
@@ -53,7 +55,7 @@ def fit_model(job: Job, source: str, feedback: Feedback, points: Any = None) -> 
     from ..rbnc_plugin.model.fitting import fit
 
     return fit(
-        read_control_points(job, source) if points is None else points,
+        with_mask(job, read_control_points(job, source) if points is None else points),
         dem=read_dem(job),
         settings=read_settings(job),
         keep=read_ids(job, "KEEP"),
