@@ -341,7 +341,8 @@ class Model:
         if self.geometric_accuracy.known or not self.settings.validate:
             unknown, basis = "not validated", "the geometric fit alone"
         else:
-            unknown, basis = "too few points to test it", "what is usual for scanned maps"
+            kind = "such images" if self.terrain else "scanned maps"
+            unknown, basis = "too few points to test it", f"what is usual for {kind}"
             if (
                 self.points.target_covariance is not None
                 or self.points.source_covariance is not None

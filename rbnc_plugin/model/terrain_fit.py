@@ -37,6 +37,7 @@ from .terrain_remarks import with_terrain_remarks
 
 _WITH_HEIGHTS = {"auto": None, "affine": "affine3d", "projective": "dlt"}
 _OTHER_UNIT = np.log(200)  # the evidence that it takes to doubt the unit of a DEM that states none
+_ASTRAY = 30  # times the usual distance from the middle
 _FLAT = 0.5  # relief, in the ground's size of a click's error
 
 
@@ -80,6 +81,8 @@ def fit_on_terrain(
     under = dem.grid(1.0)(dem.to_cells(site)(xy))
     heights = reconcile(own, under, dem.likely_unit, dem.stated_unit is not None, cell)
     known = np.isfinite(heights.values + xy[:, 0])
+    if len(rows) > 2:  # so far off the DEM and from the others, it is a typing error
+        known &= np.isfinite(under) | (lengths(xy) < _ASTRAY * np.nanmedian(lengths(xy)))
     if len(rows) and np.isnan(under).all():
         raise RbncError(
             f"None of the control points lies on the DEM {dem.name}. Check that it covers the "

@@ -214,6 +214,14 @@ def test_points_off_the_dem_are_named(tmp_path):
         rbnc.fit(replace(points, target=points.target + 9000), dem=tmp_path / "d.tif")
 
 
+def test_a_lost_digit_does_not_undo_the_fit(dem):
+    points = clicks(DRONE, 10)
+    target = points.target.copy()
+    target[2, 1] /= 10
+    model = rbnc.fit(replace(points, target=target, heights=hills(points.target)), dem=dem)
+    assert "left out: 3" in log(model) and miss(model, DRONE) < 0.6
+
+
 def test_an_exact_fit_meets_its_points_on_the_terrain(dem, tmp_path):
     points = clicks(DRONE, 12, noise=1.0)
     rbnc.fit(points, dem=dem, exact=True).save(tmp_path / "model.json")

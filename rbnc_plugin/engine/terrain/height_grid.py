@@ -13,6 +13,7 @@ from ..arrays import Array
 TILE = 256
 _SIDE = TILE + 1  # each tile repeats its neighbours' first cells, so that it interpolates alone
 _MOST_TILES = 96  # 25 MB
+_NEIGHBOURHOOD = 6  # tiles along a side
 
 # Takes a window's first column and row and its columns and rows. Gives metres, with NaN in holes.
 Read = Callable[[int, int, int, int], Array]
@@ -50,6 +51,18 @@ class HeightGrid:
         heights = np.full(len(cells), np.nan)
         heights[inside] = self._interpolate(x[inside], y[inside])
         return heights
+
+    def batches(self, cells: Array, most: int) -> list[Array]:
+        """The indices of (n, 2) positions, in groups whose surroundings stay in memory together."""
+        order, starts = np.arange(len(cells)), np.zeros(0, int)
+        if len(self._store.slots) > _MOST_TILES:
+            columns, rows = (cells // (_NEIGHBOURHOOD * TILE)).T
+            order = np.lexsort((columns, rows))
+            starts = 1 + np.flatnonzero(
+                (np.diff(columns[order]) != 0) | (np.diff(rows[order]) != 0)
+            )
+        groups = np.split(order, starts)
+        return [group[at : at + most] for group in groups for at in range(0, len(group), most)]
 
     def _interpolate(self, x: Array, y: Array) -> Array:
         across, down = np.maximum(x - 0.5, 0), np.maximum(y - 0.5, 0)

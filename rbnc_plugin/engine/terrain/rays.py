@@ -22,10 +22,13 @@ def first_hits(surface: Surface, viewpoints: Array, directions: Array) -> Array:
     rows = np.flatnonzero(near < far)
     entries = viewpoints[rows] + near[rows, None] * directions[rows]
     # One that enters the box below the ground has hit something outside it.
-    rows = rows[(near[rows] == 0) | ~(entries[:, 2] < surface(entries[:, :2]))]
+    buried = (near[rows] > 0) & (entries[:, 2] < surface.top(entries[:, :2]))
+    buried[buried] = entries[buried, 2] < surface(entries[buried, :2])
+    rows = rows[~buried]
+    middles = viewpoints[rows] + (near + far)[rows, None] / 2 * directions[rows]
     count = _SAMPLES_A_CELL * surface.ceiling.side
-    for start in range(0, len(rows), _SAMPLES_AT_ONCE // count):
-        some = rows[start : start + _SAMPLES_AT_ONCE // count]
+    for batch in surface.grid.batches(surface.to_cells(middles[:, :2]), _SAMPLES_AT_ONCE // count):
+        some = rows[batch]
         starts, along = viewpoints[some] + near[some, None] * directions[some], directions[some]
         brackets = _crossings(surface, starts, along, (far - near)[some], count)
         found = np.isfinite(brackets[0])
