@@ -9,6 +9,7 @@ from qgis.core import QgsProcessingOutputNumber
 from .support.base import Algorithm, tr
 from .support.control_points import control_point_parameters, read_control_points
 from .support.parameters import error_numbers, model_input, report_output, residuals_output
+from .support.report import deliver_report, report_parameters, verdict_output
 
 if TYPE_CHECKING:
     from .support.job import Job
@@ -36,23 +37,24 @@ class CheckModel(Algorithm):
         "inside the 95 % ellipses that the model states. Errors are in metres on the ground, or "
         "in target units without a CRS.\n"
         "Points that the model was fitted to are no test of it, and are left out. Use twenty or "
-        "more others, spread over the whole area."
+        "more others, spread over the whole area. With a tolerance, the result is a pass or a fail."
     )
 
     def inputs(self) -> list[Any]:
         return [
             model_input(),
             *control_point_parameters(),
+            *report_parameters(),
             residuals_output(),
             report_output(by_default=True),
         ]
 
     def results(self) -> list[Any]:
-        return [*error_numbers(), *(QgsProcessingOutputNumber(*item) for item in _FIGURES.items())]
+        figures = (QgsProcessingOutputNumber(*item) for item in _FIGURES.items())
+        return [*error_numbers(), *figures, verdict_output()]
 
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.assess.check import check_model
-        from ..rbnc_plugin.report.check_page import write_check_report
         from .support.residuals import write_residuals
 
         model = job.model()
@@ -62,15 +64,10 @@ class CheckModel(Algorithm):
         residuals = write_residuals(
             job, model, check.points, check.residuals, check.status, limit_95=check.limits
         )
-        if report := job.output_file("REPORT"):
-            feedback = job.feedback.part(0.5, 1)
-            write_check_report(
-                model, check, report, subject=job.subject, inputs=job.inputs, feedback=feedback
-            )
         figures = *check.bias, check.rmse_x, check.rmse_y, check.ce90, check.ce95, check.inside
         return {
             "RESIDUALS": residuals,
-            "REPORT": report,
+            **deliver_report(job, model, "SOURCE", job.feedback.part(0.5, 1), check),
             "MEAN_ERROR": check.mean_error,
             "RMSE": check.rmse,
             **dict(zip(_FIGURES, figures)),

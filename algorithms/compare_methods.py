@@ -18,6 +18,7 @@ from .support.base import Algorithm, tr
 from .support.control_points import control_point_parameters, read_control_points
 from .support.dem import read_dem
 from .support.parameters import TABLE, advanced, hinted, report_output, whole_number
+from .support.report import party_parameters, read_parties
 
 if TYPE_CHECKING:
     from .support.job import Job
@@ -58,6 +59,7 @@ class CompareMethods(Algorithm):
                 whole_number("FOLDS", tr("Folds"), 5, 2, 100),
                 tr("With more, each fit sees more of the points, and the run takes longer."),
             ),
+            *party_parameters(),
             QgsProcessingParameterFeatureSink("OUTPUT", tr("Scores"), TABLE),
             report_output(by_default=True),
         ]
@@ -99,7 +101,13 @@ class CompareMethods(Algorithm):
         if report := job.output_file("REPORT"):
             feedback = job.feedback.part(0.95, 1)
             write_comparison_report(
-                points, scores, report, subject=job.subject, inputs=job.inputs, feedback=feedback
+                points,
+                scores,
+                report,
+                subject=job.subject,
+                inputs=job.inputs,
+                feedback=feedback,
+                **read_parties(job),
             )
         return {"OUTPUT": output, "REPORT": report}
 

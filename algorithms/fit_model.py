@@ -10,6 +10,7 @@ from .support.dem import read_dem
 from .support.fit_settings import keep_drop_parameters, read_ids, read_settings, settings_parameters
 from .support.mask import mask_parameters, with_mask
 from .support.parameters import error_numbers, model_output, report_output, residuals_output
+from .support.report import deliver_report, report_parameters, verdict_output
 
 if TYPE_CHECKING:
     from ..rbnc_plugin.engine.feedback import Feedback
@@ -37,17 +38,18 @@ class FitModel(Algorithm):
             *mask_parameters(),
             *keep_drop_parameters(),
             *settings_parameters(),
+            *report_parameters(),
             model_output(),
             residuals_output(),
             report_output(),
         ]
 
     def results(self) -> list[Any]:
-        return error_numbers()
+        return [*error_numbers(), verdict_output()]
 
     def execute(self, job: Job) -> dict[str, Any]:
         model = fit_model(job, "SOURCE", job.feedback.part(0, 0.9))
-        return write_fit_outputs(job, model, job.feedback.part(0.9, 1))
+        return write_fit_outputs(job, model, "SOURCE", job.feedback.part(0.9, 1))
 
 
 def fit_model(job: Job, source: str, feedback: Feedback, points: Any = None) -> Model:
@@ -64,7 +66,7 @@ def fit_model(job: Job, source: str, feedback: Feedback, points: Any = None) -> 
     )
 
 
-def write_fit_outputs(job: Job, model: Model, feedback: Feedback) -> dict[str, Any]:
+def write_fit_outputs(job: Job, model: Model, source: str, feedback: Feedback) -> dict[str, Any]:
     from ..rbnc_plugin.assess.check import log_check_points
     from .support.residuals import write_residuals
 
@@ -73,14 +75,10 @@ def write_fit_outputs(job: Job, model: Model, feedback: Feedback) -> dict[str, A
         model.save(path)
     spread = {} if model.spread is None else dict(zip(("spread_x", "spread_y"), model.spread.T))
     residuals = write_residuals(job, model, model.points, model.residuals, model.status, **spread)
-    if report := job.output_file("REPORT"):
-        from ..rbnc_plugin.report.model_page import write_report
-
-        write_report(model, report, subject=job.subject, inputs=job.inputs, feedback=feedback)
     return {
         "MODEL": path,
         "RESIDUALS": residuals,
-        "REPORT": report,
+        **deliver_report(job, model, source, feedback),
         "MEAN_ERROR": model.accuracy.mean_error,
         "RMSE": model.accuracy.rmse,
     }

@@ -11,6 +11,7 @@ from .support.control_points import control_point_parameters
 from .support.fit_settings import keep_drop_parameters, settings_parameters
 from .support.mask import mask_parameters
 from .support.parameters import error_numbers, model_output, report_output, residuals_output
+from .support.report import report_parameters, verdict_output
 from .warp_raster import image_input, image_output, warp_input, warp_parameters
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class GeoreferenceRaster(Algorithm):
             *warp_parameters(),
             *keep_drop_parameters(),
             *settings_parameters(),
+            *report_parameters(),
             image_output(),
             residuals_output(),
             model_output(optional=True),
@@ -55,7 +57,7 @@ class GeoreferenceRaster(Algorithm):
         ]
 
     def results(self) -> list[Any]:
-        return error_numbers()
+        return [*error_numbers(), verdict_output()]
 
     def execute(self, job: Job) -> dict[str, Any]:
         feedback, points = job.feedback, None
@@ -63,4 +65,4 @@ class GeoreferenceRaster(Algorithm):
             points, feedback = matched_points(job, feedback.part(0, 0.4)), feedback.part(0.4, 1)
         model = fit_model(job, "INPUT", feedback.part(0, 0.3), points)
         output = warp_input(job, model, feedback.part(0.3, 0.9))
-        return {"OUTPUT": output, **write_fit_outputs(job, model, feedback.part(0.9, 1))}
+        return {"OUTPUT": output, **write_fit_outputs(job, model, "INPUT", feedback.part(0.9, 1))}

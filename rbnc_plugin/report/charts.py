@@ -10,21 +10,25 @@ import numpy as np
 from ..assess.round_numbers import round_below
 from ..engine.accuracy import rounded
 from ..engine.arrays import Array, lengths
-from .canvas import BLUE, FONT, GREEN, GREY, data_address, label_axes, legend_above, new_axes
+from .canvas import BLUE, FONT, GREEN, GREY, RED, data_address, label_axes, legend_above, new_axes
+from .units import Unit
 
 if TYPE_CHECKING:
     from ..assess.compare import Score
+    from ..assess.tolerance import Judgement
 
 _LINES = {
     "geometric": ("Geometric fit alone", GREY, "--"),
-    "model": ("This model", BLUE, "-"),
+    "model": ("Control points, left out", BLUE, "-"),
     "check": ("Check points", GREEN, "-."),
 }
 
 
-def error_distribution(unit: str, residuals: Mapping[str, Array]) -> str | None:
+def error_distribution(
+    unit: Unit, residuals: Mapping[str, Array], judgement: Judgement | None
+) -> str | None:
     """The share of points within each error, for (n, 2) residuals named as in `_LINES`."""
-    errors = {name: np.sort(lengths(values)) for name, values in residuals.items()}
+    errors = {name: np.sort(lengths(values)) / unit.size for name, values in residuals.items()}
     errors = {name: values[np.isfinite(values)] for name, values in errors.items()}
     errors = {name: values for name, values in errors.items() if len(values) and values[-1] > 0}
     if not errors:
@@ -38,19 +42,22 @@ def error_distribution(unit: str, residuals: Mapping[str, Array]) -> str | None:
         label, colour, dashes = _LINES[name]
         shares = np.linspace(0, 100, len(values) + 1)
         axes.step([0, *values], shares, dashes, where="post", color=colour, label=label)
+    if judgement and (limit := judgement.tolerance / unit.size) < 3 * reach:
+        reach = max(reach, limit)
+        axes.axvline(limit, color=RED, linewidth=1, label="Tolerance")
     axes.axhline(95, color="black", linewidth=0.5, linestyle=":")
     axes.set(xlim=(0, 1.03 * reach), ylim=(0, 102), yticks=[0, 25, 50, 75, 95])
-    label_axes(axes, f"Radial error ({unit})", "Points within it (%)")
+    label_axes(axes, f"Error ({unit.name})", "Points within it (%)")
     legend_above(axes)
     return data_address(axes)
 
 
-def error_by_method(unit: str, names: Sequence[str], scores: Sequence[Score]) -> str | None:
+def error_by_method(unit: Unit, names: Sequence[str], scores: Sequence[Score]) -> str | None:
     """A bar for each score's mean error and a mark for its RMSE. The best comes first."""
     if not scores:
         return None
-    means = np.array([score.accuracy.mean_error for score in scores])
-    rmses = np.array([score.accuracy.rmse for score in scores])
+    means = np.array([score.accuracy.mean_error for score in scores]) / unit.size
+    rmses = np.array([score.accuracy.rmse for score in scores]) / unit.size
     reach = min(rmses.max(), 3 * np.median(rmses)) or 1  # a wild method must not hide the rest
     rows = np.arange(len(scores))
     axes = new_axes(0.24 * len(scores) + 0.1, left=2.9, right=0.6)
@@ -61,17 +68,18 @@ def error_by_method(unit: str, names: Sequence[str], scores: Sequence[Score]) ->
         axes.text(1.015, row, rounded(mean), transform=place, va="center", fontsize=FONT)
     axes.set(xlim=(0, 1.04 * reach), ylim=(len(scores) - 0.4, -0.6), yticks=rows, yticklabels=names)
     axes.yaxis.grid(False)
-    label_axes(axes, f"Cross-validated error ({unit})", "")
+    label_axes(axes, f"Cross-validated error ({unit.name})", "")
     legend_above(axes)
     return data_address(axes)
 
 
-def error_by_neurons(unit: str, scores: Sequence[Score]) -> str | None:
+def error_by_neurons(unit: Unit, scores: Sequence[Score]) -> str | None:
     """A line for each method that was tried with several neuron counts. The best comes first."""
     series: dict[str, list[tuple[int, float]]] = {}
     for score in scores:
         if score.neurons:
-            series.setdefault(score.label, []).append((score.neurons, score.accuracy.mean_error))
+            error = score.accuracy.mean_error / unit.size
+            series.setdefault(score.label, []).append((score.neurons, error))
     counts = sorted({count for line in series.values() for count, _ in line})
     if len(counts) < 2:
         return None
@@ -79,9 +87,8 @@ def error_by_neurons(unit: str, scores: Sequence[Score]) -> str | None:
     for (label, line), marker in zip(series.items(), "osD^v"):
         axes.plot(*zip(*sorted(line)), marker=marker, markersize=4, linewidth=1.2, label=label)
     if best := next((score for score in scores if not score.neurons), None):
-        axes.axhline(
-            best.accuracy.mean_error, color="black", linewidth=0.8, linestyle="--", label=best.label
-        )
+        error = best.accuracy.mean_error / unit.size
+        axes.axhline(error, color="black", linewidth=0.8, linestyle="--", label=best.label)
     axes.set_xticks(counts)
     low, high = axes.dataLim.intervaly
     if high > 4 * low > 0:
@@ -89,6 +96,6 @@ def error_by_neurons(unit: str, scores: Sequence[Score]) -> str | None:
         axes.minorticks_off()
         ticks = sorted({round_below(value) for value in np.geomspace(low, high, 9)})
         axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
-    label_axes(axes, "Hidden neurons", f"Mean error ({unit})")
+    label_axes(axes, "Hidden neurons", f"Mean error ({unit.name})")
     legend_above(axes, columns=3)
     return data_address(axes)

@@ -2,51 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from ..assess.check import Check
+from ..assess.tolerance import Judgement
 from ..engine.arrays import lengths
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..engine.feedback import Feedback
 from ..model.model import Model
-from ..runtime.output import PathLike
+from .backdrop import backdrop
 from .charts import error_distribution
-from .maps import MOST_ARROWS, arrow_map, key_length
-from .page import draw, write_page
+from .maps import arrow_map, key_length
+from .page import draw
 from .point_table import point_table
+from .units import Unit
 
 
-def write_check_report(
-    model: Model,
-    check: Check,
-    path: PathLike,
-    *,
-    subject: str = "",
-    inputs: Iterable[PathLike | None] = (),
-    feedback: Feedback = DEFAULT_FEEDBACK,
-) -> None:
-    """Write what `check_model` found as one self-contained HTML page."""
+def check_content(
+    model: Model, check: Check, judgement: Judgement | None, source: Any, feedback: Feedback
+) -> dict[str, Any]:
+    """What the page of `write_report` shows of the findings of `check_model`."""
     rows = check.counted
     points, status, residuals = check.points.take(rows), check.status[rows], check.residuals[rows]
-    curves = {"model": model.residuals[model.used], "check": residuals}
-    key, outside = key_length(model, residuals), lengths(residuals) > check.limits[rows]
-    named = [row for row in np.argsort(-lengths(residuals)) if outside[row]]
+    curves = {"model": model.residuals[model.used & ~model.ties], "check": residuals}
+    key, errors = key_length(model, residuals), lengths(residuals)
+    shown = Unit.suiting(check.mean_error, model.unit)
+    outside = errors > (judgement.tolerance if judgement else check.limits[rows])
+    named = [row for row in np.argsort(-errors) if outside[row]]
+
+    def main_map() -> str | None:
+        image = None if source is None else backdrop(model, source, feedback.part(0, 0.5))
+        return arrow_map(model, points, status, residuals, key, named, image, tall=True)
+
     plots = draw(
         feedback,
-        arrows=lambda: arrow_map(model, points, status, residuals, key, named),
+        arrows=main_map,
         distribution=lambda: (
-            error_distribution(model.unit, curves) if key and check.independent else None
+            error_distribution(shown, curves, judgement) if key and check.independent else None
         ),
     )
-    write_page(
-        "check.html",
-        path,
-        inputs,
-        subject=subject,
-        model=model,
-        check=check,
-        plots=plots,
-        most_arrows=MOST_ARROWS,
-        table=point_table(model, points, status, residuals, {"95 % limit": check.limits[rows]}),
-    )
+    extra = {"95 % limit": check.limits[rows]}
+    if not check.independent:
+        extra = {"Final offset": lengths(model.residuals_at(points.source, points.target))}
+    beyond = outside & (judgement is not None)
+    return {
+        "check": check,
+        "plots": plots,
+        "shown": shown,
+        "table": point_table(model, points, status, residuals, extra, shown, beyond),
+    }

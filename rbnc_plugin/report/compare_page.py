@@ -10,6 +10,7 @@ from ..model.points import ControlPoints
 from ..runtime.output import PathLike
 from .charts import error_by_method, error_by_neurons
 from .page import draw, write_page
+from .units import Unit
 
 if TYPE_CHECKING:
     from ..assess.compare import Score
@@ -23,15 +24,20 @@ def write_comparison_report(
     subject: str = "",
     inputs: Iterable[PathLike | None] = (),
     feedback: Feedback = DEFAULT_FEEDBACK,
+    **parties: str,
 ) -> None:
-    """Write the scores that `compare_methods` gave for `points` as one self-contained HTML page."""
+    """Write the scores that `compare_methods` gave for `points` as one self-contained HTML page.
+
+    `parties` are the project, the author and the client, as in `write_report`.
+    """
     unit = "m" if points.crs else "target units"
     ranked = sorted((s for s in scores if s.accuracy.known), key=lambda s: s.accuracy.mean_error)
     failed = [score for score in scores if not score.accuracy.known]
+    shown = Unit.suiting(ranked[0].accuracy.mean_error if ranked else 0, unit)
     plots = draw(
         feedback,
-        methods=lambda: error_by_method(unit, [*map(full_name, ranked)], ranked),
-        neurons=lambda: error_by_neurons(unit, ranked),
+        methods=lambda: error_by_method(shown, [*map(full_name, ranked)], ranked),
+        neurons=lambda: error_by_neurons(shown, ranked),
     )
     write_page(
         "compare.html",
@@ -45,6 +51,8 @@ def write_comparison_report(
         failed=failed,
         name=full_name,
         plots=plots,
+        shown=shown,
+        **parties,
     )
 
 

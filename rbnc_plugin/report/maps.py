@@ -15,6 +15,7 @@ from ..engine.uncertainty.radius import radius_95
 from ..model.area import cell_counts, usable
 from ..model.model import Model
 from ..model.points import ControlPoints
+from .backdrop import Backdrop
 from .canvas import (
     BLUE,
     FONT,
@@ -27,20 +28,24 @@ from .canvas import (
     literal,
     new_axes,
 )
-from .page import decimals, fixed
+from .units import Unit, with_unit
 
 MOST_ARROWS = 500  # of each status
 _MOST_LABELS = 12
 _NODES = 3000
 _TALLEST = 3.2  # inches: two maps fill a printed page
+_TALLEST_ALONE = 4.2  # inches, for the map that leads a report
+_INK = 0.7  # of an image's darkness
 _LONGEST = 0.6  # inches
 _ARROWS = {"scale": 1, "units": "inches", "width": 0.009, "headwidth": 4, "minlength": 0}
+_BOLD = {"width": 0.016, "edgecolor": "white", "linewidth": 0.25}  # on an image
 _HALO = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
-_LABELS = {"textcoords": "offset points", "va": "center", "size": FONT, "bbox": _HALO}
+_LABELS = {"textcoords": "offset points", "va": "center", "size": FONT, "bbox": _HALO, "zorder": 5}
 _STATUSES = {
     "used": ("Control point", BLUE, "o"),
     "check": ("Check point", GREEN, "s"),
-    "blunder": ("Blunder, set aside", RED, "D"),
+    "tie": ("Tie", "#9c4f96", "^"),
+    "blunder": ("Set aside", RED, "D"),
 }
 
 
@@ -51,39 +56,69 @@ def arrow_map(
     residuals: Array,
     key: float,
     named: Any = (),
+    image: Backdrop | None = None,
+    *,
+    tall: bool = False,
 ) -> str | None:
     """An arrow for each (n, 2) residual. One of length `key` is a quarter of an inch long.
 
-    The first few of the `named` points get their ids beside them.
+    The first few of the `named` points get their ids beside them, and all do if there are few.
+    Without a `key`, only the points are drawn, and only if there is an `image` to lie under them.
     """
-    shown, named = np.isin(status, list(_STATUSES)), np.array(named[:_MOST_LABELS], int)
-    if not key > 0 or not np.isfinite(residuals[shown]).any():
+    shown = np.isin(status, list(_STATUSES))
+    named = np.flatnonzero(shown) if shown.sum() <= _MOST_LABELS else named[:_MOST_LABELS]
+    has_arrows = key > 0 and np.isfinite(residuals[shown]).any()
+    if not (has_arrows or image):
         return None
     places, trusted = model.unwrapped(points.target).copy(), shown & (status != "blunder")
-    axes, inch = _map_axes(model, places[trusted])
+    area = np.vstack([places[trusted], np.reshape(image.bounds if image else (), (-1, 2))])
+    tallest = _TALLEST_ALONE if tall else _TALLEST
+    axes, inch = _map_axes(model, area, margin=0.04 if image else 0.09, tallest=tallest)
+    if image:
+        left, bottom, right, top = image.bounds
+        axes.imshow(
+            _paler(image.picture), extent=(left, right, bottom, top), aspect="auto", zorder=1
+        )
     # A blunder's target can be anywhere, so it is drawn where the model puts it.
     places[status == "blunder"] = model.forward(points.source[status == "blunder"])
-    inches = lengths(residuals) / key / 4
     with np.errstate(all="ignore"):
-        ground = (
-            residuals / lengths(residuals)[:, None] * np.minimum(inches, _LONGEST)[:, None] * inch
-        )
-    arrows = solve_pairs(_local_scale(model, places[trusted]), ground)
-    style = {"angles": "xy", "scale_units": "xy", **_ARROWS}
+        inches = np.minimum(lengths(residuals) / key / 4, _LONGEST)
+        ground = residuals * (inches * inch / lengths(residuals))[:, None]
+    arrows = solve_pairs(_local_scale(model, area), ground)
+    style = {
+        "angles": "xy",
+        "scale_units": "xy",
+        "zorder": 3,
+        **_ARROWS,
+        **(_BOLD if image else {}),
+    }
     for name, (label, colour, marker) in _STATUSES.items():
         rows = np.flatnonzero((status == name) & np.isfinite(places).all(axis=1))
         if len(rows):
             sample = rows[spread_out(places[rows], MOST_ARROWS)]
-            rows = np.union1d(sample, np.intersect1d(rows, named))
-            size = 3.5 if name == "blunder" or len(rows) < 40 else 1.6
-            axes.plot(*places[rows].T, marker, color=colour, markersize=size, label=label)
-            axes.quiver(*places[rows].T, *arrows[rows].T, color=colour, **style)
+            rows = np.union1d(sample, np.intersect1d(rows, named)).astype(int)
+            size = 4.5 if name == "blunder" or len(rows) < 20 else 3 if len(rows) < 100 else 2
+            rim = {"markeredgecolor": "white", "markeredgewidth": size / 8, "zorder": 4}
+            axes.plot(
+                *places[rows].T, marker, color=colour, markersize=size + 0.5, label=label, **rim
+            )
+            if has_arrows:
+                axes.quiver(*places[rows].T, *arrows[rows].T, color=colour, **style)
     for row in named:
         side, offset = ("right", -4) if arrows[row, 0] > 0 else ("left", 4)  # clear of the arrow
         axes.annotate(literal(points.ids[row][:16]), places[row], (offset, 0), ha=side, **_LABELS)
-    _arrow_key(axes, f"{fixed(key, decimals(key, 1))} {model.unit}")
-    legend_above(axes)
+    if has_arrows:
+        _arrow_key(axes, with_unit(key, model.unit))
+    if shown.any():
+        legend_above(axes)
     return data_address(axes)
+
+
+def _paler(picture: Array) -> Array:
+    """So that arrows show on a dark photo."""
+    paler = picture.copy()
+    paler[..., :3] = 255 - _INK * (255 - picture[..., :3])
+    return paler
 
 
 def key_length(model: Model, *residuals: Array) -> float:
@@ -93,7 +128,7 @@ def key_length(model: Model, *residuals: Array) -> float:
     return round_below(1.5 * size) if size > rounding_error(model) else 0.0
 
 
-def uncertainty_map(model: Model) -> str | None:
+def uncertainty_map(model: Model, unit: Unit) -> str | None:
     """The 95 % error radius over the source raster, or else around the control points."""
     from matplotlib import cm
     from matplotlib.colors import BoundaryNorm
@@ -103,10 +138,12 @@ def uncertainty_map(model: Model) -> str | None:
     bounds = left - margin, bottom - margin, right + margin, top + margin
     columns, rows = cell_counts(bounds, _NODES)
     nodes = grid_over(bounds, columns, rows)
-    places, radii = model.forward(nodes), radius_95(model.covariance(nodes))
+    places, radii = model.forward(nodes), radius_95(model.covariance(nodes)) / unit.size
     useful = usable(model, nodes) & (radii > 0)
     if not useful.any():
         return None
+    if model.frame.mask is not None:
+        radii[~model.frame.mask.contains(nodes)] = np.nan
     fitted = model.unwrapped(model.points.target[model.used])
     axes, _ = _map_axes(model, np.vstack([places[useful], fitted]), margin=0.02, right=1.1)
     levels = class_limits(radii[useful])
@@ -116,14 +153,15 @@ def uncertainty_map(model: Model) -> str | None:
     bands = axes.contourf(
         x, y, np.ma.masked_invalid(z), levels, cmap=colours, norm=norm, extend="max"
     )
+    label = "Control point or tie" if model.ties.any() else "Control point"
     dots = fitted[:: 1 + max(len(fitted) - 1, 0) // MOST_ARROWS]
-    axes.plot(*dots.T, "ko", markersize=3 if len(dots) < 40 else 1, label="Control point")
+    axes.plot(*dots.T, "ko", markersize=3 if len(dots) < 40 else 1, label=label)
     if len(folds := model.folds):
         axes.plot(*model.forward(folds).T, "x", color=BLUE, markersize=3, label="Fold")
     box = axes.get_position()
     strip = axes.figure.add_axes((box.x1 + 0.015, box.y0, 0.02, box.height))
     bar = axes.figure.colorbar(bands, cax=strip, ticks=levels, format="%g")
-    bar.set_label(f"95 % error radius ({model.unit})", size=FONT)
+    bar.set_label(f"95 % error radius ({unit.name})", size=FONT)
     strip.tick_params(labelsize=FONT)
     legend_above(axes)
     return data_address(axes)
@@ -135,7 +173,7 @@ def _local_scale(model: Model, places: Array) -> Array:
 
 
 def _map_axes(
-    model: Model, places: Array, margin: float = 0.09, right: float = 0.2
+    model: Model, places: Array, margin: float, right: float = 0.2, tallest: float = _TALLEST
 ) -> tuple[Any, float]:
     """Axes around `places` with true shapes, and the error units in one inch of them."""
     left = 0.85
@@ -143,7 +181,7 @@ def _map_axes(
     middle = (places.min(axis=0) + places.max(axis=0)) / 2
     span = np.ptp(places, axis=0) * metres
     span = span + 2 * margin * (span.max() or 100 * model.ground_scale)
-    inch = max(span[0] / width, span[1] / _TALLEST)
+    inch = max(span[0] / width, span[1] / tallest)
     height = max(span[1] / inch, 2)
     axes = new_axes(height, left=left, right=right)
     half = np.array([width, height]) * inch / metres / 2

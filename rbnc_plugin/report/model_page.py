@@ -4,20 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
-from ..assess.check import marked_check
+from ..assess.check import Check, marked_check
+from ..assess.tolerance import Judgement, judge
 from ..engine.arrays import Array, lengths
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.methods.structure import level
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
-from ..runtime.output import PathLike
+from ..runtime.output import PathLike, check_output
+from ..runtime.raster_file import open_raster, raster_files
+from .backdrop import backdrop
 from .charts import error_distribution
+from .check_page import check_content
 from .maps import MOST_ARROWS, arrow_map, key_length, uncertainty_map
 from .page import draw, write_page
 from .point_table import point_table
+from .units import Unit
 
 _SUSPECT = 3  # times the RMSE: one normal error in 8,000 is larger
 
@@ -28,59 +34,136 @@ def write_report(
     path: PathLike,
     *,
     subject: str = "",
+    source: Any = None,
+    project: str = "",
+    author: str = "",
+    client: str = "",
+    tolerance: float | None = None,
+    criterion: str = "every",
+    check: Check | None = None,
     inputs: Iterable[PathLike | None] = (),
     feedback: Feedback = DEFAULT_FEEDBACK,
-) -> None:
-    """Write one self-contained HTML page, headed by `subject`. It replaces none of `inputs`."""
-    points, status, check = model.points, model.status, marked_check(model)
-    before, after = model.geometric_residuals, model.residuals
-    corrected = model.corrected
-    curves = {"geometric": before[model.used]} if corrected else {}
-    curves["model"] = after[model.used]
-    key, wide_key = key_length(model, curves["model"]), key_length(model, *curves.values())
-    if not 0 < 2.5 * key < wide_key:  # one key serves both maps, unless it would hide the residuals
-        key = wide_key or key_length(model, after[status == "check"])
-    if check:
-        curves["check"] = check.residuals[check.counted]
-    errors = lengths(after)
-    blunders, suspects = _doubtful(model, errors)
-    plots = draw(
-        feedback,
-        before=lambda: arrow_map(model, points, status, before, wide_key) if corrected else None,
-        after=lambda: arrow_map(model, points, status, after, key, [*blunders, *suspects]),
-        uncertainty=lambda: uncertainty_map(model) if key or not model.accuracy.known else None,
-        distribution=lambda: error_distribution(model.unit, curves) if key else None,
-    )
-    extra = {"Before": lengths(before)} if corrected else {}
-    if model.spread is not None:
-        extra["Spread"] = lengths(model.spread)
+) -> str | None:
+    """Write one self-contained HTML page. Given a tolerance, return "pass", "fail" or "untested".
+
+    model: The model to report on.
+    path: The file to write.
+    subject: Follows the title, such as a sheet's name.
+    source: The image that the points were picked on, as a path or a QGIS layer. It is shown
+        georeferenced under the arrows.
+    project: The job's name. This and the next two head the page.
+    author: Who made the fit. The page then has a line to sign on.
+    client: Whom it was made for, who gets such a line too.
+    tolerance: The largest error to accept, in ground metres, or target units without a CRS. It is
+        judged at check points if there are any, and else at control points left out in turn.
+    criterion: What must lie within it: "every" point, "95%" of them, or the "rmse".
+    check: A result of `check_model`. The page then reports on that test, and not on the fit.
+    inputs: Files that the page must not replace.
+    feedback: Takes the progress and the log, and can cancel.
+    """
+    judgement = None if tolerance is None else judge(model, tolerance, criterion, check)
+    inputs = [*inputs, *([] if source is None else raster_files(open_raster(source)))]
+    check_output(path, inputs)
+    if check is None:
+        template, content = "model.html", _content(model, judgement, source, feedback)
+    else:
+        template, content = "check.html", check_content(model, check, judgement, source, feedback)
     write_page(
-        "model.html",
+        template,
         path,
         inputs,
         subject=subject,
+        project=project,
+        author=author,
+        client=client,
         model=model,
-        check=check,
-        plots=plots,
-        corrected=corrected,
-        settings=asdict(model.settings),
-        counts={"used": 0, **dict(zip(*np.unique(status, return_counts=True)))},
-        suspects=[(points.label(row), errors[row]) for row in suspects],
-        suspect_factor=_SUSPECT,
-        zoom=wide_key / key if key else 1,
-        level=level(int(model.used.sum())),
-        in_plane=not model.fitted_in_target_crs,
+        judgement=judgement,
         most_arrows=MOST_ARROWS,
-        table=point_table(model, points, status, after, extra),
+        **_control(model),
+        **content,
     )
+    return judgement.verdict if judgement else None
 
 
-def _doubtful(model: Model, errors: Array) -> tuple[Array, Array]:
-    """The indices of blunders, and of other points with large errors, the worst first."""
-    order = np.argsort(-errors)
+def _control(model: Model) -> dict[str, Any]:
+    """How many points had each status, and the largest final offsets."""
+    status, offsets = _status(model), np.nan_to_num(lengths(model.offsets))
+    counts = dict.fromkeys(("used", "tie", "check", "blunder", "disabled"), 0)
+    counts.update(zip(*np.unique(status, return_counts=True)))
+    return {
+        "counts": counts,
+        "exact_offset": offsets[model.exact].max(initial=0),
+        "blunder_offset": offsets[status == "blunder"].max(initial=0),
+    }
+
+
+def _status(model: Model) -> Array:
+    return np.where(model.ties & model.used, "tie", model.status)
+
+
+def _content(
+    model: Model, judgement: Judgement | None, source: Any, feedback: Feedback
+) -> dict[str, Any]:
+    points, status, check = model.points, _status(model), marked_check(model)
+    before, after, control = model.geometric_residuals, model.residuals, status == "used"
+    corrected = model.corrected
+    compared = corrected and model.geometric_accuracy.known
+    curves = {"geometric": before[control]} if compared else {}
+    curves["model"] = after[control]
+    wide_key = key_length(model, *curves.values())
+    key = key_length(model, *(after[status == each] for each in ("used", "check", "tie")))
+    if check:
+        curves["check"] = check.residuals[check.counted]
+    errors = lengths(after)
+    typical = model.accuracy.mean_error if model.accuracy.known else model.image_error
+    shown = Unit.suiting(typical, model.unit)
+    beyond = np.zeros(len(points), bool)
+    if judgement and judgement.verdict != "untested":
+        judged = points.check if judgement.at_check_points else ~points.check & ~model.ties
+        beyond = points.enabled & judged & (errors > judgement.tolerance)
+    named, suspects = _doubtful(model, errors, beyond)
+
+    def main_map() -> str | None:
+        image = None if source is None else backdrop(model, source, feedback.part(0, 0.25))
+        return arrow_map(model, points, status, after, key, named, image, tall=True)
+
+    plots = draw(
+        feedback,
+        after=main_map,
+        before=lambda: arrow_map(model, points, status, before, wide_key) if compared else None,
+        uncertainty=lambda: (
+            uncertainty_map(model, shown) if key or not model.accuracy.known else None
+        ),
+        distribution=lambda: error_distribution(shown, curves, judgement) if key else None,
+    )
+    extra = {"Final offset": lengths(model.offsets)}
+    if compared:
+        extra["Before"] = np.where(model.ties, np.nan, lengths(before))
+    if model.spread is not None:
+        extra["Spread"] = lengths(model.spread)
+    return {
+        "check": check,
+        "plots": plots,
+        "arrows": key > 0,
+        "shown": shown,
+        "corrected": corrected,
+        "compared": compared,
+        "settings": asdict(model.settings),
+        "suspects": [(points.label(row), errors[row]) for row in suspects],
+        "suspect_factor": _SUSPECT,
+        "seam": errors[status == "tie"].mean() if (status == "tie").any() else np.nan,
+        "level": level(int(model.used.sum())),
+        "in_plane": not model.fitted_in_target_crs,
+        "table": point_table(model, points, status, after, extra, shown, beyond),
+    }
+
+
+def _doubtful(model: Model, errors: Array, beyond: Array) -> tuple[Array, Array]:
+    """The indices of the points to name on the map, and of those with large errors of which the
+    fit has not warned. The worst come first."""
     limit = max(_SUSPECT * model.accuracy.rmse, model.tolerance * model.ground_scale)
-    blunder, large = (
-        np.isin(order, model.outliers),
-        (model.points.enabled & (errors > limit))[order],
-    )
-    return order[blunder], order[large & ~blunder]
+    warned = np.isin(np.arange(len(errors)), model.to_recheck)
+    large = model.points.enabled & (errors > limit) & ~warned & model.accuracy.known
+    order = np.argsort(-errors)
+    first = order[beyond[order]]
+    return np.append(first, order[((warned | large) & ~beyond)[order]]), order[large[order]]

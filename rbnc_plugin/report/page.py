@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from osgeo import gdal, osr
 
+from ..assess.check import ENOUGH_POINTS
 from ..coordinates.crs import crs_name
 from ..engine.accuracy import rounded
 from ..engine.errors import RbncError
@@ -21,15 +22,24 @@ from ..engine.feedback import Feedback
 from ..engine.settings import FITTED_GEOMETRIES, METHODS
 from ..runtime.optional import require
 from ..runtime.output import PathLike, staged
+from .units import with_unit
 
 _ROOT = Path(__file__).parents[2]
 
 
 def write_page(
-    template: str, path: PathLike, inputs: Iterable[PathLike | None], **content: Any
+    template: str,
+    path: PathLike,
+    inputs: Iterable[PathLike | None],
+    *,
+    project: str = "",
+    author: str = "",
+    client: str = "",
+    **content: Any,
 ) -> None:
     require("jinja2", "The report")
     page = _environment().get_template(template)
+    content.update(project=project, author=author, client=client)
     text = page.render(today=date.today().isoformat(), versions=_versions(), **content)
     with staged(path, inputs) as temporary:
         temporary.write_text(text, encoding="utf-8", errors="replace")
@@ -73,13 +83,14 @@ def _environment() -> Any:
     )
     environment.filters.update(
         rounded=rounded,
+        with_unit=with_unit,
         fixed=fixed,
         decimals=decimals,
         crs_name=crs_name,
         whole="{:,}".format,
         percent=lambda share: f"{100 * share:.0f}\N{NO-BREAK SPACE}%",
     )
-    environment.globals.update(methods=METHODS, geometries=FITTED_GEOMETRIES)
+    environment.globals.update(methods=METHODS, geometries=FITTED_GEOMETRIES, enough=ENOUGH_POINTS)
     environment.tests["known"] = math.isfinite
     return environment
 

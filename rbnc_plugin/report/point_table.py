@@ -12,6 +12,7 @@ from ..model.model import Model
 from ..model.points import ControlPoints
 from .maps import axis_names
 from .page import decimals, fixed
+from .units import Unit
 
 MOST_ROWS = 2000
 
@@ -19,37 +20,50 @@ MOST_ROWS = 2000
 @dataclass(frozen=True)
 class PointTable:
     titles: list[str]
-    rows: list[tuple[str, str, list[Any]]]  # id, status and figures
+    rows: list[tuple[str, str, bool, list[Any]]]  # id, status, beyond the tolerance, and figures
     total: int  # more than there are rows, if only the worst points are listed
 
 
 def point_table(
-    model: Model, points: ControlPoints, status: Array, residuals: Array, extra: dict[str, Array]
+    model: Model,
+    points: ControlPoints,
+    status: Array,
+    residuals: Array,
+    extra: dict[str, Array],
+    shown: Unit,
+    beyond: Array,
 ) -> PointTable:
-    """Coordinates, residuals and `extra` lengths, all with the decimals that the errors deserve."""
+    """Coordinates, residuals and `extra` lengths, all with the decimals that the errors deserve.
+
+    `beyond` marks the points that miss a tolerance.
+    """
     errors = lengths(residuals)
     rows = np.arange(len(points))
     if len(points) > MOST_ROWS:
         rows = np.sort(np.lexsort((-errors, status == "disabled"))[:MOST_ROWS])
     known = errors[np.isfinite(errors) & (status != "disabled")]
+    known = known if len(known) else np.nan_to_num([model.image_error])
     finest = model.tolerance * model.ground_scale
-    typical = max(np.median(known), finest) if len(known) else finest
+    typical = max(np.median(known), finest)
     unit = np.nanmax(np.abs(model.ground_jacobian(model.forward(model.anchors))))
     source, target = (decimals(typical / each, 3) for each in (model.ground_scale, unit))
-    error = decimals(typical)
+    error = decimals(typical / shown.size, 3 if typical < shown.size else 2)
     east, north = axis_names(model.crs)
     columns = {
         "Source x": (points.source[:, 0], source),
         "Source y": (points.source[:, 1], source),
         east: (points.target[:, 0], target),
         north: (points.target[:, 1], target),
-        "Δx": (residuals[:, 0], error),
-        "Δy": (residuals[:, 1], error),
-        "Error": (errors, error),
-        **{title: (values, error) for title, values in extra.items()},
+        "Δx": (residuals[:, 0] / shown.size, error),
+        "Δy": (residuals[:, 1] / shown.size, error),
+        "Error": (errors / shown.size, error),
+        **{title: (values / shown.size, error) for title, values in extra.items()},
     }
+    columns = {title: each for title, each in columns.items() if not np.isnan(each[0]).all()}
     cells = [
         [fixed(v, places, "") for v in values[rows].tolist()] for values, places in columns.values()
     ]
-    body = [(points.ids[row], str(status[row]), line) for row, *line in zip(rows, *cells)]
+    body = [
+        (points.ids[row], str(status[row]), beyond[row], line) for row, *line in zip(rows, *cells)
+    ]
     return PointTable(list(columns), body, len(points))
