@@ -1,5 +1,7 @@
 """Scans of made-up map sheets whose neatline is known."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
