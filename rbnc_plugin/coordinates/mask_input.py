@@ -72,7 +72,7 @@ def as_shown(mask: Mask, frame: SourceFrame) -> Mask:
 
 def polygons_in(geojson: Any) -> list[Any]:
     """The polygons, as lists of rings, in a GeoJSON geometry, feature or collection."""
-    kind = geojson["type"] if geojson else None
+    kind = str(geojson["type"]) if geojson else None
     if kind in ("FeatureCollection", "GeometryCollection"):
         members = geojson["features" if kind == "FeatureCollection" else "geometries"]
         return [polygon for member in members for polygon in polygons_in(member)]

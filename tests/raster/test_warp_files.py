@@ -13,7 +13,7 @@ from rasters import Result, fitted, turned, warped, write
 from rbnc import RbncError
 from rbnc.rbnc_plugin.coordinates.crs import to_wkt
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
-from rbnc.rbnc_plugin.coordinates.raster_source import open_raster
+from rbnc.rbnc_plugin.runtime.raster_file import open_raster
 
 PHOTO = np.random.default_rng(0).integers(0, 256, (3, 150, 200), dtype=np.uint8)
 
