@@ -15,7 +15,6 @@ from .hypotheses import Weighed, log_sum, weigh_hypotheses
 from .linearised import Linearised, linearise, starts
 from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, Kind
 
-SHARP = 2.0
 FEW = 20  # points. More than these speak for themselves, and are fitted by validation.
 
 
@@ -49,7 +48,7 @@ class Explanation:
             if share > 1e-4:
                 slopes = jacobians(geometry, self.probes, radius, true) * radius
                 gaps = np.fmin(lengths(solve_pairs(slopes, placed - true)), 3)
-                losses += share * np.log(gaps**2 + (SHARP * one.level) ** 2).mean(axis=1)
+                losses += share * np.log(gaps**2 + (2 * one.level) ** 2).mean(axis=1)
         return self.kinds[int(np.argmin(np.where(self.shares > 1e-3, losses, np.inf)))]
 
     @property

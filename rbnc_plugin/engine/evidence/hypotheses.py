@@ -20,8 +20,6 @@ from .distortion import directions, fields, texture_table
 from .linearised import Linearised
 from .priors import GIVEN_SPREAD, LEVEL_SPREAD, LEVELS, Kind, level_chances, mistake_density
 
-MUTE = 1
-
 
 @dataclass(frozen=True, eq=False)
 class Weighed:
@@ -88,7 +86,7 @@ def weigh_hypotheses(kind: Kind, problem: Linearised, sample: Sample) -> Weighed
     sound, mistakes = np.exp(logs - evidence), np.exp(mistaken - evidence)
     doubts = mistakes.sum(axis=(0, 1, 2))
     # An unlikely mistake may be a huge one, and would drag the mean. Squared odds mute it.
-    sound, mistakes = sound * sound.sum() ** MUTE, mistakes * doubts**MUTE
+    sound, mistakes = sound * sound.sum(), mistakes * doubts
     total = sound.sum() + mistakes.sum()
     weights, mistakes = (sound + mistakes.sum(axis=-1)) / total, mistakes / total
 

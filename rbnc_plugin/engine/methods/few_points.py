@@ -12,6 +12,7 @@ from ..evidence.explanation import Explanation, explain, explain_under
 from ..evidence.priors import KINDS, PHOTO, SCAN
 from ..geometric import Affine, Geometry, Projective, Similarity
 from ..geometric.choice import UNTESTABLE, Choice, GeometricFit, fitted, refuse_a_line
+from ..geometric.similarity import on_a_line
 from ..geometric.validation import Validated
 from ..sample import Sample
 from ..scaling import Scaling
@@ -27,7 +28,10 @@ class WeighedFit(GeometricFit):
 
 
 def weigh_geometry_and_correction(sample: Sample) -> WeighedFit:
-    refuse_a_line(sample)
+    # Two points would do, so a third that is clicked near their line must not end the fit.
+    in_line = len(sample) == 3 and all(on_a_line(xy, 0.05) for xy in (sample.source, sample.target))
+    if not in_line or on_a_line(sample.source, 1e-6):
+        refuse_a_line(sample)
     learned = _through_corners(sample) or _weighed(explain(sample))
     return WeighedFit(learned.plain, learned.plain, learned.plain, learned)
 

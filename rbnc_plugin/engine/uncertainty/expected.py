@@ -13,11 +13,16 @@ from ..evidence.explanation import Explanation
 from ..evidence.hypotheses import covariance_of
 from ..evidence.priors import LEVELS
 from ..geometric import Geometry
+from ..geometric.choice import UNTESTABLE
 from ..networks.radial import Kernel
 from ..scaling import Scaling
 
-POWER = 1.0
-WIDEN = 1.3
+# The variances' plain mean would follow the wildest hypotheses, and the deviations' mean would miss
+# them. With this power between the two, and widened so, ellipses held their share on real maps.
+POWER = 0.75
+WIDEN = 1.65
+BEND_REACH = 2.5  # in the image's radii. Beyond it a bend's error grows only in proportion.
+UNSEEN_LEVEL = 0.002  # between points that agree by construction, such as four typed corners
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +30,8 @@ class ExpectedError:
     """The error of predicting a random field from its values at `centres`.
 
     In the source, and in the units of `scaling`, the field is the geometric model's change with its
-    coefficients, plus on each axis Σ variances · (each kernel, p · q, (p · q)²).
+    coefficients, plus on each axis Σ variances · (each kernel, and the bend (p̃ · q̃)²), where
+    p̃ = p / ⁴√(1 + |p|² / reach²).
     """
 
     geometry: Geometry
@@ -34,6 +40,7 @@ class ExpectedError:
     root: Array  # (p, p): times its transpose, the coefficients' covariance beforehand
     kernels: tuple[Kernel, ...]
     variances: Array
+    reach: float
     noises: Array  # (n, 2, 2): at the centres
     noise: Array  # (2, 2): of a fresh point
 
@@ -49,7 +56,7 @@ class ExpectedError:
         """(n, 2, 2), in source units."""
         unit = self.scaling.apply(source)
         explained, unknown = self._parts(source)
-        squares = (unit**2).sum(axis=1)
+        squares = (self._eased(unit) ** 2).sum(axis=1)
         own = self._field(np.zeros(len(unit)), squares)[:, None, None] * np.eye(2)
         total = own - explained @ explained.swapaxes(1, 2) + unknown @ unknown.swapaxes(1, 2)
         return (total + noise * self.noise) * self.scaling.scale[0] ** 2
@@ -67,11 +74,14 @@ class ExpectedError:
         return total.reshape(count, 2, count, 2)
 
     def _field(self, squares: Array, products: Array) -> Array:
-        parts = [*(kernel(squares) for kernel in self.kernels), products, products**2]
+        parts = [*(kernel(squares) for kernel in self.kernels), products**2]
         return np.tensordot(self.variances, parts, 1)
 
     def _between(self, first: Array, second: Array) -> Array:
-        return self._field(squared_distances(first, second), first @ second.T)
+        return self._field(squared_distances(first, second), self._eased(first) @ self._eased(second).T)
+
+    def _eased(self, unit: Array) -> Array:
+        return unit / (1 + (unit**2).sum(axis=1, keepdims=True) / self.reach**2) ** 0.25
 
     def _slopes(self, source: Array) -> Array:
         return jacobians(self.geometry, source, self.scaling.scale[0])
@@ -103,15 +113,16 @@ class ExpectedError:
 def expected_error(explanation: Explanation) -> ExpectedError:
     """One field that stands for all the hypotheses, with the mean of their variances."""
     sample, best = explanation.sample, explanation.best
-    _, noises, factors = texture_table()
+    chances, noises, factors = texture_table()
     shares = np.column_stack([factors, noises])
-    totals = np.zeros(6)  # rough, smooth, bend, noise, shear, perspective
-    for share, one in zip(explanation.shares, explanation.kinds):
-        totals[:4] += share * (one.weights.sum(axis=1) @ LEVELS ** (2 * POWER)) @ shares**POWER
-        if one is not best and one.kind.departures:
-            sizes = np.array([(d.stretch, d.perspective) for d in one.kind.departures])
-            totals[4:] += share * OTHER * one.weights.sum(axis=(0, 2)) @ sizes ** (2 * POWER)
-    rough, smooth, bend, noise, shear, perspective = totals ** (1 / POWER) * WIDEN**2
+    totals = sum(
+        share * one.weights.sum(axis=1) @ LEVELS ** (2 * POWER) @ shares**POWER
+        for share, one in zip(explanation.shares, explanation.kinds)
+    )
+    variances = np.array(totals) ** (1 / POWER) * WIDEN**2  # of each field, then of the noise
+    constructed = sample.scene.corner_tolerance is not None or best.level < 10 * LEVELS[0]
+    if constructed and len(sample) <= UNTESTABLE and not sample.weighted:
+        variances += UNSEEN_LEVEL**2 * chances @ shares
     deviations = best.weights.sum(axis=(0, 2)) @ best.problem.deviations ** (2 * POWER)
     shapes = best.problem.noise(sample)[0]
     return ExpectedError(
@@ -120,10 +131,8 @@ def expected_error(explanation: Explanation) -> ExpectedError:
         sample.image_scaling.apply(sample.source),
         best.problem.basis * deviations ** (0.5 / POWER) * WIDEN,
         KERNELS,
-        np.array([rough, smooth, shear, bend + perspective / 2]),
-        noise * shapes,
-        noise * shapes[np.argsort(np.trace(shapes, axis1=1, axis2=2))[len(shapes) // 2]],
+        variances[:-1],
+        BEND_REACH,
+        variances[-1] * shapes,
+        variances[-1] * shapes[np.argsort(np.trace(shapes, axis1=1, axis2=2))[len(shapes) // 2]],
     )
-
-
-OTHER = 0.1

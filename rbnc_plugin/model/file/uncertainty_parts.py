@@ -53,6 +53,7 @@ UNCERTAINTY = OneOf(
         root=Table(ANY, ANY),
         kernels=Several(KERNEL),
         variances=Table(ANY),
+        reach=NUMBER,
         noises=Table(ANY, 2, 2),
         noise=MATRIX,
     ),
