@@ -67,6 +67,8 @@ def fit_model(job: Job, source: str, feedback: Feedback, points: Any = None) -> 
 
 
 def write_fit_outputs(job: Job, model: Model, source: str, feedback: Feedback) -> dict[str, Any]:
+    import numpy as np
+
     from ..rbnc_plugin.assess.check import log_check_points
     from .support.residuals import write_residuals
 
@@ -74,7 +76,10 @@ def write_fit_outputs(job: Job, model: Model, source: str, feedback: Feedback) -
     if path := job.output_file("MODEL"):
         model.save(path)
     spread = {} if model.spread is None else dict(zip(("spread_x", "spread_y"), model.spread.T))
-    residuals = write_residuals(job, model, model.points, model.residuals, model.status, **spread)
+    recheck = np.isin(np.arange(len(model.points)), model.to_recheck)
+    residuals = write_residuals(
+        job, model, model.points, model.residuals, model.status, recheck=recheck, **spread
+    )
     return {
         "MODEL": path,
         "RESIDUALS": residuals,

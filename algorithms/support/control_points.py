@@ -55,6 +55,7 @@ def control_point_parameters(*, source: bool = True) -> list[Any]:
         ),
         hinted(layer, tr("Points with the fields source_x and source_y, or link lines.")),
         gcp_crs_parameter(),
+        map_crs_parameter(),
         *([source_parameter()] if source else []),
         dem_parameter(),
         *layer_parameters("GCPS"),
@@ -79,6 +80,13 @@ def gcp_file_parameter(name: str, *, optional: bool = False) -> Any:
 def gcp_crs_parameter() -> Any:
     label = tr("CRS of the control points, if they name none")
     return QgsProcessingParameterCrs("GCP_CRS", label, optional=True)
+
+
+def map_crs_parameter() -> Any:
+    return hinted(
+        QgsProcessingParameterCrs("MAP_CRS", tr("The map's own projection"), optional=True),
+        tr("If the map names it, a few points place the whole sheet. The output's CRS stays."),
+    )
 
 
 def source_parameter() -> Any:
@@ -148,14 +156,14 @@ def read_control_points(
     if path and has_layer:
         raise RbncError(tr("Choose either a control point layer or a file, not both."))
     if has_layer:
-        return _with_sigmas(job, read_gcp_layer(job, "GCPS", picked_on))
+        return _completed(job, read_gcp_layer(job, "GCPS", picked_on))
     if not path:
         if optional:
             return None
         if not isinstance(picked_on, str):
             raise RbncError(tr("There are no control points. Choose a layer or a file of them."))
         path = picked_on
-    return _with_sigmas(job, read_gcp_file(job, path, picked_on))
+    return _completed(job, read_gcp_file(job, path, picked_on))
 
 
 def read_source(job: Job, name: str = "SOURCE") -> str | SourceFrame | None:
@@ -187,11 +195,12 @@ def read_gcp_file(job: Job, path: str, source: str | SourceFrame | None) -> Cont
     )
 
 
-def _with_sigmas(job: Job, points: ControlPoints) -> ControlPoints:
+def _completed(job: Job, points: ControlPoints) -> ControlPoints:
+    """With the deviations and the map's projection that the parameters give."""
     from ...rbnc_plugin.model.points import covariances
 
     for field, name in ("target_covariance", "TARGET_SIGMA"), ("source_covariance", "SOURCE_SIGMA"):
         if getattr(points, field) is None and (sigma := job.number(name)):
             change: dict[str, Any] = {field: covariances(sigma, points.ids)}
             points = replace(points, **change)
-    return points
+    return replace(points, map_crs=job.crs("MAP_CRS") or points.map_crs)

@@ -11,7 +11,11 @@ from qgis.core import (
     QgsExpressionContextUtils,
     QgsGeometryGeneratorSymbolLayer,
     QgsMarkerSymbol,
+    QgsPalLayerSettings,
     QgsRendererCategory,
+    QgsRuleBasedLabeling,
+    QgsTextFormat,
+    QgsVectorLayerUtils,
 )
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor
@@ -29,8 +33,10 @@ _STATUSES = {  # legend, colour, marker
     "used": (tr("Control point"), "#0072b2", "circle"),
     "check": (tr("Check point"), "#009e73", "square"),
     "blunder": (tr("Blunder, set aside"), "#d7301f", "diamond"),
+    "recheck": (tr("Control point to re-check"), "#e69f00", "diamond"),
     "disabled": (tr("Disabled"), "#8c8c8c", "triangle"),
 }
+_TO_RECHECK = "recheck", "blunder"
 _TYPICAL_ARROW, _LONGEST_ARROW = 0.035, 0.2  # shares of the points' spread
 
 
@@ -72,20 +78,39 @@ def _exaggeration(errors: Array, spread: float) -> float:
 def _style(layer: Any, factor: float, spread: float) -> None:
     QgsExpressionContextUtils.setLayerVariable(layer, "arrow_scale", factor)
     categories = []
+    kind = "status"
     present_here = layer.uniqueValues(layer.fields().lookupField("status"))
+    if any(layer.uniqueValues(layer.fields().lookupField("recheck"))):
+        kind = """if("recheck" AND "status" != 'blunder', 'recheck', "status")"""
+        present_here = set(QgsVectorLayerUtils.getValues(layer, kind)[0])
+        _label(layer)
     for status, (label, colour, _shape) in _STATUSES.items():
         if status not in present_here:
             continue
         scale = "@arrow_scale"
-        if status in ("used", "check"):
+        if status in ("used", "check", "recheck"):
             label = tr("{}, error × {:,.0f}").format(label, factor)
         else:  # these can be off by any distance
             scale = f"min({scale}, {_LONGEST_ARROW * spread!r} / sqrt(dx^2 + dy^2))"
         symbol = _marker(status)
         symbol.insertSymbolLayer(0, _arrow(scale, colour))
         categories.append(QgsRendererCategory(status, symbol, label))
-    layer.setRenderer(QgsCategorizedSymbolRenderer("status", categories))
+    layer.setRenderer(QgsCategorizedSymbolRenderer(kind, categories))
     layer.setDisplayExpression('"id"')
+
+
+def _label(layer: Any) -> None:
+    """Name the points to re-check on the map."""
+    text = QgsTextFormat()
+    text.setColor(QColor(_STATUSES["blunder"][1]))
+    text.buffer().setEnabled(True)
+    settings = QgsPalLayerSettings()
+    settings.fieldName, settings.dist = "id", 2.5
+    settings.setFormat(text)
+    rules = QgsRuleBasedLabeling.Rule(None)
+    rules.appendChild(QgsRuleBasedLabeling.Rule(settings, filterExp='"recheck"'))
+    layer.setLabeling(QgsRuleBasedLabeling(rules))
+    layer.setLabelsEnabled(True)
 
 
 def style_control_points(layer: Any) -> None:
@@ -101,8 +126,9 @@ def style_control_points(layer: Any) -> None:
 
 def _marker(status: str) -> Any:
     _label, colour, shape = _STATUSES[status]
+    size = "4" if status in _TO_RECHECK else "2.2"
     return QgsMarkerSymbol.createSimple(
-        {"name": shape, "color": colour, "outline_color": "white", "size": "2.2"}
+        {"name": shape, "color": colour, "outline_color": "white", "size": size}
     )
 
 
