@@ -19,6 +19,7 @@ bench:
 	EXTRAS="opencv-python-headless $(OPTIONAL)" $(PYTHON) -m benchmarks $(ARGS)
 
 accuracy:
+	$(PYTHON) -m benchmarks.first_clicks
 	$(PYTHON) -m benchmarks.accuracy
 
 reproduce:

@@ -1,6 +1,7 @@
 """`python -m benchmarks.accuracy`: the default fit beside the QGIS Georeferencer's methods.
 
 Each CSV in $RBNC_DATA/sets has the columns source_x, source_y, target_x and target_y.
+Arguments, such as "6 points", pick scenarios.
 """
 
 from __future__ import annotations
@@ -12,13 +13,15 @@ from pathlib import Path
 
 import numpy as np
 import rbnc
+from osgeo import gdal
 from qgis.analysis import QgsGcpTransformerInterface as Georeferencer
 from qgis.core import QgsPointXY
 from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
 from rbnc.rbnc_plugin.engine.arrays import Array, lengths, solve_pairs
+from rbnc.rbnc_plugin.engine.neighbours import spread_out
 
-_METHODS = ("ThinPlateSpline", "Helmert", "Projective", *(f"PolynomialOrder{n}" for n in (1, 2, 3)))
-_SCENARIOS = ("ordinary", "sparse", "blunders", "margin")
+METHODS = ("ThinPlateSpline", "Helmert", "Projective", *(f"PolynomialOrder{n}" for n in (1, 2, 3)))
+_SCENARIOS = ("6 points", "9 points", "14 points", "ordinary", "sparse", "blunders", "margin")
 _COLUMNS = "Scenario", "Sets", "To the best", "Worst set", "To the spline", "Stated", "Inside"
 _MOST = 200  # points in a fit
 
@@ -26,7 +29,13 @@ _MOST = 200  # points in a fit
 def _trials(table: Array, scenario: str, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
     """The rows to fit, and those to judge on."""
     table = rng.permutation(table)
-    if scenario == "margin":
+    if scenario.endswith("points"):
+        count = int(scenario.split()[0])
+        for _ in range(5):
+            table = rng.permutation(table)
+            picked = spread_out(table[: 2 * count, :2], count)
+            yield table[picked], np.delete(table, picked, axis=0)[:150]
+    elif scenario == "margin":
         some = table[: _MOST * 5 // 4]
         unit = (some[:, :2] - some[:, :2].mean(axis=0)) / some[:, :2].std(axis=0)
         yield tuple(np.split(some[lengths(unit).argsort()], [len(some) * 4 // 5]))
@@ -38,21 +47,26 @@ def _trials(table: Array, scenario: str, rng: np.random.Generator) -> Iterator[t
             yield tuple(np.split(np.roll(table, start, axis=0), [min(len(table) * 4 // 5, _MOST)]))
 
 
+def peer_misses(seen: Array, unseen: Array) -> Array:
+    """(methods, unseen) errors, on centred and unmirrored coordinates, which suit them best."""
+    seen, unseen = (rows - seen.mean(axis=0) for rows in (seen, unseen))
+    if np.linalg.det(seen[:, :2].T @ seen[:, 2:]) < 0:
+        seen[:, 1], unseen[:, 1] = -seen[:, 1], -unseen[:, 1]
+    sides = [[QgsPointXY(x, y) for x, y in side] for side in np.hsplit(seen, 2)]
+    errors = np.full((len(METHODS), len(unseen)), np.inf)
+    gdal.PushErrorHandler("CPLQuietErrorHandler")  # a method with too few points complains
+    for name, own in zip(METHODS, errors):
+        if peer := Georeferencer.createFromParameters(getattr(Georeferencer.TransformMethod, name), *sides):
+            landed = [peer.transform(x, y, False)[1:] for x, y in unseen[:, :2]]
+            own[:] = lengths(landed - unseen[:, 2:])
+    gdal.PopErrorHandler()
+    return errors
+
+
 def _peer_errors(trials: list[tuple[Array, Array]]) -> Array:
-    """Each method's mean error, on centred and unmirrored coordinates, which suit it best."""
-    errors: list[list[float]] = [[] for _ in _METHODS]
-    for seen, unseen in trials:
-        seen, unseen = (rows - seen.mean(axis=0) for rows in (seen, unseen))
-        if np.linalg.det(seen[:, :2].T @ seen[:, 2:]) < 0:
-            seen[:, 1], unseen[:, 1] = -seen[:, 1], -unseen[:, 1]
-        sides = [[QgsPointXY(x, y) for x, y in side] for side in np.hsplit(seen, 2)]
-        for name, own in zip(_METHODS, errors):
-            peer = Georeferencer.createFromParameters(
-                getattr(Georeferencer.TransformMethod, name), *sides
-            )
-            landed = [peer.transform(x, y, False)[1:] for x, y in unseen[:, :2]] if peer else np.inf
-            own.extend(lengths(landed - unseen[:, 2:]))
-    return np.nan_to_num(np.mean(errors, axis=1), nan=np.inf)
+    """Each method's mean error."""
+    errors = np.hstack([peer_misses(*trial) for trial in trials])
+    return np.nan_to_num(errors.mean(axis=1), nan=np.inf)
 
 
 def _score(table: Array, scenario: str) -> list[float]:
@@ -91,7 +105,7 @@ def main() -> None:
         table = np.loadtxt(path, delimiter=",", skiprows=1)
         tables[path.stem] = table[np.unique(table[:, :2], axis=0, return_index=True)[1]]
     print(f"| {' | '.join(_COLUMNS)} | Blunders found | Others set aside |\n{'|---' * 9}|")
-    for scenario in _SCENARIOS:
+    for scenario in sys.argv[1:] or _SCENARIOS:
         scores = {name: row for name, table in tables.items() if (row := _score(table, scenario))}
         kinds = sorted({name.split("-")[0] for name in scores}) if scenario == "ordinary" else []
         for kind in ("", *kinds):

@@ -135,3 +135,42 @@ def test_the_mercator_plane_goes_both_ways(middle, parallel, east, latitude):
     plane = Mercator(Degrees(globe_of("EPSG:4326"), np.array([middle, parallel])))
     place = np.array([[middle + east, latitude]])
     assert plane.to_target(plane.from_target(place)) == pytest.approx(place, abs=1e-9)
+
+
+def ozi_sheet(folder, projection, setup, source, lonlat):
+    """An OziExplorer file beside its image, and GDAL's reading of it as pixel, line → degrees."""
+    gdal.GetDriverByName("GTiff").Create(str(folder / "sheet.tif"), 1000, 1000).FlushCache()
+    lines = ["OziExplorer Map Data File Version 2.2", "Sheet", "sheet.tif", "1 ,Map Code,"]
+    lines += ["WGS 84,WGS 84,0.0,0.0,WGS 84", "Reserved 1", "Reserved 2", "Magnetic Variation,,,E"]
+    lines.append(f"Map Projection,{projection},PolyCal,No,AutoCalOnly,No,BSBUseWPX,No")
+    for number, ((x, y), (east, north)) in enumerate(zip(source, lonlat), 1):
+        angles = f"{int(north)},{north % 1 * 60:.6f},N,{int(east)},{east % 1 * 60:.6f},E"
+        lines.append(f"Point{number:02},xy,{x:.0f},{-y:.0f},in, deg,{angles}, grid,,,,N")
+    lines += [f"Projection Setup,{setup}", "IWH,Map Image Width/Height,1000,1000"]
+    (folder / "sheet.map").write_text("\n".join(lines) + "\n")
+    sheet = gdal.Open(str(folder / "sheet.map"))
+    frame = SourceFrame("map", geotransform=sheet.GetGeoTransform())
+    return lambda xy: reprojection(sheet.GetProjection(), "EPSG:4326")(frame.from_pixels(xy * (1, -1)))
+
+
+@pytest.mark.parametrize(
+    ("name", "setup", "truth", "source"),
+    [
+        (
+            "Lambert Conformal Conic",
+            "40,20,,,,45,60,,,",
+            drawn_in("+proj=lcc +lat_0=40 +lon_0=20 +lat_1=45 +lat_2=60 +datum=WGS84", (-9e5, 27e5), 2000),
+            CORNERS,
+        ),
+        ("Mercator", "0,0,1,0,0,,,,,", drawn_in("EPSG:3395", (1e6, 9e6), 3000), CORNERS),
+        (
+            "Latitude/Longitude",
+            ",,,,,,,,,",
+            drawn_in("EPSG:4326", (24, 61), np.array([0.003, 0.001])),
+            CORNERS[::2],
+        ),
+    ],
+)
+def test_an_oziexplorer_sheet_lands_where_gdal_puts_it(tmp_path, name, setup, truth, source):
+    by_gdal = ozi_sheet(tmp_path, name, setup, source, truth(source))
+    assert pixels_off(rbnc.fit(rbnc.read_gcps(tmp_path / "sheet.map")), by_gdal) < 0.1
