@@ -11,11 +11,13 @@ import numpy as np
 from ..arrays import Array, determinants, grid_over, jacobians, lengths, solve_pairs
 from ..geometric import Geometry, Undetermined
 from ..sample import Sample
+from .distortion import fields
 from .hypotheses import Weighed, log_sum, weigh_hypotheses
 from .linearised import Linearised, linearise, starts
 from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, Kind
 
 FEW = 20  # points. More than these speak for themselves, and are fitted by validation.
+CONTENDER = 0.2  # of the likeliest kind's probability: one with less is never taken
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,18 +40,20 @@ class Explanation:
         A mean of a scan and a photo would suit neither. And of two that are about as likely, the
         one that leaves less unexplained has more to win.
         """
-        radius = self.sample.image_scaling.scale[0]
-        geometries = [one.geometry for one in self.kinds]
-        placed, losses = (
-            np.array([one(self.probes) for one in geometries]),
-            np.zeros(len(self.kinds)),
-        )
-        for share, one, geometry, true in zip(self.shares, self.kinds, geometries, placed):
-            if share > 1e-4:
-                slopes = jacobians(geometry, self.probes, radius, true) * radius
-                gaps = np.fmin(lengths(solve_pairs(slopes, placed - true)), 3)
-                losses += share * np.log(gaps**2 + (2 * one.level) ** 2).mean(axis=1)
-        return self.kinds[int(np.argmin(np.where(self.shares > 1e-3, losses, np.inf)))]
+        shares, scaling = self.shares, self.sample.image_scaling
+        likely = np.flatnonzero(shares >= CONTENDER * shares.max())
+        if len(likely) == 1:
+            return self.kinds[likely[0]]
+        kinds, radius = [self.kinds[place] for place in likely], scaling.scale[0]
+        between = fields(scaling.apply(self.probes), scaling.apply(self.sample.source))
+        shifts = [(between @ one.coefficients).sum(axis=0) * radius for one in kinds]
+        placed = np.array([one.geometry(self.probes + by) for one, by in zip(kinds, shifts)])
+        losses = np.zeros(len(kinds))
+        for share, one, true in zip(shares[likely], kinds, placed):
+            slopes = jacobians(one.geometry, self.probes, radius) * radius
+            gaps = np.fmin(lengths(solve_pairs(slopes, placed - true)), 3)  # 3 beyond a horizon
+            losses += share * np.log(gaps**2 + (3 * one.level) ** 2).mean(axis=1)
+        return kinds[int(losses.argmin())]
 
     @property
     def evidence(self) -> float:

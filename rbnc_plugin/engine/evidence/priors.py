@@ -77,7 +77,7 @@ LENS = Kind(
     5,
 )
 WIDE_LENS = Kind(
-    "a photo through a wide-angle lens", Lens, (Departure(0.005, 0.25, 0.25, 0.2, 0.15),), 0.002, 6
+    "a photo through a wide-angle lens", Lens, (Departure(0.015, 0.25, 0.25, 0.2, 0.15),), 0.002, 6
 )
 KINDS = SCAN, STRETCHED, OBLONG_PIXELS, PHOTO, LENS, WIDE_LENS
 
