@@ -16,7 +16,7 @@ from ..uncertainty.expected import ExpectedError
 from .distortion import KERNELS, LABELS, texture_table
 from .explanation import Explanation
 
-AS_GOOD = 0.04  # the share that a plain fit may add to the expected squared error
+AS_GOOD = 0.025  # the share that a plain fit may add to the expected squared error
 TRUSTED_RADIUS = 1.5  # in the image's radii. Within as much again, the correction levels off.
 
 

@@ -26,16 +26,16 @@ class Texture:
 
 
 TEXTURES = (
-    Texture(0.26),
+    Texture(0.33),
     Texture(0.25, rough=0.8),
     Texture(0.10, rough=0.97),
     Texture(0.12, smooth=0.8),
     Texture(0.06, smooth=0.97),
     Texture(0.06, smooth=0.999),
-    Texture(0.05, smooth=0.03, bend=0.87),
-    Texture(0.10, smooth=0.03, bend=0.967),
+    Texture(0.04, smooth=0.03, bend=0.87),
+    Texture(0.04, smooth=0.03, bend=0.967),
     # These take their line from the residuals, so their chances are cut to those of one direction.
-    Texture(0.004, smooth=0.03, bend=0.967, one_way=True),
+    Texture(0.012, smooth=0.03, bend=0.967, one_way=True),
     Texture(0.002, smooth=0.997, one_way=True),
 )
 

@@ -52,7 +52,7 @@ class Explanation:
         for share, one, true in zip(shares[likely], kinds, placed):
             slopes = jacobians(one.geometry, self.probes, radius) * radius
             gaps = np.fmin(lengths(solve_pairs(slopes, placed - true)), 3)  # 3 beyond a horizon
-            losses += share * np.log(gaps**2 + (3 * one.level) ** 2).mean(axis=1)
+            losses += share * np.log(gaps**2 + (4 * one.roughness) ** 2).mean(axis=1)
         return kinds[int(losses.argmin())]
 
     @property

@@ -16,7 +16,7 @@ import numpy as np
 from ..arrays import Array, determinants
 from ..geometric import Geometry
 from ..sample import Sample
-from .distortion import directions, fields, texture_table
+from .distortion import TEXTURES, directions, fields, texture_table
 from .linearised import Linearised
 from .priors import GIVEN_SPREAD, LEVEL_SPREAD, LEVELS, Kind, level_chances, mistake_density
 
@@ -42,6 +42,12 @@ class Weighed:
     def level(self) -> float:
         """The geometric mean."""
         return float(np.exp(self.weights.sum(axis=(0, 1)) @ np.log(LEVELS)))
+
+    @property
+    def roughness(self) -> float:
+        """The part of the `level` that neighbouring points do not foretell."""
+        shares = np.array([1 - one.smooth - one.bend for one in TEXTURES])
+        return self.level * float(self.weights.sum(axis=(1, 2)) @ np.sqrt(shares))
 
 
 def log_sum(logs: Array) -> float:
