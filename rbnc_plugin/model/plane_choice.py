@@ -15,8 +15,10 @@ from ..engine.evidence.priors import OBLONG_PIXELS, SCAN, STRETCHED
 from ..engine.feedback import Feedback
 from ..engine.geometric import Similarity, Undetermined
 from ..engine.geometric.planes import Degrees, Flat, Globe, Mercator, Plane, Tangent
+from ..engine.geometric.polynomial import monomials
 from ..engine.neighbours import spread_out
 from ..engine.sample import Sample
+from ..engine.scaling import Scaling
 from ..engine.settings import Settings
 from .longitudes import believable, central_longitude, unwrapped
 from .points import ControlPoints
@@ -57,7 +59,24 @@ def choose_plane(
         return options[0]
     distinct = np.flatnonzero(sound)[np.unique(points.source[sound], axis=0, return_index=True)[1]]
     judged = np.isin(np.arange(len(points)), distinct[spread_out(points.source[distinct], FEW)])
-    return max(options, key=lambda one: _evidence(points.crs, one[0], one[1].take(judged)))
+    samples = [sample.take(judged) for _, sample in options]
+    places = _contenders(samples, [isinstance(plane, Tangent) for plane, _ in options])
+    if len(places) == 1:
+        return options[places[0]]
+    return options[max(places, key=lambda at: _evidence(points.crs, options[at][0], samples[at]))]
+
+
+def _contenders(samples: list[Sample], tangent: list[bool]) -> list[int]:
+    """Those worth weighing: none that is clearly worse, or all but the same as the tangent one."""
+    shapes = [Scaling.round(one.target).apply(one.target) for one in samples]
+    terms = np.linalg.qr(monomials(samples[0].image_scaling.apply(samples[0].source), 1))[0]
+    misses = np.array([np.median(lengths(xy - terms @ (terms.T @ xy))) for xy in shapes])
+    places = np.flatnonzero((misses <= 3 * misses.min() + 1e-9) | (len(terms) < 8)).tolist()
+    first = next((at for at in places if tangent[at]), None)
+    if first is None:
+        return places
+    gaps = [lengths(xy - shapes[first]).max() for xy in shapes]
+    return [at for at in places if at == first or gaps[at] > 0.2 * misses[first]]
 
 
 def in_plane(points: ControlPoints, plane: Plane, lonlat: Array | None = None) -> Sample:

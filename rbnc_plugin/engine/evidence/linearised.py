@@ -151,10 +151,10 @@ def _departures(geometry: Geometry, kind: Kind, sample: Sample) -> tuple[Array, 
 
 def starts(kind: Kind, sample: Sample) -> list[Geometry]:
     """Where to begin. Points near a line hardly tell a mirror image from the real one."""
-    similarity = Similarity.fit(sample)
     if kind.needs_camera:
         with suppress(Undetermined):
             return [as_model(Projective.start(sample), kind.model)]
+    similarity = Similarity.fit(sample)
     if similarity.source_scaling.scale[1] < 0 and on_a_line(sample.source, 0.2):
         unmirrored = Similarity.handed(sample, mirrored=False).refit(sample)
         return [as_model(one, kind.model) for one in (similarity, unmirrored)]

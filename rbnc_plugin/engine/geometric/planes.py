@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -89,6 +90,7 @@ class Degrees:
     wrap_beyond: float = 0.6
     stretch: float | None = None  # a further factor for longitudes
 
+    @cached_property
     def _metres(self) -> Array:
         metres = np.diagonal(self.globe.ground_jacobian(self.origin[None])[0])
         return metres * (self.stretch or 1, 1)
@@ -98,10 +100,10 @@ class Degrees:
         return np.where(astray, self.globe.near(target, self.origin[0]), target)
 
     def from_target(self, target: Array) -> Array:
-        return (self.wrapped(target) - self.origin) * self._metres()
+        return (self.wrapped(target) - self.origin) * self._metres
 
     def to_target(self, plane: Array) -> Array:
-        return plane / self._metres() + self.origin
+        return plane / self._metres + self.origin
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +112,7 @@ class Mercator:
 
     degrees: Degrees
 
+    @cached_property
     def _view(self) -> tuple[Array, float, float]:
         globe, (longitude, latitude) = self.degrees.globe, self.degrees.origin
         east, north = longitude * globe.radians, latitude * globe.radians
@@ -120,13 +123,13 @@ class Mercator:
         )
 
     def from_target(self, target: Array) -> Array:
-        origin, metres, radians = self._view()
+        origin, metres, radians = self._view
         east, north = (self.degrees.wrapped(target) * radians).T
         north = np.arcsinh(np.tan(np.clip(north, -1.57, 1.57)))  # the poles lie infinitely far
         return (np.column_stack([east, north]) - origin) * metres
 
     def to_target(self, plane: Array) -> Array:
-        origin, metres, radians = self._view()
+        origin, metres, radians = self._view
         east, north = (plane / metres + origin).T
         return np.column_stack([east, 2 * np.arctan(np.tanh(north / 2))]) / radians
 
@@ -138,17 +141,18 @@ class Tangent:
     globe: Globe
     origin: Array
 
+    @cached_property
     def _view(self) -> tuple[Array, Array, float]:
         axes, depth = self.globe.axes(self.origin[None])[0], 2 * self.globe.major
         return axes, self.globe.geocentric(self.origin[None])[0], depth
 
     def from_target(self, target: Array) -> Array:
-        axes, touch, depth = self._view()
+        axes, touch, depth = self._view
         local = (self.globe.geocentric(target) - touch) @ axes.T
         return local[:, :2] * depth / (depth + local[:, 2:])
 
     def to_target(self, plane: Array) -> Array:
-        axes, touch, depth = self._view()
+        axes, touch, depth = self._view
         radii = np.array([self.globe.major, self.globe.major, self.globe.minor])
         offset = plane @ axes[:2]
         start, ray = (touch + offset) / radii, -(offset + depth * axes[2]) / radii
