@@ -73,13 +73,9 @@ def collocate(residuals: Residuals, search: Search, feedback: Feedback) -> Collo
             Spectrum(kernels[name](squares), root, affine, curved, np.array(search.noises))
         )
 
-    # Work along the residuals' principal axes, so that a turn of the image changes nothing.
-    loose = residuals.values * root
-    loose -= affine @ (affine.T @ loose)
-    turn = np.linalg.eigh(loose.T @ loose)[1]
-    values, by_split = residuals.values @ turn, residuals.by_split @ turn
+    values, by_split = residuals.values, residuals.by_split
     log_det = np.array([spectrum.log_det for spectrum in spectra])
-    misfits = np.array([spectrum.misfits(values) for spectrum in spectra])
+    misfits = np.array([spectrum.misfits(values).mean(axis=-1) for spectrum in spectra])
     prior = np.broadcast_to(np.where(BENDS > 0, 1, len(BENDS) - 1), log_det.shape)  # bent: a half
     prior = prior / prior.sum()
     kernel, noise, bend = picked = _likeliest(prior, log_det, misfits, rank)
@@ -94,13 +90,12 @@ def collocate(residuals: Residuals, search: Search, feedback: Feedback) -> Collo
 
     # A point's error when left out is (Q r)ᵢ / Qᵢᵢ. Determinant and misfit change in closed form
     # too, so even the hypotheses' weights are those of a fit that never saw the point.
-    left = np.maximum(
-        misfits[:, None] - coefficients**2 / diagonal[..., None], 1e-9 * misfits[:, None]
-    )
+    own_misfits = (coefficients**2).mean(axis=-1) / diagonal
+    left = np.maximum(misfits[:, None] - own_misfits, 1e-9 * misfits[:, None])
     without = _posterior(prior[:, None], log_det[:, None] + np.log(diagonal), left, rank - 1)
-    errors = (without * own / diagonal[..., None]).sum(axis=0)
+    errors = ((without / diagonal)[..., None] * own).sum(axis=0)
 
-    coefficients = (coefficients * weights[:, None]) @ turn.T
+    coefficients = coefficients * weights[:, None, None]
     bends = np.array([spectrum.bends for spectrum in spectra])[picked]
     quadratic = curved.T @ np.tensordot(bends, coefficients, 1)
     used = tuple(kernels[names[place]] for place in groups)
@@ -109,39 +104,28 @@ def collocate(residuals: Residuals, search: Search, feedback: Feedback) -> Collo
     flat = np.linalg.lstsq(terms, (residuals.values - explained) * root, rcond=None)[0]
     trend = np.vstack([flat, quadratic * CURVE_SCALES[:, None]])
 
-    best = int(np.argmax(weights @ errors.var(axis=0)))
-    level, variance = spectra[kernel[best]].noises[noise[best]], misfits[best].mean() / rank
+    best = int(weights.argmax())
+    level, variance = spectra[kernel[best]].noises[noise[best]], misfits[best] / rank
     likeliest = kernels[names[kernel[best]]], float(bends[best]), float(level)
     return Collocation(
         RadialNetwork(scaling, unit, used, bumps, trend),
         Kriging(scaling, unit, *likeliest, residuals.noise, float(variance)),
-        residuals.own - errors @ turn.T,
+        residuals.own - errors,
         variance / diagonal[best],
         tuple(names[place] for place in groups),
     )
 
 
 def _posterior(prior: Array, log_det: Array, misfits: Array, rank: int) -> Array:
-    """Each hypothesis's weight for each axis. Hypotheses run along the first dimension.
-
-    The axes either share a hypothesis, as distortion mostly does, or each has its own, as with
-    relief in a radar image. The evidence weighs the two, less Schwarz's cost for the extra freedom.
-    """
-    shared = -log_det - rank * np.log(misfits.mean(axis=-1))
-    apart = -(log_det[..., None] + rank * np.log(misfits)) / 2
-    logs = np.concatenate([shared[..., None], apart], axis=-1) / TEMPERATURE
-    peak = logs.max(axis=0)
-    weights = prior[..., None] * np.exp(logs - peak)
-    evidence = np.log(weights.sum(axis=0)) + peak
-    weights /= weights.sum(axis=0)
-    odds = evidence[..., 1:].sum(axis=-1) - evidence[..., 0] - np.log(rank)
-    separate = (1 + np.tanh(odds / 2))[..., None] / 2
-    return (1 - separate) * weights[..., :1] + separate * weights[..., 1:]
+    """The hypotheses' weights. They run along the first dimension, and both axes share each."""
+    logs = -(log_det + rank * np.log(misfits)) / TEMPERATURE
+    weights = prior * np.exp(logs - logs.max(axis=0))
+    return weights / weights.sum(axis=0)
 
 
 def _likeliest(prior: Array, log_det: Array, misfits: Array, rank: int) -> tuple[Array, ...]:
     """The indices, in order, of the weightiest hypotheses of the weightiest few kernels."""
-    weights = _posterior(prior.ravel(), log_det.ravel(), misfits.reshape(-1, 2), rank).max(axis=1)
+    weights = _posterior(prior.ravel(), log_det.ravel(), misfits.ravel(), rank)
     totals = weights.reshape(len(prior), -1).sum(axis=1)
     least = max(np.sort(totals)[-MAX_KERNELS:][0], 0.05 * totals.max())
     weights *= np.repeat(totals >= least, prior[0].size)

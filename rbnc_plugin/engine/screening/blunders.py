@@ -35,8 +35,6 @@ def find_blunders(sample: Sample, feedback: Feedback) -> Array:
     still an outlier.
     """
     count = len(sample)
-    if count <= FEWEST:
-        return np.zeros(count, bool)
     aside, searching = _wild(sample), True
     neighbours = nearest(sample.source, min(NEIGHBOURS, count - 1))
     try:
@@ -105,10 +103,8 @@ def _outliers(trial: Screening, aside: Array, neighbours: Array) -> Array:
     # The F(2, ν) quantile, as a score against the median of χ with two degrees.
     spare = max(trial.spare - 1, 1)
     chance = np.sqrt(spare * ((len(aside) / FALSE_ALARMS) ** (2 / spare) - 1) / np.log(4))
-    kept = trial.sizes[~aside]
-    large = trial.sizes > LARGE * kept.mean()
+    large = trial.sizes > LARGE * trial.sizes[~aside].mean()
     far = trial.scores > local * np.maximum(chance, np.where(large, OUTLYING, GROSS))
-    far &= large | (trial.sizes > np.quantile(kept, 0.98))  # else good points elsewhere do worse
 
     own, others = trial.shifts[:, None], trial.shifts[neighbours]
     along, size = (own * others).sum(axis=2), lengths(own)
