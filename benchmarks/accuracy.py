@@ -56,7 +56,9 @@ def peer_misses(seen: Array, unseen: Array) -> Array:
     errors = np.full((len(METHODS), len(unseen)), np.inf)
     gdal.PushErrorHandler("CPLQuietErrorHandler")  # a method with too few points complains
     for name, own in zip(METHODS, errors):
-        if peer := Georeferencer.createFromParameters(getattr(Georeferencer.TransformMethod, name), *sides):
+        if peer := Georeferencer.createFromParameters(
+            getattr(Georeferencer.TransformMethod, name), *sides
+        ):
             landed = [peer.transform(x, y, False)[1:] for x, y in unseen[:, :2]]
             own[:] = lengths(landed - unseen[:, 2:])
     gdal.PopErrorHandler()

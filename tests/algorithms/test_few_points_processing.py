@@ -50,5 +50,7 @@ def test_points_to_recheck_stand_out_and_are_labelled(fit, output, tmp_path):
     sizes = {one.value(): one.symbol().size() for one in layer.renderer().categories()}
     assert sizes["recheck"] == sizes["blunder"] > 1.5 * sizes["used"]
     (rule,) = layer.labeling().rootRule().children()
-    labelled = [point[rule.settings().fieldName] for point in layer.getFeatures(rule.filterExpression())]
+    labelled = [
+        point[rule.settings().fieldName] for point in layer.getFeatures(rule.filterExpression())
+    ]
     assert (layer.labelsEnabled(), labelled) == (True, ["2", "7"])

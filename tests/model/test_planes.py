@@ -150,7 +150,9 @@ def ozi_sheet(folder, projection, setup, source, lonlat):
     (folder / "sheet.map").write_text("\n".join(lines) + "\n")
     sheet = gdal.Open(str(folder / "sheet.map"))
     frame = SourceFrame("map", geotransform=sheet.GetGeoTransform())
-    return lambda xy: reprojection(sheet.GetProjection(), "EPSG:4326")(frame.from_pixels(xy * (1, -1)))
+    return lambda xy: reprojection(sheet.GetProjection(), "EPSG:4326")(
+        frame.from_pixels(xy * (1, -1))
+    )
 
 
 @pytest.mark.parametrize(
@@ -159,7 +161,9 @@ def ozi_sheet(folder, projection, setup, source, lonlat):
         (
             "Lambert Conformal Conic",
             "40,20,,,,45,60,,,",
-            drawn_in("+proj=lcc +lat_0=40 +lon_0=20 +lat_1=45 +lat_2=60 +datum=WGS84", (-9e5, 27e5), 2000),
+            drawn_in(
+                "+proj=lcc +lat_0=40 +lon_0=20 +lat_1=45 +lat_2=60 +datum=WGS84", (-9e5, 27e5), 2000
+            ),
             CORNERS,
         ),
         ("Mercator", "0,0,1,0,0,,,,,", drawn_in("EPSG:3395", (1e6, 9e6), 3000), CORNERS),

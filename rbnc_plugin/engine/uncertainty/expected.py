@@ -78,7 +78,9 @@ class ExpectedError:
         return np.tensordot(self.variances, parts, 1)
 
     def _between(self, first: Array, second: Array) -> Array:
-        return self._field(squared_distances(first, second), self._eased(first) @ self._eased(second).T)
+        return self._field(
+            squared_distances(first, second), self._eased(first) @ self._eased(second).T
+        )
 
     def _eased(self, unit: Array) -> Array:
         return unit / (1 + (unit**2).sum(axis=1, keepdims=True) / self.reach**2) ** 0.25
