@@ -16,7 +16,9 @@ from ..uncertainty.expected import ExpectedError
 from .distortion import KERNELS, LABELS, texture_table
 from .explanation import Explanation
 
-AS_GOOD = 0.025  # the share that a plain fit may add to the expected squared error
+# The share that a plain fit may add to the expected squared error: where the points speak for
+# distortion, and where they do not.
+AS_GOOD, AS_GOOD_FOR_NOISE = 0.015, 0.08
 TRUSTED_RADIUS = 1.5  # in the image's radii. Within as much again, the correction levels off.
 
 
@@ -51,6 +53,11 @@ def plain_fits(explanation: Explanation) -> list[Geometry]:
         if isinstance(geometry, Projective):
             fits.append(Projective.fit(sample))
     return fits
+
+
+def tolerated_excess(explanation: Explanation) -> float:
+    noise_alone = explanation.best.weights[0].sum()
+    return AS_GOOD_FOR_NOISE if noise_alone >= texture_table()[0][0] else AS_GOOD
 
 
 def excesses(

@@ -26,7 +26,7 @@ class Texture:
 
 
 TEXTURES = (
-    Texture(0.33),
+    Texture(0.33),  # noise alone comes first
     Texture(0.25, rough=0.8),
     Texture(0.10, rough=0.97),
     Texture(0.12, smooth=0.8),

@@ -45,9 +45,7 @@ class Explanation:
         if len(likely) == 1:
             return self.kinds[likely[0]]
         kinds, radius = [self.kinds[place] for place in likely], scaling.scale[0]
-        between = fields(scaling.apply(self.probes), scaling.apply(self.sample.source))
-        shifts = [(between @ one.coefficients).sum(axis=0) * radius for one in kinds]
-        placed = np.array([one.geometry(self.probes + by) for one, by in zip(kinds, shifts)])
+        placed = np.array([_mean(one, self.sample, self.probes) for one in kinds])
         losses = np.zeros(len(kinds))
         for share, one, true in zip(shares[likely], kinds, placed):
             slopes = jacobians(one.geometry, self.probes, radius) * radius
@@ -99,9 +97,16 @@ def _weigh_kind(kind: Kind, sample: Sample) -> tuple[Weighed, ...]:
             one = weigh_hypotheses(kind, linearise(kind, sample, start), sample)
             if _strays(one, sample):
                 one = weigh_hypotheses(kind, Linearised.at(one.geometry, kind, sample), sample)
-            if np.isfinite(one.evidence):
+            if np.isfinite(one.evidence) and np.isfinite(_mean(one, sample, sample.source)).all():
                 weighed.append(replace(one, evidence=one.evidence + np.log(_odds(one, sample))))
     return tuple(weighed)
+
+
+def _mean(one: Weighed, sample: Sample, source: Array) -> Array:
+    """Where the mean of a kind's hypotheses puts `source`."""
+    scaling = sample.image_scaling
+    between = fields(scaling.apply(source), scaling.apply(sample.source))
+    return one.geometry(source + (between @ one.coefficients).sum(axis=0) * scaling.scale[0])
 
 
 def _strays(one: Weighed, sample: Sample) -> bool:

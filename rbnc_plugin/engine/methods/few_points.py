@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array, lengths, solve_pairs
-from ..evidence.blend import AS_GOOD, blend, excesses, members, plain_fits
+from ..evidence.blend import blend, excesses, members, plain_fits, tolerated_excess
 from ..evidence.explanation import Explanation, explain, explain_under
 from ..evidence.priors import KINDS, PHOTO, SCAN
 from ..geometric import Affine, Geometry, Projective, Similarity
@@ -78,7 +78,7 @@ def _mean_or_plain(explanation: Explanation, fits: list[Geometry], reason: str) 
     sample, mean = explanation.sample, blend(explanation)
     expected, doubts = expected_error(explanation), explanation.mistakes
     added = excesses(fits, mean, expected, explanation.probes)
-    as_good = added <= AS_GOOD
+    as_good = added <= tolerated_excess(explanation)
     nearest = -1 if explanation.best.kind.needs_camera else added.argmin()
     plain = _choice(sample, fits[as_good.argmax() if as_good.any() else nearest], reason)
     if as_good.any():
