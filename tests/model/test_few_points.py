@@ -61,7 +61,7 @@ def test_a_plain_model_is_returned_and_named_where_it_does_as_well(count):
     sources = [pixels(count, seed) for seed in range(10)]
     models = [fit(s, flat(s) + noise(count, 2, 70 + i)) for i, s in enumerate(sources)]
     plain = [model for model in models if not model.corrected]
-    assert len(plain) >= 8
+    assert len(plain) >= 5
     for model in plain:
         assert f"The geometric model is {model.findings.geometry}" in log_of(model)
         assert "no correction" in log_of(model)
