@@ -125,14 +125,18 @@ class Model:
 
     @cached_property
     def image_error(self) -> float:
-        """The mean error to expect over `bounds`, within any mask and short of a horizon."""
+        """The mean error to expect over `bounds`, within any mask and short of a horizon.
+
+        It is never below the error that validation found among the points.
+        """
         grid = grid_over(self.bounds, 9, 9)
         inside = grid[usable(self, grid)]
         covariance = self.covariance(inside if len(inside) > 4 else self.anchors)
         squares = np.trace(covariance, axis1=1, axis2=2)
         known = squares[np.isfinite(squares)]
         # A round normal error's mean length is √(π/4) of its RMS length.
-        return float(np.sqrt(np.pi / 4 * known).mean()) if len(known) else math.nan
+        expected = np.sqrt(np.pi / 4 * known).mean() if len(known) else math.nan
+        return float(np.fmax(expected, self.accuracy.mean_error))
 
     @property
     def bounds(self) -> Bounds:

@@ -18,7 +18,7 @@ from .explanation import Explanation
 
 # The share that a plain fit may add to the expected squared error: where the points speak for
 # distortion, and where they do not.
-AS_GOOD, AS_GOOD_FOR_NOISE = 0.01, 0.05
+AS_GOOD, AS_GOOD_FOR_NOISE = 0.01, 0.06
 TRUSTED_RADIUS = 1.5  # in the image's radii. Within as much again, the correction levels off.
 
 

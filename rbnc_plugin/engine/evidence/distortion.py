@@ -35,7 +35,7 @@ TEXTURES = (
     Texture(0.04, smooth=0.03, bend=0.87),
     Texture(0.04, smooth=0.03, bend=0.967),
     # These take their line from the residuals, so their chances are cut to those of one direction.
-    Texture(0.008, smooth=0.03, bend=0.967, one_way=True),
+    Texture(0.01, smooth=0.03, bend=0.967, one_way=True),
     Texture(0.002, smooth=0.997, one_way=True),
 )
 
