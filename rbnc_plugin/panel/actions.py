@@ -18,6 +18,7 @@ from ..coordinates.crs import to_wkt
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
 from ..gcps.write import write_gcps
+from ..runtime.raster_names import raster_name
 from . import edits, jobs
 from .editing import Editing
 from .runner import Runner
@@ -68,6 +69,7 @@ class Actions(QObject):
             self._draw_mask,
             checkable=True,
         )
+        self.find_frame = new(tr("Find the map's frame"), "/search.svg", self._find_frame)
         self.unmask = new(tr("Remove the mask"), "/mActionRemove.svg", self._remove_mask)
         self.find = new(tr("Find more points"), "/search.svg")
         self.references = QMenu(panel, aboutToShow=self._list_references)
@@ -76,7 +78,7 @@ class Actions(QObject):
         for action in self.disable, self.delete:
             self.point_menu.insertSeparator(action)
         self.mask_menu = QMenu(panel)
-        self.mask_menu.addAction(self.unmask)
+        self.mask_menu.addActions([self.find_frame, self.unmask])
 
     def fill(self, toolbar: QToolBar) -> None:
         for group in (
@@ -111,6 +113,7 @@ class Actions(QObject):
             self.save: len(points),
             self.find: raster and not self._runner.title,
             self.mask: raster,
+            self.find_frame: raster and not editing.outlining.searching,
             self.unmask: points.frame.mask,
             **dict.fromkeys(self.point_menu.actions(), rows),
         }
@@ -169,6 +172,9 @@ class Actions(QObject):
 
     def _draw_mask(self, editing: Editing) -> None:
         editing.draw_mask(not editing.drawing_mask)
+
+    def _find_frame(self, editing: Editing) -> None:
+        editing.outlining.find_frame(raster_name(editing.source.layer))
 
     def _remove_mask(self, editing: Editing) -> None:
         editing.outlining.set_mask(tr("Remove the mask"), None)

@@ -91,6 +91,7 @@ class Panel(QgsDockWidget):
                 self._feedback.warn(str(error))
             else:
                 editing.changed.connect(self._refresh)
+                editing.outdated.connect(self._restart, Qt.ConnectionType.QueuedConnection)
                 editing.session.changed.connect(partial(self.actions.preview.setChecked, True))
                 editing.picking.menu_wanted.connect(self.actions.point_menu.popup)
                 self.actions.preview.setChecked(True)
@@ -256,6 +257,12 @@ class Panel(QgsDockWidget):
             self._refresh()
             editing.changed.disconnect(self._refresh)
             editing.close(layer_stays)
+
+    def _restart(self) -> None:
+        if self.editing:
+            layer = self.editing.source.layer
+            self._stop_editing()
+            self.edit(layer)
 
     def _pause(self) -> None:
         self._paused = self.editing.source.layer.id() if self.editing else ""

@@ -32,6 +32,7 @@ _CLOSE_UP = 6  # a zoom to one point shows this fraction of the layer, or less
 
 class Editing(QObject):
     changed = pyqtSignal()  # anything that the panel shows
+    outdated = pyqtSignal()  # the layer's coordinates now mean something else
 
     def __init__(self, layer: Any, map_canvas: Any, image_canvas: Any, feedback: Feedback) -> None:
         self.source = source = Source.of(layer)
@@ -64,6 +65,8 @@ class Editing(QObject):
             (self.outlining.changed, self._refresh),
             (self.picking.refused, feedback.warn),
             (self.outlining.refused, feedback.warn),
+            (layer.crsChanged, self.outdated),
+            (layer.dataSourceChanged, self.outdated),
             (map_canvas.extentsChanged, self._follow_view),
             (map_canvas.destinationCrsChanged, self._take_crs),
             (map_canvas.transformContextChanged, self._take_crs),
@@ -78,7 +81,12 @@ class Editing(QObject):
     @property
     def busy(self) -> bool:
         """Whether a fit, a preview or a suggestion is still to come."""
-        return self.fitter.busy or self.preview.busy or self._after_preview.isActive()
+        return (
+            self.fitter.busy
+            or self.preview.busy
+            or self._after_preview.isActive()
+            or self.outlining.searching
+        )
 
     @property
     def dem(self) -> Any:
@@ -137,6 +145,7 @@ class Editing(QObject):
             tool.deleteLater()
             self.marks[view].remove()
         self._after_preview.stop()
+        self.outlining.close()
         self.fitter.close()
         self.preview.close()
         self.image.canvas.stopRendering()

@@ -10,6 +10,7 @@ from typing import Any
 
 from qgis.core import QgsProcessingOutputLayerDefinition, QgsProcessingUtils, QgsProject
 
+from ..coordinates.mask_input import as_shown
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
 from ..engine.settings import GEOMETRIES
@@ -41,7 +42,20 @@ def fit_parameters(editing: Editing) -> tuple[str, dict[str, Any]]:
     }
     if not editing.source.is_raster:
         return "fitmodel", {"SOURCE": layer.id(), **parameters}
-    return "georeferenceraster", {"INPUT": layer.id(), **parameters}
+    return "georeferenceraster", {"INPUT": layer.id(), **parameters, **_mask_inputs(editing)}
+
+
+def _mask_inputs(editing: Editing) -> dict[str, Any]:
+    """For a mask that could not be saved, or removed, beside the image."""
+    mask, source = editing.session.points.frame.mask, editing.source
+    if editing.store.holds_mask(mask):
+        return {}
+    if mask is None:
+        return {"NO_MASK": True}
+    # Unlike GeoJSON, a CSV without a CRS is not taken to be in degrees.
+    path = _scratch_folder() / "mask.csv"
+    path.write_text(f'WKT,id\n"{as_shown(mask, source.frame).wkt}",1\n', "ascii")
+    return {"MASK": str(path)}
 
 
 def georeference(editing: Editing, runner: Runner, output: str, then: Then) -> None:

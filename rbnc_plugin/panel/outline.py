@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,10 @@ from ..coordinates.mask import Mask
 from ..coordinates.mask_input import as_mask
 from ..engine.arrays import Array
 from ..engine.errors import RbncError
+from ..engine.feedback import Feedback
+from ..raster.neatline.find import find_mask
 from . import edits
+from .background import Background
 from .session import Session
 from .text import tr
 from .view import View
@@ -25,10 +30,14 @@ class Outlining(QObject):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session = session
+        self._session, self._search = session, Background()
         self.corners: list[Array] = []
         self.pointer: Array | None = None
         self.dragged: Mask | None = None  # the mask as it is during a drag
+
+    @property
+    def searching(self) -> bool:
+        return self._search.busy
 
     def handles(self, view: View) -> Array:
         mask = self._session.points.frame.mask
@@ -74,6 +83,19 @@ class Outlining(QObject):
                 tr("Draw the mask"), Mask.of_rings([*(mask.rings if mask else ()), corners])
             )
 
+    def find_frame(self, image: str) -> None:
+        """Make the map's neatline the mask, if it has one that can be trusted."""
+        self._search.start(partial(_find_mask, image), self._accept_frame)
+
+    def close(self) -> None:
+        self._search.close()
+
+    def _accept_frame(self, found: Mask | str) -> None:
+        if isinstance(found, Mask):
+            self.set_mask(tr("Find the map's frame"), found)
+        else:
+            self.refused.emit(found)
+
     def take_back(self) -> None:
         """The last corner."""
         del self.corners[-1:]
@@ -89,3 +111,14 @@ class Outlining(QObject):
             self._session.change(title, edits.masked(points, mask and as_mask(mask, points.frame)))
         except RbncError:
             self.refused.emit(tr("That outline lies outside the image."))
+
+
+def _find_mask(image: str, feedback: Feedback) -> Mask | str:
+    """The mask, or why there is none."""
+    reasons: list[str] = []
+    try:
+        return find_mask(image, feedback=replace(feedback, warn=reasons.append)) or " ".join(
+            reasons
+        )
+    except RbncError as error:
+        return str(error)

@@ -45,6 +45,7 @@ class Runner(QObject):
         self.title = ""  # of what is running; empty if nothing is
         self.warnings: list[str] = []  # of the last run
         self._task: Any = None
+        self._cancelled = False
         self._needed: Any = None  # by the task, which does not own them
 
     def run(self, title: str, name: str, parameters: dict[str, Any], then: Then) -> None:
@@ -54,7 +55,7 @@ class Runner(QObject):
         context.setProject(QgsProject.instance())
         _add_to_history(algorithm, parameters, context)
         log.progressChanged.connect(self.progressed)
-        self.title, self._needed = title, (algorithm, context, log)
+        self.title, self._needed, self._cancelled = title, (algorithm, context, log), False
         self._task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, log)
         self._task.executed.connect(partial(self._finish, then))
         QgsApplication.taskManager().addTask(self._task)
@@ -62,13 +63,18 @@ class Runner(QObject):
 
     def cancel(self) -> None:
         if self._task is not None:
+            self._cancelled = True
             self._task.cancel()
 
     def stop(self) -> None:
-        """Cancel, and wait until the algorithm has let go of its files."""
+        """Cancel, wait until the algorithm has let go of its layers, and hear no more of it."""
         self.cancel()
-        if self._task is not None:
-            self._task.waitForFinished(0)
+        task, needed, self._task, self.title = self._task, self._needed, None, ""
+        if task is not None:
+            needed[2].progressChanged.disconnect(self.progressed)
+            task.executed.disconnect()
+            task.executed.connect(lambda *_: needed)  # QGIS uses them until then
+            task.waitForFinished(0)
 
     def _finish(self, then: Then, succeeded: bool, outputs: dict[str, Any]) -> None:
         algorithm, context, log = self._needed
@@ -77,7 +83,7 @@ class Runner(QObject):
             postprocessing = import_module("processing.gui.Postprocessing")
             postprocessing.handleAlgorithmResults(algorithm, context, log)
             then(outputs)
-        elif not log.isCanceled():
+        elif not self._cancelled:
             self.failed.emit(" ".join(log.errors))
         self.changed.emit()
 

@@ -97,6 +97,10 @@ class Store:
         polygons = mask.__geo_interface__["coordinates"] if mask else []
         self.remember(points=text, mask=polygons, settings=asdict(state.settings), dem=state.dem)
 
+    def holds_mask(self, mask: Mask | None) -> bool:
+        """Whether the algorithms will find just this mask beside the image."""
+        return mask is self._mask and not self.recall("mask_problem")
+
     def file_for_algorithms(self, points: ControlPoints, folder: Path) -> Path:
         """The .points file if it holds just these points, and else a new one in `folder`."""
         path, text = self._source.points_file, self._text(points)

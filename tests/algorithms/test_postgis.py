@@ -86,3 +86,13 @@ def test_a_table_that_a_view_needs_is_refused_with_its_view_intact(transform, sq
 def test_a_field_with_the_geometry_columns_name_arrives_and_names_stay_text(transform, sql):
     transform("Jo's; $$ wells", column="label")
     assert sql('SELECT label_2 FROM town."Jo\'s; $$ wells" WHERE id = 7') == ["well 7"]
+
+
+def test_a_rerun_refreshes_the_loaded_table(transform, sql):
+    transform("placed", load=True)
+    (layer,) = QgsProject.instance().mapLayers().values()
+    assert layer.featureCount() == 6000
+    sql("DELETE FROM town.traced WHERE id > 10")
+    transform("placed", load=True)
+    assert list(QgsProject.instance().mapLayers().values()) == [layer]
+    assert layer.featureCount() == 10

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 import rbnc
+from osgeo import gdal
 from qgis.core import (
+    QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsGeometry,
@@ -14,8 +16,9 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QPoint, Qt
 from qgis.PyQt.QtWidgets import QApplication
+from rasters import write
 from rbnc.rbnc_plugin.coordinates.crs import reprojection
-from rbnc.rbnc_plugin.panel import table
+from rbnc.rbnc_plugin.panel import jobs, table
 
 NEW = np.array([480.0, -750.0])
 SCREEN_PIXEL = 6000  # metres on the map, about; on the image it is four of the photo's
@@ -204,3 +207,30 @@ def test_more_points_are_found_by_matching(user, placed):
     user.screenshot("matched")
     placed.use(placed.panel.actions.undo)
     assert len(placed.points) == 12
+
+
+def test_a_scans_frame_is_found(user, scene, photo):
+    paper = np.full((1200, 1600), 240, np.uint8)
+    paper[146:1054, 196:1404] = 20
+    paper[150:1050, 200:1400] = gdal.Open(str(photo)).ReadAsArray(
+        400, 350, 800, 500, buf_xsize=1200, buf_ysize=900
+    )[0]
+    scene.open_panel(scene.add_layer(write(photo.with_name("scan.tif"), paper)))
+    button = scene.panel.toolbar.widgetForAction(scene.panel.actions.mask)
+    with user.answering(lambda menu: scene.choose(menu, "Find")):
+        user.click(button.mapToGlobal(QPoint(button.width() - 4, 10)))
+    scene.settle()
+    assert scene.points.frame.mask.bounds == pytest.approx((200, -1050, 1400, -150), abs=6)
+
+
+def test_matching_can_be_cancelled_and_ends_with_its_layer(user, placed):
+    for end in lambda: user.click(placed.panel.footer.cancel), placed.panel.close:
+        points = placed.points
+        jobs.find_points(placed.editing, placed.panel.runner, placed.base_map, rbnc.Feedback())
+        user.pause(0.1)
+        user.screenshot("running")
+        session = placed.editing.session
+        end()
+        user.wait_until(lambda: not QgsApplication.taskManager().countActiveTasks())
+        placed.settle()
+        assert session.points is points and placed.message == ""

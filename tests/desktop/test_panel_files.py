@@ -6,10 +6,17 @@ import numpy as np
 import pytest
 import rbnc
 from osgeo import gdal
-from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsProject, QgsRasterLayer
+from qgis.core import (
+    QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsPointXY,
+    QgsProject,
+    QgsRasterLayer,
+)
 from qgis.gui import QgsGui
 from qgis.PyQt.QtWidgets import QMessageBox
 from qgis.utils import iface
+from rbnc.rbnc_plugin.coordinates.mask import Mask
 from rbnc.rbnc_plugin.panel import table
 
 NEW = 480, -750
@@ -71,6 +78,7 @@ def test_points_that_cannot_be_saved_are_kept_in_the_project(user, scene, photo,
     for source in (330, -330), (1260, -890), (1260, -330):
         scene.pick(source)
     user.press("c")
+    scene.editing.outlining.set_mask("Mask", Mask.of([[[(300, -300), (1300, -300), (1300, -900)]]]))
     points = scene.points
     assert scene.panel.unsaved.isVisible()
     reopen(scene, photo.with_name("work.qgz"))
@@ -78,7 +86,10 @@ def test_points_that_cannot_be_saved_are_kept_in_the_project(user, scene, photo,
     np.testing.assert_array_equal(scene.points.target, points.target)
     assert scene.points.check.tolist() == [False, False, True]
     user.fill(scene.panel.footer.output.lineEdit(), photo.with_name("placed"))
-    assert scene.georeference().source() == str(photo.with_name("placed.tif"))
+    result = scene.georeference()
+    assert result.source() == str(photo.with_name("placed.tif"))
+    kept, cut = (QgsPointXY(*xy) for xy in scene.model.forward([(1100, -500), (600, -750)]))
+    assert [result.dataProvider().sample(at, 4)[0] for at in (kept, cut)] == [255, 0]
 
 
 def test_a_table_is_loaded_and_the_map_goes_there(user, placed, photo):

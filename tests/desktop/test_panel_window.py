@@ -4,7 +4,7 @@ import sys
 import threading
 
 from qgis import utils
-from qgis.core import QgsApplication, QgsProject
+from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsProject
 from qgis.gui import QgsMapTool
 from qgis.PyQt.QtCore import QEvent, Qt
 from qgis.PyQt.QtWidgets import QAction, QApplication, QTextBrowser
@@ -93,3 +93,11 @@ def test_unloading_leaves_nothing_and_loading_reads_none_of_the_panel(user, scen
         plugin.initGui()
         loaded = sys.modules.setdefault(dock.__name__, dock)
     assert loaded is dock
+
+
+def test_a_crs_that_the_layer_gets_meanwhile_does_not_move_its_pixels(user, placed):
+    layer = placed.editing.source.layer
+    layer.setCrs(QgsCoordinateReferenceSystem("EPSG:32632"))
+    placed.settle()
+    assert placed.panel.canvas.mapSettings().destinationCrs() == layer.crs()
+    assert len(placed.points) == 12 and placed.editing.preview.covers(user.canvas.center())
