@@ -19,6 +19,7 @@ _MODULES = {
     "Settings": "engine.settings",
     "SimilarityPosterior": "engine.geometric.posterior",
     "adjust": "model.series.adjust",
+    "adjust_images": "series.images",
     "check_model": "assess.check",
     "compare_methods": "assess.compare",
     "export_model": "export.formats",

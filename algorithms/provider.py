@@ -5,6 +5,7 @@ from __future__ import annotations
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from .adjust_sheets import AdjustSheets
 from .check_model import CheckModel
 from .compare_methods import CompareMethods
 from .export_gcps import ExportGcps
@@ -24,6 +25,7 @@ from .transform_vectors import TransformVectors
 from .warp_raster import WarpRaster
 
 ALGORITHMS = (
+    AdjustSheets,
     CheckModel,
     CompareMethods,
     ExportGcps,

@@ -12,10 +12,13 @@ from .block import Block
 from .distortion import USUAL, Distortion
 from .estimate import Estimate
 from .mistakes import without_mistakes
+from .seams import with_seam_noises
 from .sheet import Sheet
 
 MOST_STEPS = 12
 MOST_SCREENINGS = 5
+MOST_WEIGHINGS = 3
+UNEVEN = 2.5  # a seam whose variance is off by less is as good as the others
 ROUGHLY, FINELY = 0.03, 0.002  # a Gauss-Newton step of so many radii leaves an error of its square
 
 
@@ -38,12 +41,19 @@ def adjust(sheets: list[Sheet], ground: Array, steps: Array, feedback: Feedback)
             break
         sheets = [replace(sheet, used=one.used) for sheet, one in zip(sheets, screened)]
 
-    # 2. Learn how the series is distorted, and then how rough each sheet is against that.
-    distortion, watch = block.distortion(), feedback.part(0.6, 0.6)
-    estimates, ground = block.solve(distortion)
-    block = Block(
-        [replace(one.improved, roughness=one.roughness) for one in estimates], ground, steps, watch
-    )
+    # 2. Learn how the series is distorted and how noisy each seam is, and then how rough each
+    # sheet is against the others.
+    watch = feedback.part(0.6, 0.6)
+    for _ in range(MOST_WEIGHINGS):
+        distortion = block.distortion()
+        estimates, ground = block.solve(distortion)
+        sheets, change = with_seam_noises([estimate.improved for estimate in estimates], estimates)
+        if change < UNEVEN:
+            sheets = [estimate.improved for estimate in estimates]
+            break
+        block = Block(sheets, ground, steps, watch)
+    sheets = [replace(sheet, roughness=one.roughness) for sheet, one in zip(sheets, estimates)]
+    block = Block(sheets, ground, steps, watch)
 
     # 3. Solve for good.
     estimates, ground = _settled(block, distortion, FINELY)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..arrays import Array
@@ -12,6 +14,8 @@ from .estimate import Estimate
 from .sheet import Equations, Sheet
 
 SAMPLED_SHEETS = 12  # these neighbours tell the distortion of the whole series
+HELD_WITHIN = 0.01
+SAMPLED_TIES = 50  # about so many on one of them, since the time grows with the cube
 
 
 class Block:
@@ -34,9 +38,11 @@ class Block:
         sheets, neighbours = self.sheets, self.dissection.neighbours
         indices = range(len(sheets))
         first = max(indices, key=lambda i: len(neighbours[i]) * (1 + len(sheets[i].control)))
-        sampled = self.dissection.outwards(first, indices)[:SAMPLED_SHEETS]
-        among = Dissection([sheets[index].unknowns for index in sampled])
-        some = [self._equations[index] for index in sampled]
+        sampled = [sheets[i] for i in self.dissection.outwards(first, indices)[:SAMPLED_SHEETS]]
+        stride = -(-max(len(sheet.used_ties) for sheet in sampled) // SAMPLED_TIES) or 1
+        sampled = [_thinned(sheet, stride) for sheet in sampled]
+        among = Dissection([sheet.unknowns for sheet in sampled])
+        some = [Equations.of(sheet, self.ground, self.steps) for sheet in sampled]
 
         def cost(distortion: Distortion) -> float:
             self.feedback.step(0)
@@ -60,3 +66,14 @@ class Block:
             moves[sheet.unknowns] = mean
         parts = sheets, equations, distortions, whitenings, solution.means, solution.covariances
         return list(map(Estimate, *parts)), self.ground + moves.reshape(-1, 2) * self.steps
+
+
+def _thinned(sheet: Sheet, stride: int) -> Sheet:
+    """With only the ties whose numbers are multiples of `stride`, as on its neighbours.
+
+    Its geometry is held near the present one. A sample with few control points could otherwise
+    shrink to a point, where all ties agree.
+    """
+    controls = int(sheet.used[: len(sheet.control)].sum())
+    thinned = sheet.without(controls + np.flatnonzero(sheet.used_ties % stride))
+    return replace(thinned, freedom=np.clip(sheet.freedom, -HELD_WITHIN, HELD_WITHIN))

@@ -10,6 +10,9 @@ import numpy as np
 from ..arrays import Array, squared_distances
 from ..networks.radial import Kernel
 
+LEAST_DEVIATION = 1e-5
+ROUNDING = 0.01  # of the exponential kernel's tip
+
 
 @dataclass(frozen=True)
 class Distortion:
@@ -43,14 +46,16 @@ class Distortion:
 _DEVIATIONS = {"bumps": 2e-3, "shear": 3e-3, "bend": 1e-3, "point_noise": 1e-3, "tie_noise": 3e-4}
 _CENTRE = np.log([1.0, *_DEVIATIONS.values()])  # the kernel's width comes first
 _SPREAD = np.array([0.6, 1.5, 1.5, 1.5, 1.2, 1.5])
-_LEAST = np.log([0.15, *[1e-5] * len(_DEVIATIONS)])  # beyond these, rounding spoils the equations
+_LEAST = np.log(
+    [0.15, *[LEAST_DEVIATION] * len(_DEVIATIONS)]
+)  # beyond these, rounding spoils the equations
 _MOST = np.log([5, *[0.1] * len(_DEVIATIONS)])
-_SHAPES = "Matérn", "Gaussian"
+_SHAPES = "Matérn", "Gaussian", "exponential"
 
 
 def _distortion(shape: str, logarithms: Array) -> Distortion:
     width, *deviations = np.exp(logarithms).tolist()
-    return Distortion(Kernel(shape, width), *deviations)
+    return Distortion(Kernel(shape, width, ROUNDING), *deviations)
 
 
 USUAL = _distortion(_SHAPES[0], _CENTRE)

@@ -51,6 +51,12 @@ class Estimate:
         self.misses = np.where(self.tested[:, None], solve_pairs(blocks, weights), np.nan)
         self.scores = np.sqrt(np.abs((self.misses * weights).sum(axis=1)))
 
+        # The noise's share of the squared residuals, and the share that is expected of it.
+        found = np.column_stack([(weights**2).sum(axis=1), np.trace(blocks, axis1=1, axis2=2)])
+        self.tie_noise_shares = (found * equations.noise_variances(distortion)[:, None])[
+            equations.controls :
+        ]
+
         self.step = sheet.freedom @ equations.by_coefficients.T @ self._weights  # δθ
         free = whiten @ equations.by_coefficients
         left = np.eye(len(self.step)) - free.T @ free + propagate(free.T @ design, tie_covariance)
@@ -79,7 +85,7 @@ class Estimate:
 
     def uncertainty(self, geometry: Geometry, factor: float) -> SheetUncertainty:
         equations, distortion = self._equations, self._distortion
-        tie_rows = equations.by_ties[2 * len(equations.noises) :]
+        tie_rows = equations.by_ties[2 * equations.controls :]
         return SheetUncertainty(
             geometry,
             self.sheet.scaling,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..arrays import Array, lengths
@@ -22,7 +24,12 @@ def without_mistakes(block: Block, estimates: list[Estimate]) -> list[Sheet] | N
     the points that do worst in `estimates`.
     """
     trimmed = block.with_sheets([one.sheet.without(_doubtful(one)) for one in estimates])
-    distortion = trimmed.distortion()
+    distortion, least = trimmed.distortion(), HARMLESS / OUTLYING
+    distortion = replace(
+        distortion,
+        point_noise=max(distortion.point_noise, least),
+        tie_noise=max(distortion.tie_noise, least),
+    )
     usual = [_usual_score(one) for one in trimmed.solve(distortion)[0]]
     sheets = None
     while wrong := _worst_mistakes(block, distortion, usual):
@@ -34,8 +41,13 @@ def without_mistakes(block: Block, estimates: list[Estimate]) -> list[Sheet] | N
 
 
 def _doubtful(estimate: Estimate) -> Array:
-    count = int(np.ceil(TRIMMED * estimate.tested.sum()))
-    return np.argsort(-np.nan_to_num(estimate.scores))[:count]
+    """The worst of its control points, and the worst of its ties."""
+    sheet, order = estimate.sheet, np.argsort(-np.nan_to_num(estimate.scores))
+    tested = order[estimate.tested[order]]
+    is_tie = tested >= sheet.used[: len(sheet.control)].sum()
+    return np.concatenate(
+        [rows[: int(np.ceil(TRIMMED * len(rows)))] for rows in (tested[is_tie], tested[~is_tie])]
+    )
 
 
 def _usual_score(estimate: Estimate) -> float:

@@ -20,7 +20,7 @@ from ..geometric.validation import source_residuals
 from ..sample import Sample
 from ..scaling import Scaling
 from ..terrain.view import View
-from .distortion import Distortion
+from .distortion import LEAST_DEVIATION, Distortion
 from .elimination import Normals
 
 FREEDOM = 0.3  # a flat model's deviation of δθ, scaled: it damps the steps and no more
@@ -36,7 +36,7 @@ class Sheet:
     source: Array  # (n, 2)
     corrected: Array  # (n, 2): `source` after any correction that the sheet already has
     control: Array  # (m, 2): the control points' targets, in the plane
-    noises: Array  # (m,): their variances, against the usual one
+    noises: Array  # (n,): variances, against that of the usual control point or tie
     keep: Array  # (m,) bool: never set aside
     ties: Array  # (n - m,): their numbers
     used: Array  # (n,) bool
@@ -67,7 +67,8 @@ class Equations:
     residuals: Array  # (2n,)
     by_coefficients: Array  # B, times the coefficients' deviation
     by_ties: Array  # G
-    noises: Array  # of the control points, which come first
+    noises: Array
+    controls: int  # they come first
 
     @classmethod
     def of(cls, sheet: Sheet, ground: Array, steps: Array) -> Equations:
@@ -89,13 +90,14 @@ class Equations:
             residuals.ravel() / radius,
             by_coefficients @ sheet.freedom / radius,
             by_ties.reshape(2 * len(targets), -1) / radius,
-            sheet.noises[used[:count]],
+            sheet.noises[used],
+            first,
         )
 
     def noise_variances(self, distortion: Distortion) -> Array:
-        variances = np.full(len(self.unit), distortion.tie_noise**2)
-        variances[: len(self.noises)] = distortion.point_noise**2 * self.noises
-        return variances
+        is_control = np.arange(len(self.unit)) < self.controls
+        deviations = np.where(is_control, distortion.point_noise, distortion.tie_noise)
+        return np.maximum(deviations**2 * self.noises, LEAST_DEVIATION**2)
 
     def whitening(self, distortion: Distortion) -> Array:
         return whitening(
@@ -110,10 +112,11 @@ class Equations:
 
 
 def _linearised(geometry: Geometry, source: Array, targets: Array) -> tuple[Array, Array, Array]:
-    """The residuals, and `source_slopes` where the targets are."""
+    """The residuals, and `source_slopes`."""
     if not isinstance(geometry, View):
         residuals = source_residuals(Sample(source, targets), geometry).values
-        return residuals, *source_slopes(geometry, source + residuals)
+        # Taken where the targets are, B would hold the residuals, and could scale them away.
+        return residuals, *source_slopes(geometry, source)
     # From the ground into the image is a formula, whereas a ray may graze a ridge.
     seen = geometry.rough_inverse(targets)
     back = jacobians(geometry.rough_inverse, targets, geometry.target_scaling.scale[0], seen)

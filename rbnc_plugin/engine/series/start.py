@@ -24,8 +24,10 @@ class Sightings:
     ties: dict[int, complex]  # each tie's source position
 
 
-def place_ties(sheets: Sequence[Sightings], known: dict[int, complex]) -> set[int]:
-    """Add the other ties to `known`, and return the indices of the sheets that are held."""
+def place_ties(
+    sheets: Sequence[Sightings], known: dict[int, complex]
+) -> dict[int, tuple[complex, complex]]:
+    """Add the other ties to `known`. Returns a and b for each sheet that is held, by its index."""
     sheets_of: dict[int, list[int]] = {}
     for index, sheet in enumerate(sheets):
         for tie in sheet.ties:
@@ -52,7 +54,8 @@ def place_ties(sheets: Sequence[Sightings], known: dict[int, complex]) -> set[in
 
     loose = set(range(len(sheets)))
     best_known_first = sorted(loose, key=lambda index: -len(sheets[index].source))
-    loose -= spread(known, best_known_first, loose, True).keys()
+    held = spread(known, best_known_first, loose, True)
+    loose -= held.keys()
 
     # Sheets with a point each, or none, may still hold each other as one block.
     untried = set(loose)
@@ -68,9 +71,10 @@ def place_ties(sheets: Sequence[Sightings], known: dict[int, complex]) -> set[in
         if block and (similarity := _similarity(pairs)):
             a, b = similarity
             known.update({tie: a * at + b for tie, at in local.items() if tie not in known})
-            loose -= spread(known, sorted(loose), loose, True).keys()
+            held.update(spread(known, sorted(loose), loose, True))
+            loose -= held.keys()
             untried = set(loose)
-    return set(range(len(sheets))) - loose
+    return held
 
 
 def _similarity(pairs: list[tuple[complex, complex]]) -> tuple[complex, complex] | None:

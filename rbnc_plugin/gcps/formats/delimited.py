@@ -31,6 +31,14 @@ def read(file: GcpFile) -> ControlPoints:
 def read_lines(
     lines: Sequence[str], file: GcpFile, usual_header: Sequence[str] = ()
 ) -> ControlPoints:
+    rows, separator = split_into_cells(lines)
+    # Semicolons come from countries where 1.234 may be a thousand and more.
+    habits = Habits(None if separator == ";" else ".", usual_header, separator != " ")
+    return read_table(rows, file, habits)
+
+
+def split_into_cells(lines: Sequence[str]) -> tuple[list[Row], str]:
+    """The rows, and the separator that the lines turn out to use."""
     if any("\0" in line for line in lines):
         raise RbncError(
             "It is not text in UTF-8, nor a raster, a layer or a spreadsheet. If it is a table, "
@@ -40,9 +48,7 @@ def read_lines(
     separator = max(_SEPARATORS, key=lambda separator: _count_digits(sample, separator))
     if sum(line.count(separator) for line in lines) > _MAX_CELLS:
         raise RbncError(f"It has more cells than the limit of {_MAX_CELLS:,}.")
-    # Semicolons come from countries where 1.234 may be a thousand and more.
-    habits = Habits(None if separator == ";" else ".", usual_header, separator != " ")
-    return read_table(list(_rows(lines, separator)), file, habits)
+    return list(_rows(lines, separator)), separator
 
 
 def write(points: ControlPoints) -> str:

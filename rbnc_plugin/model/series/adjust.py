@@ -19,8 +19,8 @@ from ..fitting import fit
 from ..model import Model
 from ..points import ControlPoints
 from .adjusted_model import Entry
-from .first_models import first_models
-from .ties import SheetTies, Ties, ties_by_sheet
+from .first_models import Fit, first_models
+from .ties import TIE_PREFIX, SheetTies, Ties, ties_by_sheet
 
 MAX_SHEETS = 10_000
 NAMED = 20  # sheets or ties, in one message
@@ -48,23 +48,10 @@ def adjust(
         left out of the result, with a warning.
     feedback: Receives the progress and the log, and can cancel.
     """
-    marked = ties_by_sheet(ties)
-    names = list(dict.fromkeys([*sheets, *marked]))
-    if not 0 < len(names) <= MAX_SHEETS:
-        raise RbncError(f"An adjustment takes 1 to {MAX_SHEETS:,} sheets, not {len(names):,}.")
-    points = _in_one_crs(sheets, names)
-    own_ties = [marked.get(name, SheetTies.none()) for name in names]
-
-    def fit_sheet(index: int, given: ControlPoints, **options: Any) -> Model:
-        try:
-            quiet = replace(feedback.muted(), progress=lambda _: None)
-            return fit(given, feedback=quiet, **{"dem": dem, **options})
-        except Cancelled:
-            raise
-        except RbncError as error:
-            raise type(error)(f"Sheet {names[index]}: {error}") from error
-
-    firsts, ground = first_models(points, own_ties, len(ties), fit_sheet, feedback.part(0, 0.4))
+    names, points, own_ties = _gathered(sheets, ties)
+    firsts, ground = first_models(
+        points, own_ties, len(ties), _fitter(names, dem, feedback), feedback.part(0, 0.4)
+    )
     if loose := [str(name) for name, first in zip(names, firsts) if first is None]:
         _tell_of_loose_sheets(loose, skip_loose and len(loose) < len(names), feedback)
 
@@ -88,6 +75,41 @@ def adjust(
         for warning in model.findings.warnings:
             feedback.warn(f"Sheet {name}: {warning}")
     return models
+
+
+def first_placements(
+    sheets: Mapping[Any, ControlPoints], ties: Ties, dem: Any, feedback: Feedback
+) -> dict[Any, Model]:
+    """A model for each sheet that is held, before any adjustment: enough to look for more ties."""
+    names, points, own_ties = _gathered(sheets, ties)
+    firsts = first_models(points, own_ties, len(ties), _fitter(names, dem, feedback), feedback)[0]
+    return {name: first for name, first in zip(names, firsts) if first}
+
+
+def _gathered(
+    sheets: Mapping[Any, ControlPoints], ties: Ties
+) -> tuple[list[Hashable], list[ControlPoints], list[SheetTies]]:
+    """Every sheet's name, points and ties."""
+    marked = ties_by_sheet(ties)
+    names = list(dict.fromkeys([*sheets, *marked]))
+    if not 0 < len(names) <= MAX_SHEETS:
+        raise RbncError(f"An adjustment takes 1 to {MAX_SHEETS:,} sheets, not {len(names):,}.")
+    return names, _in_one_crs(sheets, names), [marked.get(name, SheetTies.none()) for name in names]
+
+
+def _fitter(names: list[Hashable], dem: Any, feedback: Feedback) -> Fit:
+    """`fit` for the sheet with an index: quiet, and with the sheet's name in any error."""
+    quiet = replace(feedback.muted(), progress=lambda _: None)
+
+    def fit_sheet(index: int, given: ControlPoints, **options: Any) -> Model:
+        try:
+            return fit(given, feedback=quiet, **{"dem": dem, **options})
+        except Cancelled:
+            raise
+        except RbncError as error:
+            raise type(error)(f"Sheet {names[index]}: {error}") from error
+
+    return fit_sheet
 
 
 def _in_one_crs(sheets: Mapping[Any, ControlPoints], names: list[Hashable]) -> list[ControlPoints]:
@@ -124,7 +146,7 @@ def _adjusted(
     sheets = [entry.as_sheet() for entry in entries.values()]
     result = adjustment.adjust(sheets, ground, steps, feedback.part(0, 0.8))
 
-    ids = [f"tie {tie}" for tie in ties]
+    ids = [f"{TIE_PREFIX}{tie}" for tie in ties]
     models: dict[Hashable, Model] = {}
     for (name, entry), estimate in zip(entries.items(), result.estimates):
         feedback.step(0.8 + 0.2 * len(models) / len(entries))

@@ -74,7 +74,7 @@ class Entry:
             source,
             source + sum(stage.shift(source) for stage in self.kept_corrections),
             sample.target,
-            noises,
+            np.append(noises, np.ones(len(self.ties.numbers))),
             control.keep,
             self.ties.numbers,
             np.ones(len(source), bool),

@@ -9,14 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from ...coordinates.ground import ground_jacobian
-from ...engine.arrays import Array
+from ...engine.arrays import Array, Mapping, grid_over
 from ...engine.feedback import Feedback
 from ...engine.geometric import Undetermined
+from ...engine.geometric.similarity import on_a_line
 from ...engine.series.start import Sightings, place_ties
 from ..model import Model
 from ..points import ControlPoints
 from .ties import SheetTies
 
+ONE_EDGE = 0.15  # marks that spread less across their line than this share of its length
 SELF_SUFFICIENT = 4  # points, with which a sheet places its own ties
 
 Fit = Callable[..., Model]  # `fit`, after the index of the sheet
@@ -69,8 +71,9 @@ def first_models(
     ground = np.full((count, 2), np.nan)
     for index, (points, own) in enumerate(zip(sheets, ties)):
         feedback.step(0.8 * index / len(sheets))
-        if len(fitted_rows(points)) >= SELF_SUFFICIENT:
-            with suppress(Undetermined):  # points on one line, which ties may yet help
+        source = points.source[fitted_rows(points)]
+        if len(source) >= SELF_SUFFICIENT and not on_a_line(source):
+            with suppress(Undetermined):
                 models[index] = model = fit(index, points)
                 unknown = np.isnan(ground[own.numbers, 0])
                 ground[own.numbers[unknown]] = model.forward(own.source[unknown])
@@ -81,25 +84,29 @@ def first_models(
     for index in sorted(held):
         feedback.step(0.8 + 0.2 * index / len(sheets))
         if models[index] is None:
-            own = ties[index]
-            points = with_ties(
-                sheets[index], list(map(str, own.numbers)), own.source, ground[own.numbers]
+            points, own = sheets[index], ties[index]
+            marks = np.vstack([points.source[fitted_rows(points)], own.source])
+            source, target = own.source, ground[own.numbers]
+            options: dict[str, str | None] = {}
+            if len(marks) < 3 or on_a_line(marks, ONE_EDGE):
+                # They cannot tell a mirrored sheet from a plain one, but the neighbours can.
+                middle, radius = marks.mean(axis=0), marks.std(axis=0).max()
+                source = middle + radius * grid_over((-1, -1, 1, 1), 3, 3)
+                target, options = held[index](source), {"geometry": "similarity", "dem": None}
+            models[index] = fit(
+                index, with_ties(points, ["tie"] * len(source), source, target), **options
             )
-            try:
-                models[index] = fit(index, points)
-            except Undetermined:  # ties along one edge alone
-                models[index] = fit(index, points, geometry="similarity", dem=None)
     return models, ground
 
 
 def _place_the_rest(
     sheets: Sequence[ControlPoints], ties: Sequence[SheetTies], ground: Array, fitted: list[Model]
-) -> set[int]:
-    """Fill in `ground` by chaining similarities, in metres. Returns the sheets that are held."""
+) -> dict[int, Mapping]:
+    """Fill in `ground` by chaining similarities, in metres. Returns those of the held sheets."""
     controls = [points.take(fitted_rows(points)) for points in sheets]
     targets = np.vstack([points.target for points in controls])
     if not len(targets):
-        return set()
+        return {}
     origin = targets[np.argsort(targets[:, 1])[len(targets) // 2]]
     to_metres = ground_jacobian(sheets[0].crs, origin[None])[0]
     axes = [1, -1j] if 2 * sum(model.mirrored for model in fitted) > len(fitted) else [1, 1j]
@@ -118,6 +125,12 @@ def _place_the_rest(
     numbers = np.flatnonzero(np.isfinite(ground[:, 0]))
     known = dict(zip(numbers.tolist(), on_the_ground(ground[numbers]).tolist()))
     held = place_ties(marked, known)
-    metres = np.array(list(known.values()), complex).view(float).reshape(-1, 2)
-    ground[list(known)] = origin + metres @ np.linalg.inv(to_metres).T
-    return held
+
+    def to_target(metres: Array) -> Array:
+        return origin + np.column_stack([metres.real, metres.imag]) @ np.linalg.inv(to_metres).T
+
+    def similarity(a: complex, b: complex) -> Mapping:
+        return lambda source: to_target(a * (source @ axes) + b)
+
+    ground[list(known)] = to_target(np.array(list(known.values()), complex))
+    return {index: similarity(*factors) for index, factors in held.items()}

@@ -11,6 +11,7 @@ import numpy as np
 from ...engine.arrays import Array, as_points
 from ...engine.errors import RbncError
 
+TIE_PREFIX = "tie "  # of a tie's id, among the points of an adjusted model
 MAX_TIES_A_SHEET = 1000  # a sheet's equations take time with the cube of its points
 
 Ties = Mapping[Any, Mapping[Any, Any]]  # {id: {sheet's name: (x, y)}}

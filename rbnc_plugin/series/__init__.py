@@ -1,0 +1,1 @@
+"""Joining the images of a series: finding their ties, and adjusting them together."""

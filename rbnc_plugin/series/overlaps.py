@@ -1,0 +1,58 @@
+"""Ties from matching two images where they overlap."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..engine.arrays import Array
+from ..engine.errors import Cancelled, RbncError
+from ..engine.feedback import Feedback
+from ..engine.neighbours import spread_out
+from ..matching.match import match_points
+from ..model.model import Model
+from ..model.points import ControlPoints
+from .neighbours import kept_positions
+
+WINDOWS = 300  # that are tried in one overlap
+MOST_TIES = 150  # that are kept of them
+LEAST_OVERLAP = 0.02  # of a sheet
+_NODES = 41
+_GUIDES = 30  # rough points that tell the matcher where to look
+
+NO_TIES = np.zeros((0, 2)), np.zeros((0, 2))
+
+
+def overlap_of(first: Model, second: Model) -> ControlPoints | None:
+    """Rough points from the first sheet's source to the second's, if the two overlap."""
+    ours = kept_positions(first, _NODES)
+    theirs = second.inverse(first.forward(ours))
+    left, bottom, right, top = second.bounds
+    shared = ((theirs > (left, bottom)) & (theirs < (right, top))).all(axis=1)
+    if second.frame.mask:
+        shared &= second.frame.mask.contains(theirs)
+    if shared.sum() < max(LEAST_OVERLAP * len(ours), 4):
+        return None
+    some = np.flatnonzero(shared)[spread_out(ours[shared], _GUIDES)]
+    return ControlPoints.of(ours[some], theirs[some], second.frame.crs, frame=first.frame)
+
+
+def matched_ties(
+    image: Any, other: Any, rough: ControlPoints | None, others_mask: Any, feedback: Feedback
+) -> tuple[Array, Array]:
+    """Each image's (k, 2) positions of the ties; none if the two do not match."""
+    try:
+        points = match_points(image, other, rough, count=WINDOWS, feedback=feedback.muted())
+    except Cancelled:
+        raise
+    except RbncError:
+        return NO_TIES
+    matched = np.asarray(points.quality) > 0  # the others are rough points, handed back
+    if others_mask:
+        matched &= others_mask.contains(points.target)
+    points = points.take(matched)
+    if not len(points):
+        return NO_TIES
+    some = spread_out(points.source, MOST_TIES)
+    return points.source[some], points.target[some]
