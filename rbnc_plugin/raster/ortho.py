@@ -122,7 +122,7 @@ class OrthoLocator:
             self.terrain.cell / self.pixel / _NODES_A_CELL,
         )
         uneven = bool((most > ALIASING * np.maximum(least, 1)).any())
-        return 2 ** int(np.log2(max(longest, 1))), np.where(usual > ALIASING, usual, 1), uneven
+        return int(max(longest, 1)), np.where(usual > ALIASING, usual, 1), uneven
 
     def _in_sight(
         self, area: Array, ground: Array, lost: Array, step: int, window: Window

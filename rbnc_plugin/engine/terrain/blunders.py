@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import cycle
+
 import numpy as np
 
 from ..arrays import Array, propagate, solve_pairs
@@ -32,7 +34,7 @@ def find_blunders(sightings: Sightings, clues: Clues, feedback: Feedback) -> Arr
     if len(sightings) <= needed:
         return aside
     most = min(len(sightings) // 3, len(sightings) - needed)
-    aside = _worst(_robust_scores(sightings, clues, most), most)
+    aside = _worst(_robust_scores(sightings, clues), most)
     for turn in range(_ROUNDS):
         feedback.step(turn / _ROUNDS)
         if not aside.any():
@@ -52,32 +54,36 @@ def _worst(scores: Array, most: int) -> Array:
     return marked & (scores > 0)
 
 
-def _robust_scores(sightings: Sightings, clues: Clues, most: int) -> Array:
-    """Positive for the points that stand out from the best of many fits to a few points."""
+def _robust_scores(sightings: Sightings, clues: Clues) -> Array:
+    """Positive for the points that stand out from the best of many fits to some of the points."""
     rng, count = np.random.default_rng(0), min(len(sightings), _TRIED_ON)
     some = sightings.take(shuffled(sightings.source, rng).argsort()[:count])
-    subsets = ~np.eye(count, dtype=bool)[: count if count <= 12 else 1]
-    if count > _SUBSET_SIZE + 1:
-        subsets = np.vstack([subsets, rng.random((_SUBSETS, count)).argsort() < _SUBSET_SIZE])
+    best = _best_of(~np.eye(count, dtype=bool)[: count if count <= 12 else 1], some, clues)
+    if count > _SUBSET_SIZE + 1 and best[1].noise > 1:  # there may be more than one
+        subsets = rng.random((_SUBSETS, count)).argsort() < _SUBSET_SIZE
+        best = max(best, _best_of(subsets, some, clues), key=lambda pair: pair[0])
+    # The fit to a few points is rough, so suspect more than it condemns.
+    return _log_odds(best[1], sightings) + _SUSPECT
 
+
+def _best_of(subsets: Array, sightings: Sightings, clues: Clues) -> tuple[float, Adjusted]:
+    """Of the fits to each mask of points, the one that makes all the points most probable.
+
+    A point that was left out may be good or a blunder. The probability's logarithm comes first.
+    """
     if clues.rpcs is None:
         dlt = Dlt.start(clues.units)
         parallel = next(one for one in dlt.hypotheses() if one.name == "affine3d")
-        fits = adjust(dlt, dlt.coefficients, [parallel] * len(subsets), some, subsets)
-        fits += rough_cameras(some, clues.units, subsets, 1)
+        fits = adjust(dlt, dlt.coefficients, [parallel] * len(subsets), sightings, subsets)
+        fits += rough_cameras(sightings, clues.units, subsets, 1)
     else:
         loose = [clues.rpcs.hypotheses()[-1]] * len(subsets)
-        fits = adjust(clues.rpcs, clues.rpcs.coefficients, loose, some, subsets)
-
-    def explanation(fit: Adjusted, subset: Array) -> float:
-        """The log probability of all the points, if each one left out is good or a blunder."""
-        good, bad = _log_densities(fit, some.take(~subset))
-        return fit.evidence + float(np.logaddexp(good, bad).sum())
-
-    fit, _ = max(zip(fits, np.vstack([subsets, subsets])), key=lambda pair: explanation(*pair))
-    odds = _log_odds(fit, sightings)
-    # The fit to a few points is rough, so suspect more than it condemns.
-    return odds + _SUSPECT
+        fits = adjust(clues.rpcs, clues.rpcs.coefficients, loose, sightings, subsets)
+    logs = [
+        fit.evidence + float(np.logaddexp(*_log_densities(fit, sightings.take(~subset))).sum())
+        for fit, subset in zip(fits, cycle(subsets))
+    ]
+    return max(zip(logs, fits), key=lambda pair: pair[0])
 
 
 def _log_odds(fit: Adjusted, sightings: Sightings) -> Array:

@@ -13,7 +13,7 @@ from .adjustment import Adjusted, Sightings, adjust
 from .camera import Camera
 from .dlt import Dlt
 from .rpc import Rpc
-from .sensor import Units
+from .sensor import Sensor, Units
 
 FEWEST = 4  # points, for any sensor but RPCs
 JUDGED_ON = 150  # points, which are plenty to tell sensors apart
@@ -37,10 +37,10 @@ class Clues:
         return FEWEST if self.rpcs is None else 0
 
 
-def choose_sensor(sightings: Sightings, clues: Clues) -> Adjusted:
-    """The most probable hypothesis, fitted to all the points."""
+def choose_sensor(sightings: Sightings, clues: Clues, near: Sensor | None = None) -> Adjusted:
+    """The most probable hypothesis, fitted to all the points. `near` may be an earlier choice."""
     some = sightings.take(spread_out(sightings.source, JUDGED_ON))
-    fits = _without_rpcs(some, clues) if len(some) >= FEWEST else []
+    fits = _without_rpcs(some, clues, near) if len(some) >= FEWEST else []
     if rpcs := clues.rpcs:
         fits = [replace(fit, evidence=fit.evidence + np.log(_WRONG_RPCS)) for fit in fits]
         fits += adjust(rpcs, rpcs.coefficients, rpcs.hypotheses(), some)
@@ -56,14 +56,16 @@ def readjust(fit: Adjusted, sightings: Sightings) -> Adjusted:
     return adjust(fit.sensor, fit.sensor.coefficients, [fit.hypothesis], sightings)[0]
 
 
-def _without_rpcs(sightings: Sightings, clues: Clues) -> list[Adjusted]:
+def _without_rpcs(sightings: Sightings, clues: Clues, near: Sensor | None) -> list[Adjusted]:
     dlt = Dlt.start(clues.units)
     hypotheses = [one for one in dlt.hypotheses() if clues.asked in (None, one.name)]
     fits = adjust(dlt, dlt.coefficients, hypotheses, sightings)
     if clues.asked:
         return fits
-    rough = rough_cameras(sightings, clues.units, np.ones((1, len(sightings)), bool), _STARTS)
-    start = max(rough, key=lambda fit: fit.evidence).sensor.coefficients
+    if not isinstance(near, Camera):
+        rough = rough_cameras(sightings, clues.units, np.ones((1, len(sightings)), bool), _STARTS)
+        near = max(rough, key=lambda fit: fit.evidence).sensor
+    start = near.coefficients
     camera = Camera(clues.units, start)
     return fits + adjust(camera, start, camera.hypotheses(clues.focal_length), sightings)
 

@@ -103,7 +103,7 @@ def resect(survey: Survey, clues: Clues, screening: bool, feedback: Feedback) ->
     stated = given.target_covariance is not None
     shares, dem_error = weigh_noise(adjusted, sightings, from_dem, survey.cell, stated)
     sightings = replace(sightings, covariance=shares.added_to(noise, from_dem).in_image(slopes))
-    adjusted = choose_sensor(sightings, clues)
+    adjusted = choose_sensor(sightings, clues, adjusted.sensor)
 
     middle = np.argsort(np.trace(sightings.covariance, axis1=1, axis2=2))[len(rows) // 2]
     typical = shares.added_to(Noise(noise.source[middle], noise.ground[middle]), np.array(False))
