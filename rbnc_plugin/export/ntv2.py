@@ -14,11 +14,13 @@ from ..engine.arrays import Array, Bounds, Mapping, bounds_of, grid_over, length
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
 from ..engine.geometric.planes import Globe
+from ..engine.lattice import grown
 from ..model.model import Model
 from .pipelines import pipeline
 
 MAX_NODES = 4_500_000  # 72 MB
 _AIM = 0.7  # of the tolerance, since a cell is tested at its middle and its edges' middles only
+_SETTLED = 0.1  # of the tolerance: a part of the grid that strays less is not tested again
 _FIRST_CELLS = 16  # along the longer side
 _NEARBY = 5000  # metres: sources that are closer than this to their targets share their CRS
 _DATUM_WORDS = ("+datum=", "+towgs84=", "+nadgrids=", "+geoid", "+vunits=", "+type=", "+no_defs")
@@ -145,22 +147,29 @@ def shift_grid(model: Model, bounds: Bounds, tolerance: float, feedback: Feedbac
             raise RbncError("The model has no answer in a part of the grid. Lessen the margin.")
         return shifts
 
-    def nodes(counts: Array) -> Array:
-        return shifts_at(grid_over(box, *(counts + 1))).reshape(*(counts[::-1] + 1), 2)
-
     # Narrow detail lies at the control points, which may all fall between the tested positions.
     probes = middle + _wrapped(source.to_seconds(measured) - middle)
-    at_probes, shifts = shifts_at(probes), nodes(cells)
+    at_probes = shifts_at(probes)
+    shifts = shifts_at(grid_over(box, *(cells + 1))).reshape(*(cells[::-1] + 1), 2)
+    rough_nodes = np.ones(shifts.shape[:2], bool)
     while True:
-        finer, stored = nodes(2 * cells), shifts.astype(np.float32)
-        tested = np.vstack([grid_over(box, *(2 * cells + 1)), probes])
-        wanted = np.vstack([finer.reshape(-1, 2), at_probes])
-        misses = _bilinear(stored, (tested - corner) / size) - wanted
+        # Where the grid already follows the model closely, the finer one is only interpolated.
+        finer, stored = _halved(shifts), shifts.astype(np.float32)
+        rows, columns = np.nonzero(_halved(grown(rough_nodes, 2).astype(np.float32)))
+        nodes = corner + size * np.column_stack([columns, rows]) / (2 * cells)
+        finer[rows, columns] = wanted = shifts_at(nodes)
+        tested = np.vstack([nodes, probes])
+        shares = (tested - corner) / size
+        misses = _bilinear(stored, shares) - np.vstack([wanted, at_probes])
         misses[:, 0] *= np.cos(np.radians(tested[:, 1] / 3600))
-        stray = float(lengths(misses).max() * np.radians(1 / 3600) * target.globe.major)
+        strays = lengths(misses) * np.radians(1 / 3600) * target.globe.major
+        stray = float(strays.max())
         if stray <= _AIM * tolerance or np.prod(4 * cells + 1) > MAX_NODES:
             break
-        cells, shifts = 2 * cells, finer
+        cells, shifts, rough_nodes = 2 * cells, finer, np.zeros(finer.shape[:2], bool)
+        strays[len(nodes) :] = np.inf
+        columns, rows = np.rint(shares[strays > _SETTLED * tolerance].clip(0, 1) * cells).T
+        rough_nodes[rows.astype(int), columns.astype(int)] = True
     if stray > _AIM * tolerance:  # the last nodes are at hand, though too many to test
         cells, stored = 2 * cells, finer.astype(np.float32)
     deviations = _deviations(model, source, box, cells)
@@ -192,6 +201,15 @@ def _wrapped(seconds: Array) -> Array:
     """With longitudes within half a turn of zero."""
     turn = 360 * 3600
     return seconds - np.round(seconds / turn) * (turn, 0)
+
+
+def _halved(values: Array) -> Array:
+    """(rows, columns, ...) node values, with the mean of each two neighbours between them."""
+    for _axis in range(2):
+        finer = np.repeat(values, 2, axis=0)[:-1]
+        finer[1::2] = (values[:-1] + values[1:]) / 2
+        values = finer.swapaxes(0, 1)
+    return values
 
 
 def _bilinear(values: Array, shares: Array) -> Array:
