@@ -56,7 +56,7 @@ class TransformVectors(Algorithm):
         from ..rbnc_plugin.vector.route import output_crs
         from ..rbnc_plugin.vector.transform import table_names
         from ..rbnc_plugin.vector.writer import create_vector, pick_driver
-        from .support.destinations import check_tables
+        from .support.destinations import check_tables, layer_title
         from .support.vector_layers import copy_into
 
         layers, path = job.value("LayerList", "LAYERS"), job.output_path("OUTPUT")
@@ -65,7 +65,7 @@ class TransformVectors(Algorithm):
         if Path(path).suffix.lower() != ".gpkg":
             raise RbncError(tr("The layers go into a GeoPackage: end {} with .gpkg.").format(path))
         model, options = job.model(), Options(**read_moving(job))
-        tables = table_names(layer.name().replace("|", "_") for layer in layers)
+        tables = table_names(layer_title(layer).replace("|", "_") for layer in layers)
         addresses = [f"{path}|layername={table}" for table in tables]
         check_tables(job, addresses)
         crs, driver = output_crs(model, options.inverse), pick_driver(path, None)

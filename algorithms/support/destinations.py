@@ -42,6 +42,15 @@ def layer_file(layer: Any) -> str:
     return str(parts.get("path") or "")
 
 
+def layer_title(layer: Any) -> str:
+    """Its name, or its table's: Processing calls a table that it opens itself after the file."""
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    file = Path(parts.get("path") or "")
+    after_file = layer.name() in (file.stem, file.name.partition(".")[0])
+    in_container = file.suffix.lower() in container.ENDINGS
+    return str((after_file and in_container and parts.get("layerName")) or layer.name())
+
+
 def layer_parts(layer: Any) -> list[str]:
     """What holds a layer: its table in a container, or else its file and sidecars."""
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
