@@ -30,6 +30,7 @@ JOBS = {  # name: module.function, which takes a Bench and yields Rows
     "points": "fits.many_points",
     "protocol": "fits.protocol",
     "matching": "matching.beside_sift",
+    "unlike": "matching.unlike_pairs",
     "bigmatch": "matching.gigapixel",
     "report": "report.report",
     "vectors": "vectors.transform",

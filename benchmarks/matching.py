@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import csv
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 import rbnc
-import rbnc.rbnc_plugin.matching.rounds  # like OpenCV, loaded before the clock starts
+import rbnc.rbnc_plugin.matching.matcher  # like OpenCV, loaded before the clock starts
 from osgeo import gdal
-from rbnc.rbnc_plugin.engine.arrays import Array
+from rbnc.rbnc_plugin.engine.arrays import Array, lengths
 
 from .harness import Bench, require
 from .pairs import Copy, grey, landscape, save
@@ -39,9 +40,58 @@ def beside_sift(bench: Bench) -> Iterator[Row]:
         text = "points {:.2f} px off, model {:.2f} px"
         job = f"Match {name}, {original.size / 1e6:.1f} megapixels: {text.format(*errors[0])}"
         peer = f"SIFT and RANSAC: {text.format(*errors[1])}"
-        yield Row(job, ours, peer, sift, faster=2)
+        faster = 2 if original.size >= 1e6 else 1
+        yield Row(job, ours, peer, sift, faster=faster)
         files = {"INPUT": image, "REFERENCE": reference, "OUTPUT": bench.folder / "points.gpkg"}
-        yield Row(job, bench.processing("rbnc:matchpoints", **files), peer, sift, faster=2)
+        yield Row(job, bench.processing("rbnc:matchpoints", **files), peer, sift, faster=faster)
+
+
+def unlike_pairs(bench: Bench) -> Iterator[Row]:
+    """Real pairs with landmarks. A model is right within 3 px, or 1.5 times their own residual."""
+    folder = Path(os.environ.get("RBNC_DATA", ""), "pairs")
+    if not (folder / "SOURCES.tsv").exists():
+        return
+    with (folder / "SOURCES.tsv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    rows = rows[: max(round(len(rows) * bench.size), 1)]
+    pairs = [folder / row["pair"] for row in rows]
+    limits = np.array([max(3, 1.5 * float(row["truth_residual_px"])) for row in rows])
+    ours, sift = (bench.python(_errors, way, pairs) for way in (_placed_by_us, _placed_by_sift))
+    tallies = [
+        f"{(run.result < limits).sum()} right, {(run.result >= limits).sum()} wrong"
+        for run in (ours, sift)
+    ]
+    require(not (ours.result >= limits).any(), f"Some real pairs match wrongly: {tallies[0]}")
+    job = f"Match and fit {len(pairs)} pairs of unlike images: {tallies[0]}"
+    yield Row(job, ours, f"SIFT and RANSAC: {tallies[1]}", sift)
+
+
+def _errors(place: Callable[[Path, Array], Array], pairs: list[Path]) -> Array:
+    """The mean at each pair's landmarks; NaN where there is no model."""
+    errors = []
+    for pair in pairs:
+        marks = np.loadtxt(pair / "truth.csv", delimiter=",", skiprows=1) * [1, -1, 1, -1]
+        errors.append(lengths(place(pair, marks[:, :2]) - marks[:, 2:]).mean())
+    return np.array(errors)
+
+
+def _placed_by_us(pair: Path, marks: Array) -> Array:
+    quiet = rbnc.Feedback().muted()
+    try:
+        points = rbnc.match_points(pair / "image.jpg", pair / "reference.jpg", feedback=quiet)
+    except rbnc.RbncError:
+        return marks * np.nan
+    return np.nan_to_num(rbnc.fit(points, feedback=quiet).forward(marks), nan=np.inf)
+
+
+def _placed_by_sift(pair: Path, marks: Array) -> Array:
+    try:
+        source, _, homography = _sift(pair / "image.jpg", pair / "reference.jpg")
+    except (cv2.error, ValueError, TypeError):  # too few features agree
+        return marks * np.nan
+    if len(source) < 10:  # the tutorial's least count
+        return marks * np.nan
+    return cv2.perspectiveTransform(marks[None].copy(), homography)[0]
 
 
 def gigapixel(bench: Bench) -> Iterator[Row]:

@@ -18,6 +18,7 @@ from .starts import Start
 from .windows import Matches
 
 GOOD_SHARE = 0.5  # of the windows with detail: with so many matched, edges are not needed
+_SPARSE, _NEARLY_ALL = 0.15, 0.85  # of the windows that there is room for; of those with detail
 _AS_GOOD, _BETTER = 0.92, 1.04  # another period's fit over the match's own
 _ROOM = 16  # pixels of an overlay that a match of edges keeps clear of one of grey values
 # Pixels. Grey values put a drawn line beside the border that it stands for, and edges do not.
@@ -52,16 +53,24 @@ def _match(start: Start, count: int, feedback: Feedback) -> Match | None:
     grey = None
     if start.precise:
         grey = _by_grey_values(start.alignment, start.test, count, feedback)
-        if grey and grey.matches.share >= GOOD_SHARE:
+        if grey and _suffices(grey, count):
             return grey
         feedback = feedback.part(1, 1)
     aligned = (grey or start).alignment.glanced()[1].sharpened(feedback.part(0, 0.2))
     if not start.test.passes(aligned.evidence):
         return grey if grey and grey.matches.share >= GOOD_SHARE / 2 else None
     grey = grey or _by_grey_values(aligned, start.test, count, feedback.part(0.2, 0.8))
-    if grey and grey.matches.share >= GOOD_SHARE:
+    if grey and _suffices(grey, count):
         return grey
     return _with_edges(grey, aligned, count, feedback.part(0.8, 1))
+
+
+def _suffices(grey: Match, count: int) -> bool:
+    """Not if many windows fail; nor if some do and few had detail, as along a lone coast."""
+    matches, overlap = grey.matches, grey.alignment.overlap
+    room = (overlap.side / 2**overlap.finest_level / 32) ** 2 if overlap else 0
+    sparse = len(matches) < _SPARSE * min(count, room)
+    return matches.share >= (_NEARLY_ALL if sparse else GOOD_SHARE)
 
 
 def _with_edges(

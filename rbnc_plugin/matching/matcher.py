@@ -27,6 +27,7 @@ class Matcher:
     rough: Rough | None
     dem: Any
     count: int
+    to_vectors: bool = False  # their generalised outlines scatter the matches as relief does
 
     @classmethod
     def of(
@@ -49,7 +50,7 @@ class Matcher:
 
     def match(self, reference: Any, band: int | None, feedback: Feedback) -> ControlPoints:
         if isinstance(reference, Drawable):
-            return self._to_layer(reference, feedback)
+            return replace(self, to_vectors=not reference.has_pixels)._to_layer(reference, feedback)
         raster = Raster.open(reference, band)
         if raster.georeferenced:
             return self._to_raster(raster, feedback)
@@ -115,7 +116,7 @@ class Matcher:
             if draped:
                 feedback.info("The reference was matched as the camera sees it, through the DEM.")
             match = replace(draped or match, ambiguous=match.ambiguous)
-        log_match(match, start.origin, feedback, hint_dem=self.dem is None)
+        log_match(match, start.origin, feedback, hint_dem=self.dem is None and not self.to_vectors)
         clicks = self.rough.clicks if self.rough else None
         points = control_points(
             match.matches, self.image, reference, clicks.crs if clicks else None

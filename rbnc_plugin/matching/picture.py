@@ -11,9 +11,9 @@ import numpy as np
 from osgeo import gdal
 from scipy import ndimage
 
-from ..coordinates.raster_source import CacheLimit, reading
 from ..engine.arrays import Array, Bounds, grid_over
 from ..engine.feedback import Feedback
+from ..runtime.raster_file import CacheLimit, reading
 from .raster import Raster
 
 HELD_PIXELS = 12_000_000  # levels up to this size stay in memory; finer ones are read by window

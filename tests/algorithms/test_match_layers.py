@@ -13,10 +13,14 @@ from qgis.core import (
     QgsFeature,
     QgsGeometry,
     QgsPointXY,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
     QgsProcessingException,
+    QgsProcessingFeedback,
     QgsRasterLayer,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import QEventLoop
 from rbnc import as_reference
 from rbnc.benchmarks.pairs import Copy, save
 from rbnc.rbnc_plugin.coordinates.ground import ground_offsets
@@ -136,6 +140,24 @@ def test_a_map_is_matched_to_land_against_sea_and_the_layer_keeps_its_style(tmp_
     assert np.abs(bias.mean(axis=0)).max() < 0.1
     assert pixels_off(points, copy) < 0.6
     assert layer.renderer().dump() == style
+
+
+@pytest.mark.parametrize("kind", ["tiles", "vectors"])
+def test_a_layer_is_drawn_in_a_background_task_as_a_dialog_runs_it(server, tmp_path, kind):
+    layer, copy, values = islands()
+    if kind == "tiles":
+        layer, copy, values = QgsRasterLayer(server.xyz(), "base map", "wms"), COPY, VALUES
+    image, output = save(tmp_path / "map.tif", values), tmp_path / "m.gpkg"
+    rbnc.write_gcps(rough_points(copy), f"{image}.points")
+    algorithm = QgsApplication.processingRegistry().algorithmById("rbnc:matchpoints")
+    parameters = {"INPUT": str(image), "REFERENCE": layer, "OUTPUT": str(output)}
+    context, log, loop = QgsProcessingContext(), QgsProcessingFeedback(), QEventLoop()
+    task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, log)
+    task.executed.connect(loop.quit)
+    QgsApplication.taskManager().addTask(task)
+    loop.exec()
+    assert output.exists(), log.textLog()
+    assert pixels_off(rbnc.read_gcps(output), copy) < 0.6
 
 
 def test_a_start_beside_the_layer_and_an_empty_layer_are_named(image):
