@@ -20,8 +20,8 @@ from sklearn.utils.validation import check_is_fitted  # noqa: E402
 class RbncRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """X holds (n, 2) source positions and y their targets. The fitted `Model` is `model_`.
 
-    The parameters are the targets' `crs` and the fields of `Settings`. scikit-learn reads them
-    from this signature, so each is spelt out.
+    `crs` is the targets'. `method`, `geometry`, `neurons`, `trials`, `average`, `find_blunders`,
+    `validate` and `seed` are as in `Settings`. scikit-learn reads them from this signature.
     """
 
     def __init__(
@@ -48,18 +48,20 @@ class RbncRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, X: Any, y: Any, target_sigma: Any = None) -> RbncRegressor:  # noqa: N803
-        """`target_sigma` is the points' accuracy, as in `rbnc.fit`."""
+        """Fit the sources `X` to the targets `y`, whose accuracy is `target_sigma`."""
         self.model_ = fit(X, y, target_sigma=target_sigma, **self.get_params())
         self.n_features_in_ = 2
         return self
 
     def predict(self, X: Any) -> Array:  # noqa: N803
+        """The target positions of the (n, 2) source positions `X`."""
         check_is_fitted(self)
         return self.model_.forward(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:  # noqa: N803
-        """Minus the mean radial error, in ground metres if there is a CRS.
+        """Minus the mean distance of the predictions for `X` from `y`, by any `sample_weight`.
 
+        It is in ground metres if there is a CRS.
         The usual R² is 0.9999 for a good and a poor georeference alike.
         """
         check_is_fitted(self)

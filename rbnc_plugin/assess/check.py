@@ -147,7 +147,10 @@ def check_model(
 ) -> Check:
     """Test a model on the enabled ones of `points`, in any CRS, and log the figures.
 
-    Points that the model was fitted to are left out, since it has learnt their errors.
+    model: The model to test.
+    points: The check points. Any that the model was fitted to are left out, since it has learnt
+        their errors.
+    feedback: Receives the log.
     """
     if not isinstance(points, ControlPoints):
         raise RbncError("Give the check points as read_gcps or ControlPoints.of returns them.")

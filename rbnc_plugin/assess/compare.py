@@ -54,9 +54,15 @@ def compare_methods(
 ) -> list[Score]:
     """Fit each method without each fold, and test it on that fold.
 
-    Methods are keys of `METHODS` or of `GEOMETRIES`; networks are tried with each neuron count.
     Everything, the search for blunders too, is redone in each fold, and all points are scored.
-    A `dem`, as `fit` takes it, serves the default method; the others stay flat, for comparison.
+
+    points: The control points.
+    methods: Values of the settings `method` and `geometry`; a geometry is fitted alone.
+    neurons: The sizes with which each network is tried.
+    folds: The number of parts of the cross-validation.
+    dem: As `fit` takes it. It serves the default method; the others stay flat, for comparison.
+    settings: The other options of the fits.
+    feedback: Receives the progress, and can cancel.
     """
     points = points.take(points.enabled & ~points.check)
     settings = replace(settings or Settings(), validate=False)

@@ -53,8 +53,11 @@ def suggest_points(
 ) -> Suggestions:
     """Pick `count` places in the model's bounds.
 
-    `extent` is a box in the target that confines them, and `within` a function that tells which of
-    (n, 2) target positions are allowed.
+    model: Its covariance tells where it is least sure.
+    count: How many places.
+    extent: A box in the target, (x min, y min, x max, y max), that confines them.
+    within: A function that tells which of (n, 2) target positions are allowed.
+    feedback: Receives the progress and the log, and can cancel.
 
     One at a time, each is the candidate whose measurement would take most from the variance
     summed over all candidates. With P the model's joint covariance and N a new point's noise,

@@ -13,7 +13,13 @@ _LOG = logging.getLogger("rbnc")
 
 @dataclass(frozen=True)
 class Feedback:
-    """Callbacks of a job. By default, messages go to the `rbnc` logger."""
+    """Callbacks of a job. By default, messages go to the `rbnc` logger.
+
+    progress: Is called with the share of the job that is done, from 0 to 1.
+    cancelled: Returns True to stop the job, which then raises `Cancelled`.
+    info: Is called with each line of the log.
+    warn: Is called with each warning.
+    """
 
     progress: Callable[[float], object] = lambda fraction: None
     cancelled: Callable[[], bool] = lambda: False

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from .arrays import Array
 from .feedback import Feedback
 from .findings import Findings, describe
 from .geometric import Geometry
-from .methods.exactness import pass_through
+from .methods.exactness import exact_rows, pass_through
 from .methods.method import Method
 from .methods.structure import look_for_structure
 from .sample import Sample
@@ -58,12 +56,10 @@ def fit(given: Sample, keep: Array, method: Method, settings: Settings, feedback
     # The errors at points left out say how far to trust every other position.
     uncertainty = method.calibrate(learned, structure, settings, feedback.part(0.95, 0.99))
 
-    # If asked, small bumps take up what is left at the points themselves.
-    transform = learned.transform
-    if settings.exact:
-        asked = screened.rows[keep | (settings.exact != "keep")]
-        chosen = np.isin(np.arange(len(sample)), asked)
-        transform = pass_through(transform, sample, chosen, feedback.part(0.99, 1))
+    # Small bumps take up what is left at any points that are to be met exactly.
+    transform = pass_through(
+        learned.transform, sample, exact_rows(screened, keep, settings), feedback.part(0.99, 1)
+    )
     feedback.step(1)
 
     plain = learned.plain

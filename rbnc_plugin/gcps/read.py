@@ -72,6 +72,7 @@ def read_gcps(
     columns: what each column of a table holds, such as "id, column, row, -, target_x, target_y".
     decimal: "." or ",", for a table in which 1,234 could be either.
     pixels_per_unit: for sources measured up from a scan's lower-left corner; with inches, its dpi.
+    feedback: receives the log.
     """
     if decimal not in (None, ".", ","):
         raise RbncError(f"The decimal mark must be '.' or ',', not {decimal!r}.")

@@ -1,1 +1,1 @@
-"""Rasters: opening them, warping them through a model, and mapping a model's quality."""
+"""Rasters: warping them through a model, and writing them. Start at `warp.py`."""

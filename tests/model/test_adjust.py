@@ -43,14 +43,24 @@ def test_seams_meet_along_their_whole_length(nines):
         assert not warnings
 
 
-@pytest.mark.xfail(reason="The ratio is 0.615 against separate fits that are weighed by evidence")
-def test_the_true_error_is_well_below_that_of_separate_fits(nines):
-    together, apart = 0, 0
+@pytest.fixture(scope="module")
+def true_errors(nines):
+    """The mean error of adjusted sheets with points, of the middle one, and of separate fits."""
+    errors = []
     for series, models, _ in nines:
         separate = {name: rbnc.fit(points) for name, points in series.sheets.items()}
-        together += mean_error(series, models, separate)
-        apart += mean_error(series, separate)
-        assert mean_error(series, models, [MIDDLE]) < 1.2 * mean_error(series, separate)
+        adjusted_ones = (mean_error(series, models, names) for names in (separate, [MIDDLE]))
+        errors.append([*adjusted_ones, mean_error(series, separate)])
+    return np.mean(errors, axis=0)
+
+
+def test_every_kind_of_sheet_lies_better_than_a_separate_fit(true_errors):
+    together, middle, apart = true_errors
+    assert max(together, middle) < 0.75 * apart
+
+
+def test_the_true_error_is_at_most_six_tenths_of_that_of_separate_fits(true_errors):
+    together, _, apart = true_errors
     assert together < 0.6 * apart
 
 

@@ -36,7 +36,10 @@ class SimilarityPosterior:
     def of(
         cls, source: Any, target: Any, source_sigma: Any, target_sigma: Any
     ) -> SimilarityPosterior:
-        """From (n, 2) plane coordinates and their standard deviations, one for all or one each."""
+        """From the (n, 2) plane coordinates `source` and `target`.
+
+        `source_sigma` and `target_sigma` are their standard deviations, one for all or one each.
+        """
         z, t = _complex(source), _complex(target)
         if len(z) != len(t) or len(np.unique(z)) < 2:
             raise RbncError("The posterior needs at least two distinct pairs of positions.")
@@ -72,7 +75,7 @@ class SimilarityPosterior:
         return mean, covariance + np.diag([0, 0, 1, 1]) * (self.weights @ self.variances)
 
     def transformed(self, xy: Any, sigma: Any = 0) -> tuple[Array, Array]:
-        """The (n, 2) mean and (n, 2, n, 2) joint covariance of an object's transformed points.
+        """The (n, 2) mean and (n, 2, n, 2) joint covariance of the transformed points `xy`.
 
         `sigma` is their own standard deviation in the source.
         """
@@ -83,7 +86,10 @@ class SimilarityPosterior:
         return mean.reshape(-1, 2), covariance.reshape(len(z), 2, len(z), 2)
 
     def density(self, point: Any, sigma: float, at: Any) -> Array:
-        """The probability density of one transformed point, at the target positions `at`."""
+        """The probability density of one transformed `point`, at the target positions `at`.
+
+        `sigma` is the point's own standard deviation in the source.
+        """
         means = self.factors * _complex(point)[0] + self.shifts
         variances = self.variances + np.abs(self.factors * sigma) ** 2
         squares = np.abs(_complex(at)[:, None] - means) ** 2

@@ -16,6 +16,8 @@ from ..feedback import Feedback
 from ..neighbours import nearest
 from ..networks.bumps import Bumps
 from ..sample import Sample
+from ..screening.screened import Screened
+from ..settings import Settings
 from ..transform import Transform
 
 # A bump's radius, as a share of the spacing of the points around it. Wider ones would spread a
@@ -42,6 +44,12 @@ class Exactness:
         return positions
 
 
+def exact_rows(screened: Screened, keep: Array, settings: Settings) -> Array:
+    """A mask of the screened points that the settings ask to be met: none, the kept ones or all."""
+    asked = keep if settings.exact == "keep" else np.full(len(keep), bool(settings.exact))
+    return np.isin(np.arange(len(screened.sample)), screened.rows[asked])
+
+
 def pass_through(
     transform: Transform, sample: Sample, chosen: Array, feedback: Feedback
 ) -> Transform:
@@ -49,6 +57,8 @@ def pass_through(
 
     Points that only a fold could take there are left short of them.
     """
+    if not chosen.any():
+        return transform
     landed = transform(sample.source)
     chosen = chosen & np.isfinite(landed).all(axis=1)
     here, goals, rounds = landed[chosen], sample.target[chosen], []

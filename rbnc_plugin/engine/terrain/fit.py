@@ -14,7 +14,7 @@ from ..fit import Fit
 from ..geometric.choice import Choice
 from ..geometric.validation import Validated
 from ..methods.ensemble import learn_ensemble
-from ..methods.exactness import pass_through
+from ..methods.exactness import exact_rows, pass_through
 from ..methods.method import Learned
 from ..methods.structure import StructureTest, look_for_structure
 from ..networks.residuals import Residuals
@@ -138,9 +138,9 @@ def _exact(
 ) -> TerrainTransform:
     """With bumps in the image that turn each chosen point's ray to its target on the surface."""
     view, sightings = transform.view, resection.sightings
-    asked = resection.screened.rows[resection.survey.keep | (settings.exact != "keep")]
+    asked = exact_rows(resection.screened, resection.survey.keep, settings)
     goals = view.rough_inverse(targets[resection.screened.one_a_place])
-    chosen = np.isin(np.arange(len(sightings)), asked) & np.isfinite(goals[:, 0])
+    chosen = asked & np.isfinite(goals[:, 0])
     sample = Sample(sightings.source, np.where(chosen[:, None], goals, sightings.source))
     stages = pass_through(transform.in_image, sample, chosen, feedback).stages
     bumps = stages[len(transform.stages) :]
