@@ -26,11 +26,13 @@ def report(bench: Bench) -> Iterator[Row]:
         require(rounded(model.accuracy.mean_error) in text, "The report lacks the mean error.")
         require(text.count("<img") == 4, "The report lacks a plot.")
         yield Row(f"Report, {count:,} points", ours, "our default warp of its photo", peer, time=1)
+        ours = bench.python(_report, saved, page, photo)  # which reads the whole photo too
+        yield Row("The same, with the image", ours, "the same", peer, time=1.5)
 
 
 def _warp(saved: Path, photo: Path, output: Path) -> None:
     rbnc.warp_raster(rbnc.load(saved), photo, output)
 
 
-def _report(saved: Path, page: Path) -> None:
-    rbnc.write_report(rbnc.load(saved), page)
+def _report(saved: Path, page: Path, photo: Path | None = None) -> None:
+    rbnc.write_report(rbnc.load(saved), page, source=photo)

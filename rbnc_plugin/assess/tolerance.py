@@ -31,6 +31,7 @@ class Judgement:
     at_check_points: bool  # else at control points, each placed by a fit without it
     points: ControlPoints
     errors: Array  # (n,): infinite at a check point that the model cannot place
+    disabled: int  # points that would count, had the user not disabled them
     unit: str
 
     @property
@@ -86,12 +87,13 @@ def judge(
     if test := next((each for each in tests if (each.points.enabled & ~each.seen).any()), None):
         points, errors = test.points, lengths(test.residuals)
         counted, errors = points.enabled & ~test.seen, np.where(np.isnan(errors), np.inf, errors)
+        disabled = ~points.enabled if test is check else ~model.points.enabled & model.points.check
     else:
         points, errors = model.points, lengths(model.residuals)
         counted = points.enabled & ~points.check & ~model.ties & np.isfinite(errors)
-        counted &= model.accuracy.known
+        counted, disabled = counted & model.accuracy.known, ~points.enabled & ~points.check
     rows = np.flatnonzero(counted)
     rows = rows[np.argsort(-errors[rows], kind="stable")]
     return Judgement(
-        float(tolerance), criterion, test is not None, points.take(rows), errors[rows], model.unit
+        float(tolerance), criterion, test is not None, points.take(rows), errors[rows], int(disabled.sum()), model.unit
     )

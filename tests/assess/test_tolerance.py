@@ -51,7 +51,8 @@ def test_a_point_that_was_set_aside_fails_until_it_is_disabled():
     model = rbnc.fit(points)
     assert model.outliers == (7,)
     assert judge(model, 50).verdict == "fail"
-    assert judge(rbnc.fit(replace(points, enabled=np.arange(60) != 7)), 50).verdict == "pass"
+    judgement = judge(rbnc.fit(replace(points, enabled=np.arange(60) != 7)), 50)
+    assert (judgement.verdict, judgement.disabled) == ("pass", 1)
 
 
 def test_a_check_point_that_the_model_cannot_place_fails():
