@@ -95,5 +95,11 @@ def judge(
     rows = np.flatnonzero(counted)
     rows = rows[np.argsort(-errors[rows], kind="stable")]
     return Judgement(
-        float(tolerance), criterion, test is not None, points.take(rows), errors[rows], int(disabled.sum()), model.unit
+        float(tolerance),
+        criterion,
+        test is not None,
+        points.take(rows),
+        errors[rows],
+        int(disabled.sum()),
+        model.unit,
     )
