@@ -111,6 +111,15 @@ def test_what_the_points_show_is_learned(truth, count):
     assert ours < (1.05 if truth is wavy else 0.25) * spline
 
 
+@pytest.mark.parametrize("count", [3, 4, 10])
+def test_clicks_along_a_straight_street_are_fitted_but_an_exact_line_is_refused(count):
+    line = np.linspace((50, -100), (950, -700), count)
+    model = fit(line + noise(count, 0.1), flat(line) + noise(count, 0.2, 5))
+    assert true_error(model, flat, IMAGE) < 2 < model.image_error
+    with pytest.raises(rbnc.RbncError, match="one line"):
+        fit(line, flat(line))
+
+
 def test_the_verdict_covers_the_image_and_not_just_the_road():
     source = street(10, 1)
     model = fit(source, flat(source) + noise(10, 2))

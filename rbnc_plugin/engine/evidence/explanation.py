@@ -10,11 +10,12 @@ import numpy as np
 
 from ..arrays import Array, determinants, grid_over, jacobians, lengths, solve_pairs
 from ..geometric import Geometry, Undetermined
+from ..geometric.projective import triangle_areas
 from ..sample import Sample
 from .distortion import fields
 from .hypotheses import Weighed, log_sum, weigh_hypotheses
 from .linearised import Linearised, linearise, starts
-from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, Kind
+from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, SCAN, Kind
 
 FEW = 20  # points. More than these speak for themselves, and are fitted by validation.
 CONTENDER = 0.2  # of the likeliest kind's probability: one with less is never taken
@@ -73,7 +74,7 @@ def explain(sample: Sample, kinds: tuple[Kind, ...] = KINDS) -> Explanation:
     weighed = [
         one
         for kind in kinds
-        if kind.fewest <= len(sample) <= kind.most
+        if kind.fewest <= len(sample) <= kind.most and _promising(kind, sample)
         for one in _weigh_kind(kind, sample)
     ]
     if not weighed:
@@ -89,12 +90,31 @@ def explain_under(sample: Sample, geometry: Geometry) -> Explanation:
     )
 
 
+def _promising(kind: Kind, sample: Sample) -> bool:
+    """Among more points, a kind that fits hardly better than a scan is not worth weighing."""
+    if kind is SCAN or len(sample) < 15 or not (scans := _problems(SCAN, sample)):
+        return True
+    if lengths(scans[0].departures[4:]) > SCAN.departures[-1].stretch:
+        return True
+    left = np.linalg.norm(scans[0].misses)
+    return any(np.linalg.norm(one.misses) < 0.75 * left for one in _problems(kind, sample))
+
+
+@lru_cache(maxsize=32)
+def _problems(kind: Kind, sample: Sample) -> tuple[Linearised, ...]:
+    problems = []
+    for start in starts(kind, sample):
+        with suppress(Undetermined, np.linalg.LinAlgError), np.errstate(all="ignore"):
+            problems.append(linearise(kind, sample, start))
+    return tuple(problems)
+
+
 @lru_cache(maxsize=32)  # the choice of a plane, the search for mistakes and the fit all ask
 def _weigh_kind(kind: Kind, sample: Sample) -> tuple[Weighed, ...]:
     weighed = []
-    for start in starts(kind, sample):
+    for problem in _problems(kind, sample):
         with suppress(Undetermined, np.linalg.LinAlgError), np.errstate(all="ignore"):
-            one = weigh_hypotheses(kind, linearise(kind, sample, start), sample)
+            one = weigh_hypotheses(kind, problem, sample)
             if _strays(one, sample):
                 one = weigh_hypotheses(kind, Linearised.at(one.geometry, kind, sample), sample)
             if np.isfinite(one.evidence) and np.isfinite(_mean(one, sample, sample.source)).all():
@@ -123,6 +143,11 @@ def _odds(one: Weighed, sample: Sample) -> float:
     scene, geometry = sample.scene, one.problem.geometry
     mirrored = determinants(one.problem.slopes[0]) < 0
     odds = scene.mirror_chance if mirrored else 1 - scene.mirror_chance
+    if one.kind.needs_camera and len(sample) == 4:
+        # Whoever rectifies a photo from four points spreads them, since a thin triangle among
+        # them makes the perspective wild.
+        areas = np.abs(triangle_areas(sample.source))
+        odds *= max(min(areas.min() / (0.5 * areas.max()), 1), 1e-3) ** 2
     if one.kind.needs_camera and scene.camera:
         return odds * CAMERA_ODDS
     if scene.bounds and np.isnan(geometry(grid_over(scene.bounds, 2, 2))).any():

@@ -14,6 +14,11 @@ from .base import Geometry, Undetermined, about_centroid
 _TRIANGLES = np.array([[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]])
 
 
+def triangle_areas(four: Array) -> Array:
+    """The signed areas of the triangles among four points, against their squared radius."""
+    return np.linalg.det(Projective.lift(Scaling.round(four).apply(four))[_TRIANGLES]) / 2
+
+
 def dlt_rows(rays: Array, target: Array) -> Array:
     """(n, 2, 9): the equations of the DLT, whose product with the flattened matrix is zero."""
     rows = np.zeros((len(rays), 2, 9))
@@ -49,10 +54,7 @@ class Projective(Geometry):
         """Four points fit exactly, but wildly if three lie in line or their order crosses."""
         super()._require(sample)
         if len(sample) == 4:
-            source, target = (
-                np.linalg.det(cls.lift(Scaling.round(points).apply(points))[_TRIANGLES])
-                for points in (sample.source, sample.target)
-            )
+            source, target = triangle_areas(sample.source), triangle_areas(sample.target)
             if np.abs(source).min() < 0.01 * np.abs(source).max() or np.ptp(
                 np.sign(source * target)
             ):

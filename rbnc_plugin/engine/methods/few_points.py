@@ -28,9 +28,9 @@ class WeighedFit(GeometricFit):
 
 
 def weigh_geometry_and_correction(sample: Sample) -> WeighedFit:
-    # Two points would do, so a third that is clicked near their line must not end the fit.
-    in_line = len(sample) == 3 and all(on_a_line(xy, 0.05) for xy in (sample.source, sample.target))
-    if not in_line or on_a_line(sample.source, 1e-6):
+    # Two points would do, so more that are clicked along one street must not end the fit.
+    along_one_street = on_a_line(sample.source, 0.05) and on_a_line(sample.target, 0.05)
+    if on_a_line(sample.source, 1e-6) or not along_one_street:
         refuse_a_line(sample)
     learned = _through_corners(sample) or _weighed(explain(sample))
     return WeighedFit(learned.plain, learned.plain, learned.plain, learned)
