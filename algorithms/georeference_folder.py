@@ -2,44 +2,52 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
     QgsFeature,
     QgsFields,
+    QgsProcessingOutputMultipleLayers,
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFile,
     QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterRasterDestination,
+    QgsProcessingUtils,
     QgsWkbTypes,
 )
 
 from .match_points import read_reference, reference_input
+from .mosaic import blend_parameter
 from .support.base import Algorithm, tr
-from .support.control_points import gcp_crs_parameter
+from .support.control_points import gcp_crs_parameter, map_crs_parameter
 from .support.dem import dem_parameter, read_dem
 from .support.fit_settings import read_settings, settings_parameters
-from .support.parameters import TABLE
+from .support.parameters import TABLE, advanced, footprints_output, hinted, report_output
 from .warp_raster import read_warp_options, warp_parameters
 
 if TYPE_CHECKING:
-    from ..rbnc_plugin.batch.folder import SheetResult
+    from ..rbnc_plugin.batch.summary import SheetResult
     from .support.job import Job
 
 _NUMBERS = {"points": "i", "blunders": "i", "mean_error": "f", "rmse": "f"}
+_MOST_LAYERS = 300  # QGIS keeps a file open for each
 
 
 class GeoreferenceFolder(Algorithm):
     ID = "georeferencefolder"
     TITLE = tr("Georeference folder")
     GROUP = "georeference"
-    TAGS = tr("batch,archive,series,sheets,scans,directory")
+    TAGS = tr("batch,archive,series,sheets,scans,directory,mosaic,atlas")
     HELP = tr(
         "Georeferences every image in a folder and its subfolders that has control points.\n"
         "An image's points are those in the .points file beside it, or those embedded in it. "
         "Each image gives a GeoTIFF and a model. The summary lists each sheet's points, method, "
         "error, blunders and status.\n"
         "With a reference, each image is matched to it, and needs no points.\n"
+        "For a series, it can also cut each sheet at its neatline, adjust the sheets so that they "
+        "meet, and write a mosaic, footprints, and a report on the series and on each sheet.\n"
         "A bad sheet does not stop the others. Run it again into the same folder, and it skips "
         "the sheets whose image, points and settings have not changed."
     )
@@ -49,39 +57,119 @@ class GeoreferenceFolder(Algorithm):
         return [
             QgsProcessingParameterFile("INPUT", tr("Folder of images"), folder),
             gcp_crs_parameter(),
+            advanced(map_crs_parameter()),
             reference_input(optional=True),
             dem_parameter(),
+            *_series_parameters(),
             *warp_parameters(archive=True),
             *settings_parameters(),
             QgsProcessingParameterFolderDestination("OUTPUT", tr("Output folder")),
             QgsProcessingParameterFeatureSink("SUMMARY", tr("Summary"), TABLE, optional=True),
+            QgsProcessingParameterRasterDestination(
+                "MOSAIC", tr("Mosaic"), optional=True, createByDefault=False
+            ),
+            footprints_output(by_default=False),
+            hinted(report_output(), tr("On the series. Each sheet's own goes beside its GeoTIFF.")),
         ]
+
+    def results(self) -> list[Any]:
+        return [QgsProcessingOutputMultipleLayers("SHEETS", tr("Georeferenced sheets"))]
 
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.batch.folder import georeference_folder
         from ..rbnc_plugin.runtime.output import readable
         from ..rbnc_plugin.vector.writer import recode
+        from .support.footprints import write_footprints
+        from .support.layers import present
         from .support.sinks import output_encoding
 
         output, options = job.output_file("OUTPUT") or "", read_warp_options(job)
         table = job.destination("SUMMARY") or ""
         as_csv = table.lower().endswith(".csv")  # ours, unlike QGIS's, keeps "=1+1" as text
+        mosaic = job.output_path("MOSAIC") if job.destination("MOSAIC") else None
+        report = job.output_file("REPORT")
         results = georeference_folder(
             job.file("INPUT") or "",
             output,
             summary=table if as_csv else None,
             reference=read_reference(job),
             dem=read_dem(job),
+            find_masks=job.flag("FIND_MASKS"),
+            adjust=job.flag("ADJUST"),
+            ties=job.file("TIES"),
+            mosaic=mosaic,
+            blend=job.number("BLEND") or 0,
+            footprints=bool(job.destination("FOOTPRINTS")),
+            report=report,
             crs=job.crs("GCP_CRS"),
+            map_crs=job.crs("MAP_CRS"),
             settings=read_settings(job),
             target_crs=options.pop("crs"),
             feedback=job.feedback,
             **options,
         )
+        outputs: dict[str, Any] = {
+            "OUTPUT": output,
+            "REPORT": report,
+            "SHEETS": _sheets(job, output, results),
+        }
         if as_csv:
             recode(readable(table), output_encoding(job, "SUMMARY"))
-            return {"OUTPUT": output, "SUMMARY": job.output_layer("SUMMARY", table)}
-        return {"OUTPUT": output, "SUMMARY": _write_summary(job, results) if table else None}
+            outputs["SUMMARY"] = job.output_layer("SUMMARY", table)
+        elif table:
+            outputs["SUMMARY"] = _write_summary(job, results)
+        if mosaic:
+            outputs["MOSAIC"] = layer = job.output_layer("MOSAIC")
+            present(job, layer, tr("mosaic"))
+        if footprints := [result.footprint for result in results if result.footprint]:
+            outputs["FOOTPRINTS"] = write_footprints(job, footprints)
+        return outputs
+
+
+def _series_parameters() -> list[Any]:
+    def switch(name: str, label: str, hint: str) -> Any:
+        return hinted(QgsProcessingParameterBoolean(name, label, False), hint)
+
+    tables = tr("Tables (*.csv *.txt);;All files (*.*)")
+    return [
+        switch(
+            "FIND_MASKS",
+            tr("Cut each sheet at its neatline"),
+            tr("For sheets without a mask. What is found is saved beside the image."),
+        ),
+        switch(
+            "ADJUST",
+            tr("Adjust the sheets together, so that they meet"),
+            tr("Through ties that are found where sheets overlap, and where their masks adjoin."),
+        ),
+        advanced(
+            QgsProcessingParameterFile(
+                "TIES", tr("Your own ties"), fileFilter=tables, optional=True
+            ),
+            tr("A table with the columns tie, sheet, x and y. With it, the sheets are adjusted."),
+        ),
+        advanced(blend_parameter()),
+        switch(
+            "LOAD",
+            tr("Load each sheet into the project"),
+            tr("A mosaic is quicker to draw, and is loaded like any output."),
+        ),
+    ]
+
+
+def _sheets(job: Job, folder: str, results: list[SheetResult]) -> list[str]:
+    """Their GeoTIFFs, which QGIS loads afterwards if the user asked."""
+    paths = [str(Path(folder, result.output)) for result in results if result.output]
+    project = job.context.project()
+    if job.flag("LOAD") and len(paths) > _MOST_LAYERS:
+        job.feedback.warn(tr("These are too many sheets to load one by one. Make a mosaic."))
+    elif job.flag("LOAD") and project is not None:
+        raster = QgsProcessingUtils.LayerHint.Raster
+        for path in paths:
+            details = job.context.LayerDetails(Path(path).stem, project, "SHEETS", raster)
+            details.groupName = job.subject  # which QGIS heeds from 3.32
+            job.context.addLayerToLoadOnCompletion(path, details)
+    return paths
 
 
 def _write_summary(job: Job, results: list[SheetResult]) -> str:
@@ -89,12 +177,12 @@ def _write_summary(job: Job, results: list[SheetResult]) -> str:
     from .support.sinks import open_sink
 
     columns = QgsFields()
-    for field in fields(results[0]):
-        columns.append(new_field(field.name, _NUMBERS.get(field.name, "U")))
+    for name in results[0].row:
+        columns.append(new_field(name, _NUMBERS.get(name, "U")))
     with open_sink(job, "SUMMARY", columns, QgsWkbTypes.Type.NoGeometry, None) as sink:
         for result in results:
             row = QgsFeature(columns)
-            row.setAttributes([getattr(result, name) for name in columns.names()])
+            row.setAttributes(list(result.row.values()))
             sink.add([row])
     present(job, sink.id, tr("summary"))
     return sink.id

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterRasterDestination,
-    QgsProcessingParameterRasterLayer,
 )
 
 from .support.base import Algorithm, tr
 from .support.control_points import gcp_crs_parameter
+from .support.dem import dem_parameter, read_dem
 from .support.fit_settings import read_settings, settings_parameters
 from .support.parameters import (
     ManyImages,
@@ -57,7 +57,7 @@ class Mosaic(Algorithm):
             ),
             blend_parameter(),
             advanced(choice("OVERLAP", tr("Where sheets overlap"), _OVERLAPS.values())),
-            advanced(QgsProcessingParameterRasterLayer("DEM", tr("DEM"), optional=True)),
+            advanced(dem_parameter()),
             advanced(gcp_crs_parameter()),
             *warp_parameters(),
             *settings_parameters(),
@@ -82,7 +82,7 @@ class Mosaic(Algorithm):
             blend=job.number("BLEND") or 0,
             overlap=job.choice("OVERLAP", _OVERLAPS),
             models=job.file("MODELS"),
-            dem=job.layer("DEM") and job.raster("DEM"),
+            dem=read_dem(job),
             gcp_crs=job.crs("GCP_CRS"),
             settings=read_settings(job),
             extent=job.extent("EXTENT", None),

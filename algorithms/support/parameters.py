@@ -91,10 +91,10 @@ def residuals_output() -> Any:
     return QgsProcessingParameterFeatureSink("RESIDUALS", tr("Residuals"), POINTS, optional=True)
 
 
-def footprints_output() -> Any:
+def footprints_output(*, by_default: bool = True) -> Any:
     polygons = QgsProcessing.SourceType.TypeVectorPolygon
     return QgsProcessingParameterFeatureSink(
-        "FOOTPRINTS", tr("Footprints"), polygons, optional=True
+        "FOOTPRINTS", tr("Footprints"), polygons, optional=True, createByDefault=by_default
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 from contextlib import suppress
@@ -15,7 +16,7 @@ from ..runtime.output import check_output, readable, staged
 # Folders in the output, with a small file for each sheet. Users delete the first to redo all
 # sheets, so the second holds a copy, which still tells whose the outputs are.
 _DONE, _WRITTEN = ".rbnc_done", ".rbnc_written"
-_ENDINGS = (".tif", ".rbnc.json")
+PLACED, REPORT = (".tif", ".rbnc.json"), (".html",)  # the endings of a record's files
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,12 @@ class Record:
 
     output: Path
     stem: str  # of the sheet's outputs, relative to `output`
+    endings: tuple[str, ...] = PLACED
 
     @property
     def files(self) -> list[Path]:
-        """The GeoTIFF and the model."""
-        return [self.output / f"{self.stem}{ending}" for ending in _ENDINGS]
+        """The GeoTIFF and the model, or else the report."""
+        return [self.output / f"{self.stem}{ending}" for ending in self.endings]
 
     def result(self, fingerprint: str) -> dict[str, Any] | None:
         """The row, if the sheet was finished with these inputs and its outputs are still there."""
@@ -45,11 +47,8 @@ class Record:
 
     def check(self, inputs: list[str]) -> None:
         """Raise unless the outputs can be written, and would replace only a run's own files."""
-        raster, model = self.files
-        for file, destination in (
-            (raster, check_output(raster, inputs, "raster")),
-            (model, check_output(model, inputs)),
-        ):
+        for file in self.files:
+            destination = check_output(file, inputs, "raster" if file.suffix == ".tif" else "file")
             older = destination.older_files()  # sidecars may have outlived a run's raster
             known = self._path(_DONE).exists() or self._path(_WRITTEN).exists()
             if older and not (self.wrote(file) if file.exists() else known):
@@ -65,7 +64,7 @@ class Record:
                 draft.write_text(json.dumps({"state": state, "result": result}), "ascii")
 
     def _path(self, folder: str) -> Path:
-        return self.output / folder / f"{self.stem}.json"
+        return self.output / folder / f"{self.stem}{'.report' * (self.endings == REPORT)}.json"
 
     def _read(self, folder: str) -> dict[str, Any]:
         with suppress(OSError, ValueError, LookupError, TypeError):
@@ -74,10 +73,15 @@ class Record:
         return {"state": [], "result": None}
 
 
+def digest(*parts: str) -> str:
+    """A fingerprint of the texts."""
+    return hashlib.sha256("".join(parts).encode("utf-8", "replace")).hexdigest()
+
+
 def written_by_a_run(file: Path) -> bool:
     """Whether the file is a GeoTIFF that a run wrote, to whichever folder."""
     file = Path(os.path.realpath(file))
-    return file.suffix == _ENDINGS[0] and any(
+    return file.suffix == PLACED[0] and any(
         Record(folder, file.relative_to(folder).with_suffix("").as_posix()).wrote(file)
         for folder in file.parents
     )

@@ -32,7 +32,7 @@ class ControlPoints:
     heights: Array | None = None  # (n,): the targets', as given; NaN where a point has none
     quality: Array | None = None  # (n,): of an image match, from 0 to 1
     map_crs: str | None = None  # WKT of the projection that the sheet was drawn in, if known
-    georeferencer_ids: Array | None = None  # (n,): as QGIS lists a .points file's rows, from 0
+    georeferencer_ids: Array | None = None  # (n,): rows in QGIS's list, from 0; -1 for a tie
 
     @classmethod
     def of(
@@ -110,7 +110,7 @@ class ControlPoints:
 
     def label(self, row: int) -> str:
         """How messages name the point with this index, after the word "Point"."""
-        if self.georeferencer_ids is None:
+        if self.georeferencer_ids is None or self.georeferencer_ids[row] < 0:
             return self.ids[row]
         return f"{self.ids[row]} [ID {self.georeferencer_ids[row]} in the Georeferencer]"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,6 @@ from osgeo import ogr
 
 from ..coordinates.mask import Mask
 from ..engine.accuracy import Accuracy
-from ..engine.arrays import determinants, jacobians
 from ..engine.feedback import Feedback
 from ..gcps.cells import guarded
 from ..raster.placement import Placement
@@ -36,7 +35,6 @@ FIELDS = {
     "image": str,
 }
 _OGR_TYPES = {str: ogr.OFTString, int: ogr.OFTInteger, float: ogr.OFTReal}
-_SAMPLES = 7  # each way over a sheet
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,25 +49,19 @@ class Footprint:
     blunders: int  # points and ties that were set aside
     mean_error: float  # at control points that were left out
     rmse: float
-    expected: float  # the RMSE that the model's covariance expects, over the whole sheet
+    expected: float  # the mean error to expect over the whole sheet
     seam_error: float  # how far it misses its neighbours on average, at ties that were left out
     pixel_size: float
     unit: str
 
     @classmethod
     def of(cls, image: str, placement: Placement, outline: Mask) -> Footprint:
-        model = placement.model
-        ties = np.char.startswith(model.points.ids, "tie ")
-        pixels = placement.mesh(2 * _SAMPLES + 1)[1::2, 1::2].reshape(-1, 2)
-        kept = outline.contains(placement.forward(pixels))
-        pixels = pixels[kept] if kept.any() else placement.pixels(model.anchors)
-
-        def to_target(positions: Any) -> Any:
-            return model.forward(placement.source(positions))
-
-        slopes = jacobians(to_target, pixels, placement.size.max())
-        areas = np.abs(determinants(model.ground_jacobian(to_target(pixels)) @ slopes))
-        variances = np.trace(model.covariance(placement.source(pixels), noise=False), 0, 1, 2)
+        model, ties = placement.model, placement.model.ties
+        if model.frame.size:  # its mask may have been drawn after the fit
+            frame = replace(model.frame, mask=placement.frame.mask)
+            model = replace(model, points=replace(model.points, frame=frame))
+        first, *beside = placement.source(placement.size / 2 + np.array([[0, 0], [1, 0], [0, 1]]))
+        pixel = math.sqrt(abs(np.linalg.det(beside - first)))  # in source units
         return cls(
             str(image),
             outline,
@@ -79,9 +71,9 @@ class Footprint:
             len(model.outliers),
             model.accuracy.mean_error,
             model.accuracy.rmse,
-            float(np.sqrt(variances.mean())),
+            model.image_error,
             Accuracy.of(model.residuals[model.used & ties]).mean_error,
-            float(np.sqrt(np.nanmedian(areas))),
+            pixel * model.ground_scale,
             model.unit,
         )
 

@@ -96,28 +96,18 @@ def mosaic(
     own_masks = {raster_name(image): mask for image, mask in (masks or {}).items()}
     _check_options(given, own_masks, blend, overlap)
     file_format, protected = Format.of(output, driver, creation_options), [*given, *inputs]
-    folder = _check_outputs(output, file_format, footprints, protected)
+    folder = check_outputs(output, file_format, footprints, protected)
     source = ModelSource(dem, gcp_crs, settings)
     surveyed = 0.5 if None in given.values() else 0.15
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".rbnc-", dir=folder)))
         given = _with_fitted_models(given, source, scratch, feedback.part(0, surveyed - 0.15))
-        first = next(iter(given))
-        with about(first):
-            known = source.opened(given[first]).crs
-        chosen = defined_crs(to_wkt(crs))
-        survey = Survey(
-            source, own_masks, format_crs(file_format, chosen, known) or known, bool(chosen)
-        )
-        found = in_threads(
-            lambda image, watch: survey.sheet(image, given[image], watch),
-            list(given),
-            feedback.part(surveyed - 0.15, surveyed),
-        )
+        watch = feedback.part(surveyed - 0.15, surveyed)
+        found, crs = _survey(given, source, own_masks, file_format, crs, watch)
         protected += [file for sheet in found for file in sheet.files]
-        _check_outputs(output, file_format, footprints, protected)
-        extent = extent_in(survey.crs, extent, to_wkt(extent_crs))
-        found = side_by_side(found, survey.crs, extent)
+        check_outputs(output, file_format, footprints, protected)
+        extent = extent_in(crs, extent, to_wkt(extent_crs))
+        found = side_by_side(found, crs, extent)
         grid = format_grid(file_format, common_grid(found, extent, resolution))
         found = _within(found, grid, feedback)
         colours, resampling, blend = _treatment(found, resampling, blend, feedback)
@@ -126,7 +116,7 @@ def mosaic(
             f"{rounded(grid.pixel_width)} map units, resampled by the method '{resampling}'."
         )
         painting = Painting(
-            found, ranks(found, overlap), source, grid, survey.crs, colours, resampling, blend
+            found, ranks(found, overlap), source, grid, crs, colours, resampling, blend
         )
         result = [sheet.footprint for sheet in found]
         stack.enter_context(joined())
@@ -136,6 +126,34 @@ def mosaic(
     return result
 
 
+@single_threaded_blas()
+def footprints_of(
+    sheets: Mapping[Any, Any], file_format: Format | None, crs: Any, dem: Any, feedback: Feedback
+) -> list[Footprint]:
+    """What `mosaic` would return for `sheets` that all have models, but nothing is drawn."""
+    source = ModelSource(dem, None, None)
+    found, crs = _survey(given_sheets(sheets), source, {}, file_format, crs, feedback)
+    return [sheet.footprint for sheet in side_by_side(found, crs, None)]
+
+
+def _survey(
+    given: dict[RasterName, Any],
+    source: ModelSource,
+    masks: Mapping[RasterName, Any],
+    file_format: Format | None,
+    crs: Any,
+    feedback: Feedback,
+) -> tuple[list[Sheet], str | None]:
+    """The sheets, and the output's CRS."""
+    first, chosen = next(iter(given)), defined_crs(to_wkt(crs))
+    with about(first):
+        known = source.opened(given[first]).crs
+    crs = (format_crs(file_format, chosen, known) if file_format else chosen) or known
+    survey = Survey(source, masks, crs, bool(chosen))
+    sheets = in_threads(lambda pair, watch: survey.sheet(*pair, watch), [*given.items()], feedback)
+    return sheets, crs
+
+
 def _check_options(
     given: Mapping[RasterName, Any], masks: Mapping[RasterName, Any], blend: Any, overlap: str
 ) -> None:
@@ -143,12 +161,16 @@ def _check_options(
         raise RbncError(f"A mosaic takes 1 to {MAX_SHEETS:,} sheets, not {len(given):,}.")
     if strangers := [image for image in masks if image not in given]:
         raise RbncError(f"There is a mask for {strangers[0]}, which is not among the sheets.")
-    if not (isinstance(blend, Real) and 0 <= float(blend) < math.inf):
-        raise RbncError(f"The blend is a width in pixels, of zero or more, not {blend!r}.")
+    check_blend(blend)
     check_overlap(overlap)
 
 
-def _check_outputs(
+def check_blend(blend: Any) -> None:
+    if not (isinstance(blend, Real) and 0 <= float(blend) < math.inf):
+        raise RbncError(f"The blend is a width in pixels, of zero or more, not {blend!r}.")
+
+
+def check_outputs(
     output: PathLike, file_format: Format, footprints: PathLike | None, inputs: list[Any]
 ) -> Path:
     """Raise if they cannot be written. Gives a folder for scratch files, on the mosaic's disk."""

@@ -56,6 +56,7 @@ def with_ties(
         source_covariance=longer(points.source_covariance, usual),
         heights=longer(points.heights, lambda _: np.nan),
         quality=longer(points.quality, lambda _: np.nan),
+        georeferencer_ids=longer(points.georeferencer_ids, lambda _: -1),
     )
 
 
