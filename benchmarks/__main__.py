@@ -32,6 +32,7 @@ JOBS = {  # name: module.function, which takes a Bench and yields Rows
     "matching": "matching.beside_sift",
     "unlike": "matching.unlike_pairs",
     "bigmatch": "matching.gigapixel",
+    "panel": "panel.clicks",
     "report": "report.report",
     "vectors": "vectors.transform",
     "vertices": "vectors.ten_million",

@@ -123,8 +123,9 @@ class Editing(QObject):
         in_view = np.ptp(
             self.image.at_pixels(np.array([[0, 0], [self.image.canvas.width(), 0]])), axis=0
         )
+        shape = np.array([1, self.image.canvas.height() / self.image.canvas.width()])
         reach = (
-            np.fmin(whole.max() / _CLOSE_UP, in_view.max() / 1.1) / 2 * np.array([[-1, 0], [1, 0]])
+            np.fmin(whole.max() / _CLOSE_UP, in_view.max() / 1.1) / 2 * np.array([-shape, shape])
         )
         self.image.zoom_to((points.source[:, None] + reach).reshape(-1, 2))
         if model is None:

@@ -115,11 +115,11 @@ class Footer(QStackedWidget):
     def _finish(self, editing: Editing, path: str, _outputs: dict[str, Any]) -> None:
         editing.store.remember(output=path)
         self.georeferenced.emit()
-        self._feedback.info(tr("Saved {}, and added it to the map.").format(Path(path).name))
         model = editing.fitter.outcome.model
-        for warning in self._runner.warnings:
-            if model is None or warning not in model.findings.warnings:
-                self._feedback.warn(warning)
+        known = model.findings.warnings if model else ()  # the panel shows these already
+        warnings = [warning for warning in self._runner.warnings if warning not in known]
+        saved = tr("Saved {}, and added it to the map.").format(Path(path).name)
+        (self._feedback.warn if warnings else self._feedback.info)(" ".join([saved, *warnings]))
 
     def _open_dialog(self) -> None:
         if editing := self._editing:

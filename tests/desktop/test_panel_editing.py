@@ -144,7 +144,7 @@ def test_the_worst_point_is_found_by_sorting_and_zoomed_to(user, placed):
     user.click(at)
     worst = int(np.hypot(*placed.model.residuals.T).argmax())
     assert placed.column(table.ID)[0] == placed.points.ids[worst]
-    scale = user.canvas.scale()
+    sizes = {canvas: canvas.mapUnitsPerPixel() for canvas in (user.canvas, placed.panel.canvas)}
     user.click(placed.cell(placed.points.ids[worst], table.ERROR), "right")
     placed.choose(user.wait_until(QApplication.activePopupWidget), "Zoom")
     placed.settle()
@@ -154,7 +154,7 @@ def test_the_worst_point_is_found_by_sorting_and_zoomed_to(user, placed):
         (placed.panel.canvas, placed.points.source),
     ):
         assert [canvas.center().x(), canvas.center().y()] == pytest.approx(ends[worst])
-    assert user.canvas.scale() < scale / 3
+        assert canvas.mapUnitsPerPixel() < sizes[canvas] / 3
 
 
 def test_a_click_off_the_image_is_refused(user, placed):
