@@ -25,6 +25,7 @@ from .support.control_points import gcp_crs_parameter, map_crs_parameter
 from .support.dem import dem_parameter, read_dem
 from .support.fit_settings import read_settings, settings_parameters
 from .support.parameters import TABLE, advanced, footprints_output, hinted, report_output
+from .support.report import read_report_options, report_parameters
 from .warp_raster import read_warp_options, warp_parameters
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ class GeoreferenceFolder(Algorithm):
             *_series_parameters(),
             *warp_parameters(archive=True),
             *settings_parameters(),
+            *report_parameters(),
             QgsProcessingParameterFolderDestination("OUTPUT", tr("Output folder")),
             QgsProcessingParameterFeatureSink("SUMMARY", tr("Summary"), TABLE, optional=True),
             QgsProcessingParameterRasterDestination(
@@ -106,6 +108,7 @@ class GeoreferenceFolder(Algorithm):
             settings=read_settings(job),
             target_crs=options.pop("crs"),
             feedback=job.feedback,
+            **read_report_options(job),
             **options,
         )
         outputs: dict[str, Any] = {

@@ -70,6 +70,13 @@ class Judgement:
         )
 
 
+def check_requirement(tolerance: float, criterion: str) -> None:
+    if not (isinstance(tolerance, Real) and 0 < tolerance < math.inf):
+        raise RbncError(f"The tolerance must be a number above zero, not {tolerance!r}.")
+    if criterion not in CRITERIA:
+        raise RbncError(f"The criterion must be one of {', '.join(CRITERIA)}, not {criterion!r}.")
+
+
 def judge(
     model: Model, tolerance: float, criterion: str = "every", check: Check | None = None
 ) -> Judgement:
@@ -79,10 +86,7 @@ def judge(
     A point that the fit set aside counts in full, or a fit could pass by dropping its worst. Ties
     do not count, since their targets were not measured.
     """
-    if not (isinstance(tolerance, Real) and 0 < tolerance < math.inf):
-        raise RbncError(f"The tolerance must be a number above zero, not {tolerance!r}.")
-    if criterion not in CRITERIA:
-        raise RbncError(f"The criterion must be one of {', '.join(CRITERIA)}, not {criterion!r}.")
+    check_requirement(tolerance, criterion)
     tests = filter(None, (check, marked_check(model)))
     if test := next((each for each in tests if (each.points.enabled & ~each.seen).any()), None):
         points, errors = test.points, lengths(test.residuals)

@@ -11,6 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from ..assess.tolerance import check_requirement
 from ..coordinates.crs import to_wkt
 from ..engine.errors import RbncError
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
@@ -41,6 +42,11 @@ def georeference_folder(
     blend: float = 0,
     footprints: PathLike | bool | None = None,
     report: PathLike | None = None,
+    project: str = "",
+    author: str = "",
+    client: str = "",
+    tolerance: float | None = None,
+    criterion: str = "every",
     crs: Any = None,
     map_crs: Any = None,
     settings: Settings | None = None,
@@ -70,6 +76,11 @@ def georeference_folder(
     footprints: A vector file for the sheets' outlines and errors. With it, with a mosaic or a
         report, or with True, each row that was placed has its `footprint`.
     report: An HTML page on the series. With it, each sheet gets its own page in `output`.
+    project: For the reports. This and the next four are as in `write_report`.
+    author: For the reports.
+    client: For the reports.
+    tolerance: Each sheet passes or fails against it, in the reports and in its row's `verdict`.
+    criterion: What must lie within the tolerance.
     crs: That of control points which name none.
     map_crs: The projection that the sheets were drawn in, as in `fit`.
     settings: For each sheet's fit. An adjustment chooses its own.
@@ -83,6 +94,11 @@ def georeference_folder(
     """
     folder, output = Path(folder).resolve(), Path(output).resolve()
     _check_folders(folder, output)
+    if tolerance is not None:
+        check_requirement(tolerance, criterion)
+        if not report:
+            raise RbncError("The sheets pass or fail in the report. Name a file for it.")
+    parties = {"project": project, "author": author, "client": client}
     warp = {
         "crs": to_wkt(target_crs),
         "resolution": resolution,
@@ -100,6 +116,7 @@ def georeference_folder(
         None if dem is None else raster_name(dem),
         find_masks,
         bool(report),
+        {**parties, "tolerance": tolerance, "criterion": criterion},
         uuid.uuid4().hex,
     )
     whole = Whole(options, mosaic, blend, footprints, report)

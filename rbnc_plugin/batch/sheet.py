@@ -46,6 +46,7 @@ class Options:
     dem: RasterName | None
     find_masks: bool
     reports: bool
+    report_options: dict[str, Any]  # keyword arguments of `write_report`
     run: str  # Dask reuses the result of a call with equal arguments, but the files may be new
 
 
@@ -127,7 +128,7 @@ def georeference(sheet: Sheet, feedback: Feedback) -> SheetResult:
         result = _place(sheet, feedback.part(0, 0.85 if sheet.options.reports else 1))
     if sheet.options.reports:
         try:
-            _report(sheet, feedback.muted().part(0.85, 1))
+            return replace(result, verdict=_report(sheet, feedback.muted().part(0.85, 1)))
         except Cancelled:
             raise
         except RbncError as error:  # the sheet is placed all the same
@@ -187,16 +188,23 @@ def _place(sheet: Sheet, feedback: Feedback) -> SheetResult:
     return result
 
 
-def _report(sheet: Sheet, feedback: Feedback) -> None:
+def _report(sheet: Sheet, feedback: Feedback) -> str | None:
     """It has a record of its own, so that asking for reports later warps nothing again."""
     model_file, record = sheet.record.files[1], replace(sheet.record, endings=REPORT)
-    fingerprint = digest(model_file.read_text("utf-8"))
-    if record.result(fingerprint):
-        return
+    options = sheet.options.report_options
+    fingerprint = digest(model_file.read_text("utf-8"), repr(options))
+    if finished := record.result(fingerprint):
+        return finished.get("verdict")
     record.check(sheet.inputs())
     with together():
         model = load(model_file, sheet.options.dem)
-        write_report(
-            model, record.files[0], subject=sheet.image, source=sheet.path, feedback=feedback
+        verdict = write_report(
+            model,
+            record.files[0],
+            subject=sheet.image,
+            source=sheet.path,
+            feedback=feedback,
+            **options,
         )
-        record.write(fingerprint, {"image": sheet.image})
+        record.write(fingerprint, {"image": sheet.image, "verdict": verdict})
+    return verdict

@@ -35,6 +35,7 @@ class SheetResult:
     output: str = ""
     message: str = ""
     footprint: Footprint | None = field(default=None, compare=False, repr=False)  # no column
+    verdict: str | None = field(default=None, compare=False)  # its report's; no column
 
     @classmethod
     def of(cls, image: str, model: Model, output: str, message: str) -> SheetResult:

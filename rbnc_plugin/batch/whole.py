@@ -137,12 +137,15 @@ class Whole:
                 each.message,
                 each.footprint,
                 pages.get(each.image),
+                each.verdict,
             )
             for each in results
         ]
         shown = readable(self._file) if self.mosaic and self._format.kind == "raster" else None
         subject = self.options.folder.name
-        write_series_report(entries, path, subject, shown, warnings, feedback)
+        write_series_report(
+            entries, path, subject, shown, warnings, feedback, **self.options.report_options
+        )
 
     @property
     def _layer(self) -> PathLike | None:

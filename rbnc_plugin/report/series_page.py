@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -29,6 +30,7 @@ class Entry:
     message: str
     footprint: Footprint | None
     page: Path | None  # its own report
+    verdict: str | None  # of that report
 
     @property
     def error(self) -> float:
@@ -43,8 +45,12 @@ def write_series_report(
     mosaic: Path | None,
     warnings: Sequence[str],
     feedback: Feedback,
+    **options: Any,
 ) -> None:
-    """Write one HTML page, with links to the sheets' own. `mosaic` is a raster to show on it."""
+    """Write one HTML page, with links to the sheets' own. `mosaic` is a raster to show on it.
+
+    `options` are the parties, the tolerance and the criterion, as in `write_report`.
+    """
     placed = [entry for entry in entries if entry.footprint]
     footprints = [entry.footprint for entry in placed if entry.footprint]
     errors, names = np.array([entry.error for entry in placed]), [f.sheet for f in footprints]
@@ -72,6 +78,7 @@ def write_series_report(
         warnings=warnings,
         link=lambda page: _link(page, Path(os.path.realpath(path)).parent),
         plots=plots,
+        **options,
     )
 
 
