@@ -130,6 +130,17 @@ def test_on_an_executor(scans, kind):
     assert statuses(results) == {"done"} and gap(results) < 0.3
 
 
+def test_on_a_dask_cluster(scans, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    local = {"processes": False, "dashboard_address": None, "local_directory": str(tmp_path)}
+    local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    cluster = distributed.LocalCluster(n_workers=1, host="127.0.0.1", protocol="tcp", **local)
+    with cluster, distributed.Client(cluster) as client:
+        for expected in ("done", "skipped"):
+            results = run_all(scans, executor=client.get_executor(), report=None)
+            assert statuses(results) == {expected} and gap(results) < 0.3
+
+
 @pytest.mark.parametrize("name", ["all.tif", "all.mbtiles", "tiles/{z}/{x}/{y}.png"])
 def test_a_mosaic_among_the_scans_is_no_sheet(scans, name):
     for expected in ("done", "skipped"):
