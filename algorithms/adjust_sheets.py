@@ -38,8 +38,8 @@ class AdjustSheets(Algorithm):
         "Each image's control points are those saved beside it. Tie points join the sheets: your "
         "own, those found by matching where images overlap, and those along the edges that their "
         "masks share. A sheet with ties alone is placed by its neighbours.\n"
-        "Each sheet gets an ordinary model, for Mosaic or Warp raster. The log names any wrong "
-        "tie, and any sheet that nothing holds."
+        "Each sheet gets an ordinary model, for 'Mosaic sheets' or 'Warp raster with model'. The "
+        "log names any wrong tie, and any sheet that nothing holds."
     )
 
     def inputs(self) -> list[Any]:

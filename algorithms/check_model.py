@@ -41,9 +41,13 @@ class CheckModel(Algorithm):
     )
 
     def inputs(self) -> list[Any]:
+        points = {parameter.name(): parameter for parameter in control_point_parameters()}
+        points["GCP_FILE"].setDescription(tr("Check point file"))
+        points["GCPS"].setDescription(tr("Check point layer"))
+        points["GCP_CRS"].setDescription(tr("CRS of the check points, if they name none"))
         return [
             model_input(),
-            *control_point_parameters(),
+            *points.values(),
             *report_parameters(),
             residuals_output(),
             report_output(by_default=True),

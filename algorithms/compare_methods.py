@@ -37,7 +37,7 @@ class CompareMethods(Algorithm):
     TAGS = tr("compare,cross-validation,helmert,polynomial,thin plate spline,neurons,benchmark")
     HELP = tr(
         "Scores transformation methods on your control points, at points that they have not seen.\n"
-        "The points are dealt into folds. Every method is fitted without each fold in turn and "
+        "The points are dealt into splits. Every method is fitted without each split in turn and "
         "tested on it, so the spline gets a true error too. The network methods are tried with "
         "each neuron count.\n"
         "The table lists the best first, with its mean, RMSE, 95th percentile and largest error, "
@@ -56,7 +56,7 @@ class CompareMethods(Algorithm):
             hinted(methods, tr("The last three are slow, and the last two need scikit-learn.")),
             advanced(neurons, tr("Whole numbers, separated by commas, for the network methods.")),
             advanced(
-                whole_number("FOLDS", tr("Folds"), 5, 2, 100),
+                whole_number("FOLDS", tr("Splits of the cross-validation"), 5, 2, 100),
                 tr("With more, each fit sees more of the points, and the run takes longer."),
             ),
             *party_parameters(),

@@ -30,9 +30,10 @@ class ExportGcps(Algorithm):
     GROUP = "controlpoints"
     TAGS = tr("write,save,points,csv,georeferencer,iiif,allmaps,arcgis,link table,gdal,vrt")
     HELP = tr(
-        "Saves a control point layer as a .points file for the QGIS Georeferencer, as CSV, as a "
-        "IIIF Georeference Annotation (.json), as an ArcGIS link table (.txt), or as GDAL's GCPs "
-        "(.vrt). An annotation and a VRT need the image. An annotation holds its mask too.\n"
+        "Saves a control point layer for other programs.\n"
+        "The output's ending picks the format: .points for the QGIS Georeferencer, .csv, .json for "
+        "a IIIF Georeference Annotation, .txt for an ArcGIS link table, or .vrt for GDAL's GCPs. "
+        "An annotation and a VRT need the image. An annotation holds its mask too.\n"
         "The layer may also hold link lines, or be the residuals of a fit. The blunders in a "
         "layer of residuals are written as disabled points, so that you can find and mend them in "
         "the Georeferencer."

@@ -44,7 +44,7 @@ class FindMask(Algorithm):
         return [
             image_input(),
             hinted(
-                QgsProcessingParameterBoolean("SAVE", tr("Save it beside the image"), False),
+                QgsProcessingParameterBoolean("SAVE", tr("Save the mask beside the image"), False),
                 tr("From then on the image is cut to it. It replaces a mask that is there."),
             ),
             QgsProcessingParameterFeatureSink("OUTPUT", tr("Mask"), polygons),

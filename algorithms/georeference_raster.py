@@ -28,16 +28,14 @@ class GeoreferenceRaster(Algorithm):
     )
     HELP = tr(
         "Georeferences a scanned map or a photo from control points, with nothing to tune.\n"
-        "If you saved the points in the QGIS Georeferencer, beside the image, or the image has "
-        "them embedded, choose only the image. Otherwise give them as a file or as a layer.\n"
-        "With a reference, such as an orthophoto, a web map or a layer of coasts, the image is "
-        "matched to it. A few rough points then do, and often none are needed.\n"
-        "For an aerial, drone or satellite image of hilly ground, also choose a DEM.\n"
-        "The log states the error to expect, measured at points that the fit had not seen, and "
-        "names the blunders that were set aside. The residuals show each point's error as an "
-        "arrow. Save the model to move vectors that were traced on the same image.\n"
-        "To leave the image untouched and have it in place at once, end the output's name in "
-        ".vrt. That small file refers to the image, so keep the two together."
+        "If you picked the points in the RBNC panel or saved them beside the image in the QGIS "
+        "Georeferencer, choose only the image. Otherwise give them as a file or a layer.\n"
+        "A reference, such as an orthophoto or a web map, is matched to the image. A few rough "
+        "points then do, or none.\n"
+        "For an aerial, drone or satellite image of hilly ground, choose a DEM.\n"
+        "The log states the error to expect and names any blunders. The residuals show each "
+        "point's error as an arrow. Save the model to move vectors that were traced on the image.\n"
+        "Other formats, such as COG, are under Advanced Parameters."
     )
 
     def inputs(self) -> list[Any]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
@@ -79,6 +81,16 @@ class RbncProvider(QgsProcessingProvider):
             super(), "supportedOutputRasterLayerFormatAndExtensions", list
         )()
         return [*usual, *(pair for pair in _COPIED_FORMATS if pair not in usual)]
+
+    def notice_window(self, window: Any) -> None:
+        """Adopt the window if it is a dialog of ours. Processing has no hook for all its kinds."""
+        kind = type(window).__name__
+        if kind == "ModelerParametersDialog" or window.inherits("QgsProcessingAlgorithmDialogBase"):
+            algorithm = window.algorithm() if hasattr(window, "algorithm") else None
+            if algorithm is not None and algorithm.id().startswith(f"{self.id()}:"):
+                from .dialogs.adopt import adopt
+
+                adopt(window)
 
     def loadAlgorithms(self) -> None:
         for algorithm in ALGORITHMS:

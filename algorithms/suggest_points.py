@@ -47,12 +47,16 @@ class SuggestPoints(Algorithm):
 
     def inputs(self) -> list[Any]:
         polygons = [QgsProcessing.SourceType.TypeVectorPolygon]
-        area = QgsProcessingParameterFeatureSource("AREA", tr("Area"), polygons, optional=True)
-        extent = QgsProcessingParameterExtent("EXTENT", tr("Extent"), optional=True)
+        area = QgsProcessingParameterFeatureSource(
+            "AREA", tr("Area where points can be picked"), polygons, optional=True
+        )
+        extent = QgsProcessingParameterExtent(
+            "EXTENT", tr("Extent where points can be picked"), optional=True
+        )
         return [
             model_input(),
             whole_number("COUNT", tr("Number of points"), 10, 1, 100),
-            hinted(area, tr("Polygons around the parts where points can be picked.")),
+            hinted(area, tr("Polygons, such as the land or the part inside the frame.")),
             hinted(
                 extent, tr("If not set, the whole image, or the box around the control points.")
             ),

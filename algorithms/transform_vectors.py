@@ -32,7 +32,7 @@ class TransformVectors(Algorithm):
         "Moves several vector layers with a saved model, into one GeoPackage.\n"
         "Each layer becomes a table of its name, and the GeoPackage's other tables stay. A vertex "
         "that lies on an edge of another layer still does afterwards.\n"
-        "All else is as in Transform vector layer with model."
+        "All else is as in 'Transform vector layer with model'."
     )
 
     def inputs(self) -> list[Any]:

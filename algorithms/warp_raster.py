@@ -14,6 +14,7 @@ from qgis.core import (
 )
 
 from .support.base import Algorithm, tr
+from .support.formats import format_parameter
 from .support.mask import mask_parameters, read_mask_option
 from .support.parameters import advanced, model_input, positive_number
 
@@ -45,10 +46,9 @@ class WarpRaster(Algorithm):
         "The raster must be the one that the control points were picked on, or have the same "
         "size and position, as its other bands or an edited copy do.\n"
         "By default the result is a compressed GeoTIFF in the model's CRS, at the image's own "
-        "resolution, and transparent outside the image. The file name's ending chooses another "
-        "format. A .vrt puts the untouched image in place and writes no pixels.\n"
-        "For the web, end it in .cog.tif, .mbtiles or .kmz, or in {z}/{x}/{y}.png for a folder of "
-        "tiles."
+        "resolution, and transparent outside the image.\n"
+        "Other formats, such as COG, MBTiles and KMZ, are under Advanced Parameters. For a folder "
+        "of web tiles, end the output's name in {z}/{x}/{y}.png."
     )
 
     def inputs(self) -> list[Any]:
@@ -74,10 +74,6 @@ def image_output() -> Any:
 
 def warp_parameters(*, archive: bool = False) -> list[Any]:
     """The sheets of an archive share no extent, and always become GeoTIFFs."""
-    driver = advanced(
-        QgsProcessingParameterString("FORMAT", tr("Output format"), optional=True),
-        tr("The name of a GDAL driver, such as COG. If not set, the file name tells."),
-    )
     area = advanced(
         QgsProcessingParameterExtent("EXTENT", tr("Output extent"), optional=True),
         tr("If not set, the whole image, or its useful part if it shows a horizon."),
@@ -103,7 +99,7 @@ def warp_parameters(*, archive: bool = False) -> list[Any]:
             ),
             tr("GDAL's methods. With auto, palette and class rasters get no new values."),
         ),
-        *([] if archive else [driver]),
+        *([] if archive else [format_parameter()]),
         advanced(
             QgsProcessingParameterString("CREATION_OPTIONS", tr("Creation options"), optional=True),
             tr("GDAL's, such as COMPRESS=JPEG|JPEG_QUALITY=90."),

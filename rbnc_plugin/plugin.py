@@ -7,7 +7,7 @@ from typing import Any
 
 from qgis import utils
 from qgis.core import QgsApplication, QgsMapLayerType, QgsProject
-from qgis.PyQt.QtWidgets import QAction
+from qgis.PyQt.QtWidgets import QAction, QApplication
 
 from .panel.text import tr
 
@@ -45,6 +45,7 @@ class RbncPlugin:
         for kind in QgsMapLayerType.RasterLayer, QgsMapLayerType.VectorLayer:
             iface.addCustomActionForLayerType(self._for_layer, "", kind, True)
         iface.projectRead.connect(self._reopen_panel)
+        QApplication.instance().focusWindowChanged.connect(self._notice_window)
 
     def unload(self) -> None:
         iface = self._iface
@@ -54,6 +55,7 @@ class RbncPlugin:
             self._panel.deleteLater()
         if self._open is not None:
             iface.projectRead.disconnect(self._reopen_panel)
+            QApplication.instance().focusWindowChanged.disconnect(self._notice_window)
             iface.rasterMenu().removeAction(self._open)
             iface.removeToolBarIcon(self._open)
             iface.removeCustomActionForLayerType(self._for_layer)
@@ -62,6 +64,10 @@ class RbncPlugin:
         if self._provider is not None:
             QgsApplication.processingRegistry().removeProvider(self._provider)
         self._provider = self._open = self._for_layer = self._panel = None
+
+    def _notice_window(self) -> None:
+        if (window := QApplication.activeWindow()) is not None:
+            self._provider.notice_window(window)
 
     def _show_panel(self) -> Any:
         if self._panel is None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .job import Job
 
 RESOURCES = Path(__file__).parents[2] / "resources"
+MANUAL = Path(__file__).parents[2] / "docs" / "algorithms.md"
 
 
 def tr(text: str) -> str:
@@ -61,9 +62,10 @@ class Algorithm(QgsProcessingAlgorithm):
         return False
 
     def initAlgorithm(self, configuration: Any = None) -> None:
-        from .dem import with_dem_after_model  # which needs `tr` from here
+        from .dem import with_dem_after_model  # these need `tr` from here
+        from .sections import in_order
 
-        for parameter in with_dem_after_model(self.inputs()):
+        for parameter in in_order(with_dem_after_model(self.inputs())):
             self.addParameter(parameter)
         for output in self.results():
             self.addOutput(output)
@@ -119,6 +121,14 @@ class Algorithm(QgsProcessingAlgorithm):
 
     def shortHelpString(self) -> str:
         return self.HELP
+
+    def helpUrl(self) -> str:
+        return f"{MANUAL.absolute().as_uri()}#{self.TITLE.lower().replace(' ', '-')}"
+
+    def createCustomParametersWidget(self, parent: Any = None) -> Any:
+        from ..dialogs.dialog import Dialog
+
+        return Dialog(self.create(), parent)
 
     def icon(self) -> QIcon:
         return plugin_icon()

@@ -46,6 +46,7 @@ def control_point_parameters(*, source: bool = True) -> list[Any]:
     )
     file = gcp_file_parameter("GCP_FILE", optional=True)
     return [
+        *([source_parameter()] if source else []),
         hinted(
             file,
             tr(
@@ -56,17 +57,16 @@ def control_point_parameters(*, source: bool = True) -> list[Any]:
         hinted(layer, tr("Points with the fields source_x and source_y, or link lines.")),
         gcp_crs_parameter(),
         map_crs_parameter(),
-        *([source_parameter()] if source else []),
         dem_parameter(),
         *layer_parameters("GCPS"),
         *file_parameters(),
         advanced(
-            positive_number("TARGET_SIGMA", tr("Standard deviation on the map")),
-            tr("In metres, or target units without a CRS. For points that state none."),
+            positive_number("TARGET_SIGMA", tr("Accuracy on the map, in metres")),
+            tr("A standard deviation, for points that state none. Without a CRS, in target units."),
         ),
         advanced(
-            positive_number("SOURCE_SIGMA", tr("Standard deviation in the source")),
-            tr("In pixels, or the source's map units. For points that state none."),
+            positive_number("SOURCE_SIGMA", tr("Accuracy in the source, in pixels")),
+            tr("A standard deviation, for points that state none. On a map layer, in its units."),
         ),
     ]
 
@@ -83,7 +83,7 @@ def gcp_crs_parameter() -> Any:
 
 
 def map_crs_parameter() -> Any:
-    return hinted(
+    return advanced(
         QgsProcessingParameterCrs("MAP_CRS", tr("The map's own projection"), optional=True),
         tr("If the map names it, a few points place the whole sheet. The output's CRS stays."),
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from qgis.core import QgsProcessingParameterRasterLayer
 
 from .base import tr
-from .parameters import hinted
+from .parameters import advanced, hinted
 
 if TYPE_CHECKING:
     from ...rbnc_plugin.runtime.raster_names import RasterName
@@ -25,13 +25,13 @@ def dem_parameter() -> Any:
 
 
 def with_dem_after_model(parameters: list[Any]) -> list[Any]:
-    """The parameters, with DEM right after a model that is read, since that may need it."""
+    """The parameters, with an advanced DEM if a model is read, since that may need it."""
     names = [parameter.name() for parameter in parameters]
     if "MODEL" not in names or parameters[names.index("MODEL")].isDestination():
         return parameters
     others = [parameter for parameter in parameters if parameter.name() != "DEM"]
     place = [parameter.name() for parameter in others].index("MODEL") + 1
-    dem = _dem(tr("Only for a model that was fitted with a DEM: that same DEM."))
+    dem = advanced(_dem(tr("Only for a model that was fitted with a DEM: that same DEM.")))
     return [*others[:place], dem, *others[place:]]
 
 

@@ -44,8 +44,8 @@ def settings_parameters() -> list[Any]:
             tr("If not set, the method chooses."),
         ),
         advanced(
-            whole_number("TRIALS", tr("Trials"), default.trials, 1, MAX_TRIALS),
-            tr("The number of networks in RBNC as published and in NNCC."),
+            whole_number("TRIALS", tr("Number of networks"), default.trials, 1, MAX_TRIALS),
+            tr("The trials of RBNC as published and of NNCC."),
         ),
         advanced(choice("AVERAGE", tr("Average of the networks"), AVERAGES.values())),
         advanced(
@@ -59,7 +59,7 @@ def settings_parameters() -> list[Any]:
         ),
         advanced(
             QgsProcessingParameterBoolean(
-                "EXACT_KEPT", tr("Pass exactly through the points to keep alone"), False
+                "EXACT_KEPT", tr("Pass exactly through the kept points only"), False
             ),
             tr("Those named in 'Points to keep', or marked in the points' field 'keep'."),
         ),
@@ -85,11 +85,11 @@ def keep_drop_parameters() -> list[Any]:
     return [
         advanced(
             QgsProcessingParameterString("KEEP", tr("Points to keep"), optional=True),
-            tr("Ids, separated by commas, of points never to set aside as blunders."),
+            tr("Their ids, such as 3, 7. They are never set aside as blunders."),
         ),
         advanced(
             QgsProcessingParameterString("DROP", tr("Points to drop"), optional=True),
-            tr("Ids, separated by commas, of points to leave out of the fit."),
+            tr("Their ids, such as 3, 7. The fit does not use them."),
         ),
     ]
 

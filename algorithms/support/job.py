@@ -24,6 +24,7 @@ from ...rbnc_plugin.runtime.raster_names import RasterName, raster_name
 from .base import tr
 from .dem import read_dem
 from .destinations import check_destinations, layer_parts, raster_address, raster_format
+from .formats import usual_ending
 from .parameters import ManyImages, is_file
 
 if TYPE_CHECKING:
@@ -198,6 +199,10 @@ class Job:
     def output_path(self, name: str) -> str:
         """The path for a layer's file, with the usual ending if the user typed none."""
         path = self.output_file(name) or ""
+        if self.destination(name) == "TEMPORARY_OUTPUT" and (
+            chosen := usual_ending(self.text("FORMAT"))
+        ):
+            return str(Path(path).with_suffix(chosen))
         ending = self.algorithm.parameterDefinition(name).defaultFileExtension()
         return path if Path(path).suffix else f"{path}.{ending}"
 

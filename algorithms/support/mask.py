@@ -25,7 +25,9 @@ def mask_parameters() -> list[Any]:
     polygons = [QgsProcessing.SourceType.TypeVectorPolygon]
     return [
         hinted(
-            QgsProcessingParameterFeatureSource("MASK", tr("Mask"), polygons, optional=True),
+            QgsProcessingParameterFeatureSource(
+                "MASK", tr("Mask of the part to keep"), polygons, optional=True
+            ),
             tr(
                 "Polygons around the part to keep, drawn on the image. If not set, the mask that "
                 "is saved beside the image, or that came with the control points."

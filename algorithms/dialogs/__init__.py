@@ -1,0 +1,1 @@
+"""What we add to Processing's dialogs. None of it is read until one of them opens."""
