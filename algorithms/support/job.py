@@ -23,7 +23,13 @@ from ...rbnc_plugin.engine.feedback import Feedback
 from ...rbnc_plugin.runtime.raster_names import RasterName, raster_name
 from .base import tr
 from .dem import read_dem
-from .destinations import check_destinations, layer_parts, raster_address, raster_format
+from .destinations import (
+    check_destinations,
+    layer_parts,
+    layer_title,
+    raster_address,
+    raster_format,
+)
 from .formats import usual_ending
 from .parameters import ManyImages, is_file
 
@@ -178,7 +184,7 @@ class Job:
             if kind == "file" and (path := self.file(name)):
                 return Path(path).name.partition(".")[0]
             if kind in _LAYER_PARAMETERS and (layer := self.layer(name)) is not None:
-                return str(layer.name())
+                return layer_title(layer)
         return ""
 
     def destination(self, name: str) -> str | None:

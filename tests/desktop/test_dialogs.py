@@ -4,6 +4,7 @@ import pytest
 from osgeo import gdal
 from qgis.core import (
     QgsApplication,
+    QgsProcessingContext,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelChildParameterSource,
@@ -75,12 +76,14 @@ def run(user, dialog):
     return user.wait_until(lambda: finished)[0]
 
 
+def manuals(dialog):
+    return [each for each in dialog.findChildren(QTextBrowser) if each.source().isLocalFile()]
+
+
 def heading_after_help(user, dialog):
     """The line at the top of the window that the Help button opens."""
     press(user, dialog, BUTTONS.Help)
-    (manual,) = user.wait_until(
-        lambda: [b for b in dialog.findChildren(QTextBrowser) if b.source().isLocalFile()]
-    )
+    (manual,) = user.wait_until(lambda: manuals(dialog))
     user.pause(0.1)
     user.screenshot("dialog-help", manual.window())
     assert 0 <= manual.cursorRect().top() < 40
@@ -104,6 +107,24 @@ def test_a_dialog_opens_with_its_outputs_in_view_and_has_help(user, open_dialog,
     user.screenshot(f"dialog-{kind.ID}-advanced", area.widget())
     show_advanced(dialog, False)
     assert heading_after_help(user, dialog) == kind.TITLE
+
+
+def test_links_in_the_manual_lead_to_their_sections(user, open_dialog):
+    dialog = open_dialog("mosaic")
+    press(user, dialog, BUTTONS.Help)
+    manual = user.wait_until(lambda: manuals(dialog))[0]
+    user.focus(manual)
+    for link, page, heading in [
+        ("Warp options", "algorithms.md", "Warp options"),
+        ("rasters.md", "rasters.md", None),
+    ]:
+        assert manual.find(link)
+        cursor = manual.textCursor()
+        cursor.setPosition(cursor.position() - 3)
+        user.click(manual.viewport().mapToGlobal(manual.cursorRect(cursor).center()))
+        user.wait_until(lambda page=page: manual.source().fileName() == page, 5)
+        assert heading in (None, manual.textCursor().block().text())
+    assert "gdal" in manual.toPlainText().lower() and "|---" not in manual.toPlainText()
 
 
 def test_parameters_appear_once_they_apply(user, open_dialog):
@@ -199,7 +220,7 @@ def test_a_batch_runs_and_has_help(user, processing, workspace):
     panel, output = dialog.mainWidget(), workspace / "batch.tif"
     row = {each.parameterDefinition().name(): each for each in panel.wrappers[0] if each}
     for name, value in ("INPUT", workspace / "sheet.jpg"), ("FORMAT", "COG"):
-        row[name].setParameterValue(str(value), dialog.processingContext())
+        row[name].setParameterValue(str(value), QgsProcessingContext())
     panel.tblParameters.cellWidget(1, panel.parameter_to_column["OUTPUT"]).setValue(str(output))
     user.screenshot("dialog-batch", dialog)
     press(user, dialog, BUTTONS.Ok)
