@@ -40,11 +40,12 @@ class Mosaic(Algorithm):
     TAGS = tr("mosaic,merge,series,sheets,seamless,stitch,blend,footprints,index")
     HELP = tr(
         "Joins the sheets of a series into one raster, each cut to its mask and resampled once.\n"
-        "Give the scans themselves. A sheet's model is the file <name>.rbnc.json, in the folder of "
-        "models or beside the image. Without one, its control points are fitted.\n"
+        "Give the scans themselves. A sheet's model is the .rbnc.json file of its name, in the "
+        "folder of models or beside the image. Without one, its control points are fitted.\n"
         "Grey, palette and colour sheets can be mixed, as can CRSs and pixel sizes. The footprints "
         "show each sheet's outline and error.\n"
-        "For the web, end the name in .cog.tif, .mbtiles or .kmz, or in {z}/{x}/{y}.png."
+        "Other formats, such as COG, MBTiles and KMZ, are under Advanced Parameters. For a folder "
+        "of web tiles, end the output's name in {z}/{x}/{y}.png."
     )
 
     def inputs(self) -> list[Any]:
@@ -53,7 +54,7 @@ class Mosaic(Algorithm):
             ManyImages("INPUT", tr("Images")),
             hinted(
                 QgsProcessingParameterFile("MODELS", tr("Folder of models"), folder, optional=True),
-                tr("The output of Adjust sheets or of Georeference folder."),
+                tr("The output of 'Adjust sheets together' or 'Georeference folder'."),
             ),
             blend_parameter(),
             advanced(choice("OVERLAP", tr("Where sheets overlap"), _OVERLAPS.values())),

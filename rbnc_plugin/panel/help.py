@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
+from typing import Any
 
 from qgis.PyQt.QtCore import Qt, QUrl
-from qgis.PyQt.QtGui import QTextCursor, QTextTable
+from qgis.PyQt.QtGui import QImage, QTextCursor, QTextTable
 from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QTextBrowser, QVBoxLayout, QWidget
 
 from .text import tr
 
-PANEL_PAGE = (Path(__file__).resolve().parents[2] / "docs" / "panel.md").as_uri()
+_DOCS = Path(__file__).resolve().parents[2] / "docs"
+PANEL_PAGE = (_DOCS / "panel.md").as_uri()
+_PICTURE_WIDTH = 780
 
 
 class _Manual(QTextBrowser):
@@ -20,6 +23,16 @@ class _Manual(QTextBrowser):
         self.document().setDocumentMargin(12)
         self.sourceChanged.connect(self._add_space)
         self.sourceChanged.connect(self._go_to_section)
+
+    def loadResource(self, kind: int, name: QUrl) -> Any:
+        """Pictures are shrunk to fit the window."""
+        if not name.path().endswith(".png"):
+            return super().loadResource(kind, name)
+        picture, ratio = QImage(str(_DOCS / "images" / name.fileName())), self.devicePixelRatioF()
+        width = min(picture.width(), round(_PICTURE_WIDTH * ratio))
+        picture = picture.scaledToWidth(width, Qt.TransformationMode.SmoothTransformation)
+        picture.setDevicePixelRatio(ratio)
+        return picture
 
     def _add_space(self) -> None:
         """Qt sets Markdown's tables without padding, and hard against the next heading."""

@@ -12,6 +12,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QDialogButtonBox,
@@ -61,7 +62,8 @@ def choose(user, dialog, name, text):
     box = in_view(user, dialog, widget(dialog, name))
     user.click(box)
     user.wait_until(box.view().isVisible)
-    user.type(f"{text}\n")
+    row = box.findText(text, Qt.MatchFlag.MatchStartsWith)
+    user.press("Home", *["Down"] * row, "Return")
     user.wait_until(lambda: box.currentText().startswith(text), 5)
 
 
