@@ -7,13 +7,11 @@ from osgeo import gdal
 
 from ..engine.errors import RbncError
 from ..runtime.gdal_errors import gdal_errors
-from ..runtime.raster_file import CacheLimit, name_of, open_raster, raster_files, reading
+from ..runtime.raster_file import name_of
 from .crs import crs_name, same_crs, to_wkt
 from .exif import focal_length
 from .frame import SourceFrame
 from .rpcs import rpcs_of
-
-__all__ = ["CacheLimit", "open_raster", "raster_files", "reading"]
 
 
 def raster_frame(dataset: gdal.Dataset) -> SourceFrame:

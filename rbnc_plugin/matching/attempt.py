@@ -21,8 +21,6 @@ GOOD_SHARE = 0.5  # of the windows with detail: with so many matched, edges are 
 _SPARSE, _NEARLY_ALL = 0.15, 0.85  # of the windows that there is room for; of those with detail
 _AS_GOOD, _BETTER = 0.92, 1.04  # another period's fit over the match's own
 _ROOM = 16  # pixels of an overlay that a match of edges keeps clear of one of grey values
-# Pixels. Grey values put a drawn line beside the border that it stands for, and edges do not.
-_BIASED = 1.0
 _MOVES = 4  # from period to period
 
 
@@ -83,7 +81,7 @@ def _with_edges(
     edges = edge_matches(aligned, count, feedback)
     if edges is None:
         return grey
-    if grey is None or _miss(grey.matches, aligned) > max(2 * _miss(edges, aligned), _BIASED):
+    if grey is None or _biased(grey.matches, edges, aligned):
         return Match(edges, aligned, len(edges))
     precise = grey.matches
     if plane:
@@ -94,8 +92,12 @@ def _with_edges(
     return Match(replace(joined, tried=tried), aligned, len(gaps))
 
 
-def _miss(matches: Matches, aligned: Alignment) -> float:
-    return float(np.median(lengths(matches.target - aligned.guide(matches.source)) / matches.pixel))
+def _biased(grey: Matches, edges: Matches, aligned: Alignment) -> bool:
+    """Grey values put a drawn line beside the border that it stands for, and edges do not."""
+    by_grey, by_edges = (
+        np.median(lengths(some.target - aligned.guide(some.source))) for some in (grey, edges)
+    )
+    return bool(by_grey > max(2 * by_edges, np.median(edges.pixel)))
 
 
 def _by_grey_values(

@@ -14,6 +14,7 @@ from ..model.model import Model
 from ..model.points import ControlPoints
 
 _FARTHEST = 4.0  # standard deviations of the clicks' model, for a match in doubt
+_SHARED_ERROR = 0.003  # of the image's diagonal: points that agree may still be off together
 _FINEST = 0.7  # pixels: no click is taken to be better
 _COVERED = 3.0  # usual gaps between matches: a click that near to one lies among them
 _SUPERSEDED = 3.0  # how much more precise than a click those matches must be
@@ -26,6 +27,8 @@ def within_reach(clicks: Model, matched: ControlPoints) -> Array:
     target = _in_crs(matched.target, matched.crs, clicks.crs)
     miss = ground_offsets(clicks.crs, clicks.forward(matched.source), target)
     covariance = clicks.covariance(matched.source) + matched.target_covariance
+    diagonal = np.hypot(*np.ptp(np.reshape(clicks.bounds, (2, 2)), axis=0)) * clicks.ground_scale
+    covariance += (_SHARED_ERROR * diagonal) ** 2 * np.eye(2)
     return ~((miss * solve_pairs(covariance, miss)).sum(axis=1) > _FARTHEST**2)
 
 

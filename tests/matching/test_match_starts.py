@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matched_pair import LAND
 from rbnc.benchmarks.pairs import Copy, landscape, save
-from rbnc.rbnc_plugin.engine.arrays import lengths
+from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
 from rbnc.rbnc_plugin.matching.orientation import orientation_field
 from rbnc.rbnc_plugin.matching.picture import Picture
 from rbnc.rbnc_plugin.matching.raster import Raster
@@ -74,3 +74,12 @@ def test_real_unlike_pairs_match_without_a_start(real_data, name):
     marks = np.loadtxt(pair / "truth.csv", delimiter=",", skiprows=1) * [1, -1, 1, -1]
     model = rbnc.fit(rbnc.match_points(pair / "image.jpg", pair / "reference.jpg"))
     assert lengths(model.forward(marks[:, :2]) - marks[:, 2:]).mean() < 3
+
+
+def test_rough_points_that_agree_exactly_but_are_all_off_do_not_veto_a_partial_match(tmp_path):
+    changed = np.where((np.indices(LAND.shape)[0] - 210) ** 2 < 70**2, LAND, landscape(560, 420, 7))
+    source = grid_over((40, -380, 520, -40), 6, 5)
+    rough = rbnc.ControlPoints.of(source, source + np.array([4, 3]))
+    image, reference = save(tmp_path / "a.tif", changed), save(tmp_path / "b.tif", LAND)
+    points = rbnc.match_points(image, reference, rough)
+    assert np.median(lengths(points.target - points.source)[points.quality > 0]) < 0.1
