@@ -21,6 +21,7 @@ GOOD_SHARE = 0.5  # of the windows with detail: with so many matched, edges are 
 _SPARSE, _NEARLY_ALL = 0.15, 0.85  # of the windows that there is room for; of those with detail
 _AS_GOOD, _BETTER = 0.92, 1.04  # another period's fit over the match's own
 _ROOM = 16  # pixels of an overlay that a match of edges keeps clear of one of grey values
+_NEAR = 6  # pixels
 _MOVES = 4  # from period to period
 
 
@@ -75,7 +76,9 @@ def _with_edges(
     grey: Match | None, aligned: Alignment, count: int, feedback: Feedback
 ) -> Match | None:
     """Fill the gaps between too few matches of grey values, which are the more precise."""
-    plane = grey and ground_plane(grey.matches)
+    plane = grey and ground_plane(grey.matches, gradual=aligned.evidence.slight)
+    if aligned.evidence.slight and not plane:
+        return None
     if plane:
         aligned = replace(aligned, guide=plane)
     edges = edge_matches(aligned, count, feedback)
@@ -110,4 +113,6 @@ def _by_grey_values(
     for alignment in replace(start, guide=rounds.guide).tested():
         if test.passes(alignment.evidence):
             return Match(matches, alignment)
-    return None
+    # Matches that keep to a guide which has passed the test need not pass it again.
+    strayed = np.median(lengths(matches.target - start.guide(matches.source)) / matches.pixel)
+    return Match(matches, start) if test.passes(start.evidence) and strayed < _NEAR else None

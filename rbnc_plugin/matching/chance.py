@@ -34,6 +34,11 @@ class Evidence:
         inner = depth[tuple(cells.index.T)] > min(least, depth.max() - 0.01)
         return cls(surprise(hits, luck), surprise(hits[inner], luck))
 
+    @property
+    def slight(self) -> bool:
+        """Enough to tell the place, perhaps, but not to bend a model."""
+        return self.whole < 1.5 * _NEEDED
+
     def joined(self, other: Evidence) -> Evidence:
         """The better of two tests of one guide."""
         return Evidence(max(self.whole, other.whole), max(self.middle, other.middle))

@@ -13,10 +13,10 @@ _CLEAR = 5.0  # the same, for a match that clearly stands off the plane
 _TRIALS = 300
 
 
-def ground_plane(matches: Matches) -> Mapping | None:
+def ground_plane(matches: Matches, *, gradual: bool = False) -> Mapping | None:
     """An affine mapping that half of the matches lie on, if the rest stand clear of it.
 
-    Hills and warped paper leave a plane gradually, so they give None.
+    Hills and warped paper leave a plane gradually, so they give None, unless that is allowed.
     """
     middle = matches.source.mean(axis=0)
 
@@ -35,7 +35,7 @@ def ground_plane(matches: Matches) -> Mapping | None:
         coefficients = np.linalg.lstsq(rows[on], matches.target[on], rcond=None)[0]
         miss = lengths(rows @ coefficients - matches.target) / matches.pixel
     clear, off = (miss > _CLEAR).sum(), (miss > _ON_PLANE).sum()
-    return (lambda xy: design(xy) @ coefficients) if clear > 0.7 * off > 0 else None
+    return (lambda xy: design(xy) @ coefficients) if gradual or clear > 0.7 * off > 0 else None
 
 
 def on_plane(matches: Matches, plane: Mapping) -> Matches:
