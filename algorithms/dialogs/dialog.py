@@ -94,7 +94,7 @@ class Dialog(AlgorithmDialog):
         parts = [part for parameter in plain for part in self._row(parameter)]
         spacing = self.mainWidget().findChild(QScrollArea).widget().layout().spacing()
         rows = sum(part.sizeHint().height() + spacing for part in parts)
-        frame = 11 * self.fontMetrics().height()  # tabs, the closed box, progress and buttons
+        frame = 14 * self.fontMetrics().height()  # tabs, the closed box, a spacer and buttons
         room = round(0.9 * self.screen().availableGeometry().height())
         self.resize(self.width(), max(self.height(), min(rows + frame, room)))
 

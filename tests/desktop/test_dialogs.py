@@ -12,9 +12,10 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
+    QDialog,
     QDialogButtonBox,
     QGroupBox,
     QLineEdit,
@@ -228,3 +229,20 @@ def test_a_batch_runs_and_has_help(user, processing, workspace):
     press(user, dialog, BUTTONS.Ok)
     user.wait_until(lambda: output.exists() and dialog.runButton().isEnabled())
     assert gdal.Open(str(output)).GetMetadataItem("LAYOUT", "IMAGE_STRUCTURE") == "COG"
+
+
+def test_help_opens_from_a_dialog_that_a_script_waits_for(user, processing):
+    """As the panel's cogwheel does."""
+    headings = []
+
+    def look():
+        (dialog,) = [w for w in user.window.findChildren(QDialog) if w.isVisible()]
+        try:
+            user.focus(dialog)
+            headings.append(heading_after_help(user, dialog))
+        finally:
+            dialog.close()
+
+    QTimer.singleShot(0, look)
+    processing.execAlgorithmDialog("rbnc:warpraster")
+    assert headings == ["Warp raster with model"]
