@@ -182,7 +182,10 @@ def test_the_format_is_picked_from_a_list(user, open_dialog, workspace):
     assert written.GetMetadataItem("LAYOUT", "IMAGE_STRUCTURE") == "COG"
 
 
-def test_a_temporary_output_gets_the_ending_of_the_format(user, open_dialog, workspace):
+def test_a_temporary_output_gets_the_ending_of_the_format(
+    user, open_dialog, workspace, monkeypatch
+):
+    monkeypatch.chdir(workspace)  # where GDAL saves the statistics of an MBTiles overview
     dialog = open_dialog("georeferenceraster", INPUT=str(workspace / "sheet.jpg"), FORMAT="MBTiles")
     succeeded, results = run(user, dialog)
     assert succeeded and gdal.Open(results["OUTPUT"]).GetDriver().ShortName == "MBTiles"
