@@ -21,6 +21,7 @@ bench:
 accuracy:
 	$(PYTHON) -m benchmarks.first_clicks
 	$(PYTHON) -m benchmarks.accuracy
+	EXTRAS="$(OPTIONAL)" $(PYTHON) -m benchmarks.series_accuracy
 
 reproduce:
 	EXTRAS="$(OPTIONAL)" $(PYTHON) -m benchmarks.reproduce $(ARGS)

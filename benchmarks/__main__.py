@@ -33,6 +33,7 @@ JOBS = {  # name: module.function, which takes a Bench and yields Rows
     "unlike": "matching.unlike_pairs",
     "bigmatch": "matching.gigapixel",
     "panel": "panel.clicks",
+    "adjust": "adjustment.many_sheets",
     "report": "report.report",
     "vectors": "vectors.transform",
     "vertices": "vectors.ten_million",
