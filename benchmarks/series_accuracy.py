@@ -33,7 +33,9 @@ def simulated(count: int = 16) -> str:
             squares.append((errors * solve_pairs(covariance, errors)).sum(axis=1))
             if name in series.sheets:
                 together.append(lengths(errors))
-                apart.append(lengths(series.errors(name, rbnc.fit(series.sheets[name], feedback=QUIET))[1]))
+                apart.append(
+                    lengths(series.errors(name, rbnc.fit(series.sheets[name], feedback=QUIET))[1])
+                )
     return (
         f"{count} simulated series: the widest gap is {max(gaps):.2f} px, the error is "
         f"{np.mean(together) / np.mean(apart):.2f} of that of separate fits, and "

@@ -5,7 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from qgis.core import QgsProcessingAlgorithm, QgsProcessingException
+from qgis.core import (
+    Qgis,
+    QgsProcessingAlgorithm,
+    QgsProcessingException,
+    QgsProcessingParameterDefinition,
+)
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
@@ -27,6 +32,13 @@ def tr(text: str) -> str:
 def plugin_icon() -> QIcon:
     return QIcon(str(RESOURCES / "icon.svg"))
 
+
+# Chains that were saved with release 0.1.0 give these no value. Before 3.34, QGIS calls such a
+# chain invalid unless the parameter is optional, whatever its default.
+_ADDED_WITH_A_DEFAULT = {
+    *("BEND", "CRITERION", "EXACT", "EXACT_KEPT", "NO_MASK"),
+    *("ADJUST", "BLEND", "FIND_MASKS", "LOAD"),
+}
 
 GROUPS = {
     "georeference": tr("Georeference"),
@@ -66,6 +78,9 @@ class Algorithm(QgsProcessingAlgorithm):
         from .sections import in_order
 
         for parameter in in_order(with_dem_after_model(self.inputs())):
+            if parameter.name() in _ADDED_WITH_A_DEFAULT and Qgis.QGIS_VERSION_INT < 33400:
+                optional = QgsProcessingParameterDefinition.Flag.FlagOptional
+                parameter.setFlags(parameter.flags() | optional)
             self.addParameter(parameter)
         for output in self.results():
             self.addOutput(output)

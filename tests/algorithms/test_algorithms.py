@@ -269,3 +269,29 @@ def test_real_images_cover_their_control_points(run, real_data, tmp_path, image,
     assert (reference and reference.GetAuthorityCode(None)) == code
     assert np.mean(alpha[rows, columns] > 0) > 0.98
     assert 0 < np.mean(alpha == 0) < 0.7
+
+
+# All that a chain of release 0.1.0 had to give a value.
+RELEASED_WITH_A_VALUE = {
+    *("INPUT", "MODEL", "REFERENCE", "DECIMAL", "METHODS", "NEURONS", "FOLDS", "MARGIN", "COUNT"),
+    *("METHOD", "GEOMETRY", "FIND_BLUNDERS", "TRIALS", "AVERAGE", "VALIDATE", "SEED", "SIZE"),
+    *("INVERSE", "ERRORS"),
+}
+
+
+def test_no_new_parameter_makes_a_released_chain_invalid(processing):
+    from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingModelChildAlgorithm
+    from rbnc.algorithms.provider import ALGORITHMS
+
+    for name in {kind.ID for kind in ALGORITHMS} - {
+        "adjustsheets",
+        "findmask",
+        "mosaic",
+        "transformvectors",
+    }:
+        chain, step = (
+            QgsProcessingModelAlgorithm(),
+            QgsProcessingModelChildAlgorithm(f"rbnc:{name}"),
+        )
+        complaints = chain.validateChildAlgorithm(chain.addChildAlgorithm(step))[1]
+        assert {text.split("<i>")[1].split("<")[0] for text in complaints} <= RELEASED_WITH_A_VALUE

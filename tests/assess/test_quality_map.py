@@ -1,5 +1,7 @@
 """The quality map's bands are the model's own figures, and its layers load with a style."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import rbnc
@@ -111,7 +113,9 @@ def test_grid_lines_follow_the_model(learnt):
 def test_the_layers_load_with_a_legend(run, learnt, image, known):
     from qgis.core import QgsProject
 
-    model = learnt if known else fitted(image, tilted(horizon=500), nodes=2)
+    # Release 0.1.0 saved models of four points without a covariance.
+    four_points = replace(fitted(image, tilted(horizon=500), nodes=2), uncertainty=None)
+    model = learnt if known else four_points
     model.save(saved := image.with_name("sheet.json"))
     run("qualitymap", load=True, MODEL=saved, OUTPUT="TEMPORARY_OUTPUT", GRID="TEMPORARY_OUTPUT")
     grid, quality = sorted(QgsProject.instance().mapLayers().values(), key=lambda each: each.name())
