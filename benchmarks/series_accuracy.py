@@ -69,8 +69,8 @@ def atlas(data: Path, scratch: Path) -> str:
         gaps += [(gap(models, tie), gap(separate, tie)) for tie in unseen]
     together, apart = np.mean(gaps, axis=0)
     return (
-        f"{len(images)} atlas leaves with {len(ties)} ties: they miss each other by {together:.0f} m, "
-        f"against {apart:.0f} m when fitted one by one."
+        f"{len(images)} atlas leaves with {len(ties)} ties: they miss each other by "
+        f"{together:.0f} m, against {apart:.0f} m when fitted one by one."
     )
 
 
