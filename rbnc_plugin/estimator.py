@@ -21,7 +21,7 @@ class RbncRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """X holds (n, 2) source positions and y their targets. The fitted `Model` is `model_`.
 
     `crs` is the targets'. `method`, `geometry`, `neurons`, `trials`, `average`, `find_blunders`,
-    `validate` and `seed` are as in `Settings`. scikit-learn reads them from this signature.
+    `validate`, `seed` and `exact` are as in `Settings`. scikit-learn reads this signature.
     """
 
     def __init__(
@@ -36,6 +36,7 @@ class RbncRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         find_blunders: bool = Settings.find_blunders,
         validate: bool = Settings.validate,
         seed: int = Settings.seed,
+        exact: bool | str = Settings.exact,
     ) -> None:
         self.crs = crs
         self.method = method
@@ -46,6 +47,7 @@ class RbncRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.find_blunders = find_blunders
         self.validate = validate
         self.seed = seed
+        self.exact = exact
 
     def fit(self, X: Any, y: Any, target_sigma: Any = None) -> RbncRegressor:  # noqa: N803
         """Fit the sources `X` to the targets `y`, whose accuracy is `target_sigma`."""

@@ -33,7 +33,9 @@ def public_functions():
             yield method
 
 
-@pytest.mark.parametrize("function", public_functions(), ids=lambda function: function.__qualname__)
+@pytest.mark.parametrize(
+    "function", [*public_functions()], ids=lambda function: function.__qualname__
+)
 def test_a_public_docstring_covers_each_parameter(function):
     words = set(re.findall(r"\w+", inspect.getdoc(function)))
     assert set(inspect.signature(function).parameters) - {"self"} <= words

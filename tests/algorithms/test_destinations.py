@@ -14,6 +14,7 @@ from qgis.core import (
     QgsRemappingSinkDefinition,
     QgsVectorLayer,
 )
+from qgis.PyQt import sip
 from vector_cases import read_layer, write_layer
 from windows import lock_open_files
 
@@ -135,6 +136,9 @@ def test_a_spatialite_input_table_is_not_replaced(transform, workspace):
     for table in ("roads", "placed"):
         layer = QgsVectorLayer(address.format(table), "", "spatialite")
         assert [road["name"] for road in layer.getFeatures()] == ["road 1", "road 2"]
+        sip.delete(layer)
+    # QGIS keeps a failed run's frames for ever, and a SpatiaLite layer that outlives QGIS crashes.
+    sip.delete(roads)
 
 
 def test_a_model_is_not_exported_as_a_geotiff(run, workspace):

@@ -10,6 +10,7 @@ from qgis.core import (
     QgsProcessingModelChildParameterSource,
     QgsProject,
     QgsRasterLayer,
+    QgsSettings,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import Qt, QTimer
@@ -30,6 +31,7 @@ BUTTONS = QDialogButtonBox.StandardButton
 @pytest.fixture
 def open_dialog(user, processing):
     def open_(name, **parameters):
+        QgsSettings().remove("Windows")  # sizes that QGIS has kept from earlier tests
         dialog = processing.createAlgorithmDialog(f"rbnc:{name}", parameters)
         dialog.show()
         user.focus(dialog)

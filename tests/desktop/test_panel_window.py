@@ -6,7 +6,7 @@ import threading
 from qgis import utils
 from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsProject
 from qgis.gui import QgsMapTool
-from qgis.PyQt.QtCore import QEvent, Qt
+from qgis.PyQt.QtCore import QEvent, QPoint, Qt
 from qgis.PyQt.QtWidgets import QAction, QApplication, QTextBrowser
 from rbnc.rbnc_plugin.panel import table
 
@@ -59,13 +59,12 @@ def test_every_button_has_an_icon_in_a_dark_theme_and_at_the_bottom(user, placed
     user.window.resizeDocks([placed.panel], [420], Qt.Orientation.Vertical)
     placed.settle()
     user.screenshot("bottom")
-    image, points = (
-        each.mapToGlobal(each.rect().topRight())
-        for each in (placed.panel.canvas, placed.panel.table)
-    )
+    canvas, table = placed.panel.canvas, placed.panel.table
+    image, points = canvas.mapToGlobal(canvas.rect().topRight()), table.mapToGlobal(QPoint(0, 0))
+    width = table.width()
     user.window.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, placed.panel)
     user.window.resizeDocks([placed.panel], [600], Qt.Orientation.Horizontal)
-    assert points.x() > image.x() + 300
+    assert points.x() > image.x() and width > 250  # side by side
     actions = placed.panel.actions.findChildren(QAction)
     assert [each.text() for each in actions if each.icon().pixmap(16).isNull()] == []
 

@@ -20,13 +20,13 @@ def scan(path, dtype=np.uint8, palette=False):
     """Bright, with a dark square around SPOT."""
     values = np.full(SIZE[::-1], 200, dtype)
     values[:200, :300] = 1
-    dataset = gdal_array.SaveArray(values, str(path))
+    dataset = gdal_array.OpenArray(values)
     if palette:
         table = gdal.ColorTable()
         table.SetColorEntry(1, (0, 0, 90, 255))
         table.SetColorEntry(200, (250, 250, 0, 255))
         dataset.GetRasterBand(1).SetColorTable(table)
-    dataset.FlushCache()
+    gdal.GetDriverByName("GTiff").CreateCopy(str(path), dataset)
     return path
 
 
