@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import rbnc
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
-from rbnc.rbnc_plugin.engine.arrays import determinants, grid_over, lengths
+from rbnc.rbnc_plugin.engine.arrays import determinants, grid_over, jacobians, lengths
 from vector_cases import ORIGIN, SWISS, control_points, creased
 
 AROUND = np.random.default_rng(0).normal(size=(400, 1, 2))
@@ -60,6 +60,7 @@ def test_it_is_at_most_5_percent_worse_elsewhere(truth):
 
 
 @settings(max_examples=12)
+@example(43951, 3)
 @given(st.integers(0, 10**6), st.sampled_from([0.05, 0.5, 3]))
 def test_close_points_that_disagree_are_met_without_a_fold(seed, gap):
     random = np.random.default_rng(seed)
@@ -70,7 +71,12 @@ def test_close_points_that_disagree_are_met_without_a_fold(seed, gap):
     unmet = lengths(model.offsets) > 1e-6
     assert unmet.any() == any("cannot pass" in warning for warning in model.findings.warnings)
     assert unmet.sum() <= (0 if gap > 0.1 else 2)
-    assert not folds_near(model, 1)
+    # Between a very close pair the whole is too sheared for finite differences, but no round is.
+    geometry, exactness = model.transform.stages
+    places = geometry((source + AROUND).reshape(-1, 2))
+    for bumps in exactness.rounds:
+        assert (determinants(np.eye(2) + jacobians(bumps, places, 1)) > 0).all()
+        places = places + bumps(places)
 
 
 def test_one_source_with_two_kept_targets_is_named():
