@@ -19,6 +19,7 @@ MOST_STEPS = 12
 MOST_SCREENINGS = 5
 MOST_WEIGHINGS = 3
 UNEVEN = 2.5  # a seam whose variance is off by less is as good as the others
+EXACT = 3e-5  # radii, or some hundredths of a pixel
 ROUGHLY, FINELY = 0.03, 0.002  # a Gauss-Newton step of so many radii leaves an error of its square
 
 
@@ -48,7 +49,8 @@ def adjust(sheets: list[Sheet], ground: Array, steps: Array, feedback: Feedback)
         distortion = block.distortion()
         estimates, ground = block.solve(distortion)
         sheets, change = with_seam_noises([estimate.improved for estimate in estimates], estimates)
-        if change < UNEVEN:
+        # Where the usual tie is exact, a seam that does not close shows a rough sheet, not noise.
+        if change < UNEVEN or distortion.tie_noise < EXACT:
             sheets = [estimate.improved for estimate in estimates]
             break
         block = Block(sheets, ground, steps, watch)
