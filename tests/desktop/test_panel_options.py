@@ -19,6 +19,7 @@ def folded_afterwards(scene):
 
 
 def unfold(scene):
+    scene.settle()
     scene.user.click(scene.panel.options.mapToGlobal(QPoint(40, 10)))
     scene.user.wait_until(scene.panel.options.dem.isVisible)
     scene.user.pause(0.1)
@@ -47,6 +48,7 @@ def test_an_affine_fit_is_written_without_resampling(user, placed, photo):
     for point in "2", "4", "5", "6", "7", "8", "9", "11", "12":
         user.click(placed.cell(point, table.STATUS))
         user.press("d")
+        placed.settle()  # a new fit can change the summary's height, and so move the next target
     choose(user, options.fit, "Affine")
     user.click(options.untouched.mapToGlobal(QPoint(8, options.untouched.height() // 2)))
     placed.settle()
