@@ -93,6 +93,7 @@ class PanelUser:
 
     def cell(self, point, column):
         """The place of a cell in the row of the point with this id."""
+        self.settle()  # a new fit can change the summary's height, and so move the table
         table = self.panel.table
         ids = [table.model().index(row, 0).data() for row in range(table.model().rowCount())]
         return self.user.on_cell(table, ids.index(point), column)
