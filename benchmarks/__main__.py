@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import os
 import platform
 import sys
@@ -11,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import rbnc
 from osgeo import gdal
 
 from .harness import Bench
@@ -55,6 +57,9 @@ def main() -> int:
         f"numpy {np.__version__}, GDAL {gdal.__version__}\n\n{HEADER}"
     )
     gdal.UseExceptions()
+    # An installed plugin has its bytecode, as the peers do, even under PYTHONDONTWRITEBYTECODE.
+    for package in ("algorithms", "rbnc_plugin"):
+        compileall.compile_dir(Path(rbnc.__file__).parent / package, quiet=1)
     missed = 0
     for name in arguments.jobs or JOBS:
         module, function = JOBS[name].split(".")

@@ -47,6 +47,8 @@ def write_residuals(
 
     `status` holds "used", "check", "blunder" or "disabled" for each point.
     """
+    if job.destination("RESIDUALS") is None:
+        return None
     shift = solve_pairs(model.ground_jacobian(points.target), residuals)
     offsets = model.residuals_at(points.source, points.target)
     columns = {

@@ -43,6 +43,7 @@ def to_wkt(crs: Any) -> str | None:
     return to_wkt(spatial_reference(str(crs))) if crs else None
 
 
+@lru_cache(maxsize=64)
 def crs_name(wkt: str) -> str:
     """For example "CH1903 / LV03 (EPSG:21781)"."""
     reference = spatial_reference(wkt)
@@ -51,6 +52,7 @@ def crs_name(wkt: str) -> str:
     return f"{name} ({reference.GetAuthorityName(None)}:{code})" if code else name
 
 
+@lru_cache(maxsize=64)
 def same_crs(first: str, second: str) -> bool:
     """Whether easting-first coordinates mean the same in both."""
     options = ["IGNORE_DATA_AXIS_TO_SRS_AXIS_MAPPING=YES"]
@@ -123,13 +125,21 @@ def ground_jacobian(wkt: str, xy: Array) -> Array:
     """(n, 2, 2): ground metres east and north for each unit of the CRS, at `xy`."""
     if globe := globe_of(wkt):
         return globe.ground_jacobian(xy)
-    reference = spatial_reference(wkt)
-    nominal = np.broadcast_to(np.eye(2) * reference.GetLinearUnits(), (len(xy), 2, 2))
-    base = to_wkt(reference.CloneGeogCS()) if reference.IsProjected() else None
+    unit, base = _unit_and_base(wkt)
+    nominal = np.broadcast_to(np.eye(2) * unit, (len(xy), 2, 2))
     if base is None or (globe := globe_of(base)) is None:
         return nominal
-    unproject = reprojection(wkt, base)
-    step = 1 / reference.GetLinearUnits()
-    here, *beside = (unproject(xy + shift) for shift in ((0, 0), (step, 0), (0, step)))
-    measured = np.stack([globe.offsets(here, there) for there in beside], axis=-1) / step
+    step = 1 / unit
+    landed = reprojection(wkt, base)(np.concatenate([xy, xy + (step, 0), xy + (0, step)]))
+    here, beside = landed[: len(xy)], landed[len(xy) :]
+    offsets = globe.offsets(np.concatenate([here, here]), beside)
+    measured = np.stack(np.split(offsets, 2), axis=-1) / step
     return np.where(np.isfinite(measured), measured, nominal)
+
+
+@lru_cache(maxsize=64)
+def _unit_and_base(wkt: str) -> tuple[float, str | None]:
+    """The metres in a unit of the CRS, and the longitude/latitude CRS that it projects, if any."""
+    reference = spatial_reference(wkt)
+    base = to_wkt(reference.CloneGeogCS()) if reference.IsProjected() else None
+    return reference.GetLinearUnits(), base

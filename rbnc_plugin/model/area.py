@@ -27,12 +27,9 @@ def usable(model: Model, source: Array) -> Array:
 
     A place that is no coarser than the farthest control points is usable. None outside the mask is.
     """
-
-    def ground_sizes(xy: Array) -> Array:
-        slopes = model.ground_jacobian(model.forward(xy)) @ model.jacobian(xy)
-        return np.sqrt(np.abs(determinants(slopes)))
-
+    xy = np.concatenate([source, model.anchors])
     with np.errstate(invalid="ignore"):
-        limit = np.nanmax([_COARSEST * model.ground_scale, *ground_sizes(model.anchors)])
-        sharp = ground_sizes(source) <= limit
+        slopes = model.ground_jacobian(model.forward(xy)) @ model.jacobian(xy)
+        sizes, at_anchors = np.split(np.sqrt(np.abs(determinants(slopes))), [len(source)])
+        sharp = sizes <= np.nanmax([_COARSEST * model.ground_scale, *at_anchors])
     return sharp if model.frame.mask is None else sharp & model.frame.mask.contains(source)

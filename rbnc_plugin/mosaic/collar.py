@@ -30,7 +30,7 @@ class CollarlessReader(Reader):
         self._outer, self._inner = _rim(mask, math.ceil(reach) + 1)  # one more for corners
 
     def read(self, window: Window) -> Array:
-        planes = super().read(window)
+        planes = np.require(super().read(window), requirements="W")
         here = slice(*np.searchsorted(self._outer[1], (window.row, window.row + window.rows)))
         corner, size = np.array(window).reshape(2, 2, 1)
         outer, inner = self._outer[:, here] - corner, self._inner[:, here] - corner

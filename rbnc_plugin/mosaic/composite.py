@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..engine.arrays import Array
-from ..raster.bands import Bands
+from ..raster.bands import Bands, copy_where
 from ..raster.patches import Window
 from .outline import DepthMap
 
@@ -56,7 +56,7 @@ class Composite:
                 y, x = np.nonzero(pixels & (share > 0) & (share < 1))
                 mixed = self._mix(old[:-1, y, x], new[:-1, y, x], share[y, x])
                 old[:-1, y, x] = new[:-1, y, x] = mixed
-        np.copyto(planes, drawn, where=taken)
+        copy_where(planes, drawn, taken)
         np.copyto(owners, layer.number, where=taken)
         self.layers[layer.number] = layer
 

@@ -79,8 +79,15 @@ class Bands:
         return declared[0] if declared else math.nan if self.dtype.kind == "f" else None
 
     def blank(self, rows: int, columns: int) -> Array:
-        """(bands + 1, rows, columns) with alpha last, that show nothing."""
-        planes = np.zeros((len(self.numbers) + 1, rows, columns), self.dtype)
+        """(bands + 1, rows, columns) with alpha last, that show nothing.
+
+        A grey or colour picture's bytes lie pixel by pixel, as they are drawn and as GDAL writes.
+        """
+        count = len(self.numbers) + 1
+        if count in (2, 4) and self.dtype == np.uint8:
+            planes = np.zeros((rows, columns, count), self.dtype).transpose(2, 0, 1)
+        else:
+            planes = np.zeros((count, rows, columns), self.dtype)
         if self.nodata:
             with np.errstate(all="ignore"):
                 planes[:-1] = np.array(self.nodata).astype(self.dtype)
@@ -94,6 +101,15 @@ class Bands:
         picture = self.dtype in (np.uint8, np.uint16) and len(self.numbers) in (1, 3)
         wanted = self.source_alpha or (picture and self.colours != "palette" and not self.bits)
         return "alpha" if wanted and alpha_allowed else "mask"
+
+
+def copy_where(planes: Array, others: Array, pixels: Array) -> None:
+    """Give `planes` the values of `others` at the marked `pixels`, quickly in either layout."""
+    if pixels.all():
+        planes[...] = others
+        return
+    for plane, other in zip(planes, others):
+        np.copyto(plane, other, where=pixels)
 
 
 def widest_type(*types: int) -> int:
@@ -116,12 +132,15 @@ def holds_classes(dataset: gdal.Dataset, bands: Bands) -> bool:
     # Most class rasters do not say so. They have few values, or many in flat patches.
     tiles = Window(0, 0, band.XSize, band.YSize).tiles(256)
     picks = np.unique(np.linspace(0, len(tiles) - 1, 23).astype(int))
-    samples = [band.ReadAsArray(*tiles[pick]) for pick in picks]
-    values = np.concatenate([sample.ravel() for sample in samples])
-    values = values[values != bands.nodata]
-    if len(np.unique(values)) <= _MOST_CLASSES:
-        return True
-    return bands.dtype.itemsize > 1 and bool(np.mean(values[1:] == values[:-1]) > 0.8)
+    samples, seen = [], np.empty(0, bands.dtype)
+    for pick in picks:
+        sample = band.ReadAsArray(*tiles[pick]).ravel()
+        samples.append(sample[sample != bands.nodata])
+        seen = np.union1d(seen, samples[-1])[: _MOST_CLASSES + 1]
+        if len(seen) > _MOST_CLASSES and bands.dtype.itemsize == 1:
+            return False  # reading on would decode a grey scan twice
+    values = np.concatenate(samples)
+    return len(seen) <= _MOST_CLASSES or bool(np.mean(values[1:] == values[:-1]) > 0.8)
 
 
 def copy_meaning(source: gdal.Dataset, output: gdal.Dataset, bands: Bands) -> None:

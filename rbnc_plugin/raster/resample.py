@@ -13,7 +13,7 @@ from ..engine.arrays import Array
 from ..engine.feedback import Feedback
 from ..runtime.gdal_errors import gdal_errors
 from ..runtime.raster_file import CacheLimit, name_of, reading
-from .bands import Bands
+from .bands import Bands, copy_where
 from .bilinear import MAX_BANDS, draw_bilinear
 from .cutline import Cutline
 from .geolocation import warp_patch
@@ -34,21 +34,34 @@ class Reader:
         self._lock, self._cache = threading.Lock(), CacheLimit(dataset, megabytes=256)
         self._all = Window(0, 0, dataset.RasterXSize, dataset.RasterYSize)
         self._whole: Array | None = None
+        self._failure: Exception | None = None
 
     def load(self) -> None:
         """Read a small raster whole, which decoders do fastest. The first `read` does it too."""
         pixel_bytes = len(self.bands.numbers) * self.bands.dtype.itemsize
         with self._lock:
+            if self._failure:  # a second try may get made-up rows from GDAL's cache
+                raise self._failure
             small = self._all.columns * self._all.rows * pixel_bytes <= _SMALL_BYTES
-            if small and self._whole is None:
+            if not small or self._whole is not None:
+                return
+            try:
                 with reading(name_of(self.dataset), whole=self.dataset):
-                    self._whole = self._from_file(self._all)
+                    whole = self._from_file(self._all)
+            except Exception as error:
+                self._failure = error
+                raise
+            whole.flags.writeable = False
+            self._whole = whole
 
     def read(self, window: Window) -> Array:
-        """(bands, rows, columns), and one plane more for alpha if any pixel is not solid."""
+        """(bands, rows, columns), and one plane more for alpha if any pixel is not solid.
+
+        It may be read-only.
+        """
         self.load()
         if self._whole is not None:
-            planes = self._whole[(slice(None), *window.within(self._all))].copy()
+            planes = self._whole[(slice(None), *window.within(self._all))]
         else:
             with self._lock, reading(name_of(self.dataset)):
                 planes = self._from_file(window)
@@ -92,7 +105,7 @@ class Painter:
                 continue
             drawn = self._draw_patch(patch)
             if not kept.all():
-                np.copyto(drawn, self._blank(Window(0, 0, 1, 1)), where=~kept)
+                copy_where(drawn, self._blank(Window(0, 0, 1, 1)), ~kept)
             if patch.window == block:
                 return drawn
             planes = self._blank(block) if planes is None else planes
@@ -131,7 +144,7 @@ class Painter:
         bands, drawn = self.reader.bands, self._blank(patch.window)
         count = len(bands.numbers)
         if self._is_plain_picture(pixels) and patch.shrink.max() == 1:
-            draw_bilinear(drawn, pixels, patch, bool((self.locator.depth(patch.nodes) > 0).all()))
+            draw_bilinear(drawn, pixels, patch)
             return drawn
         nodata = [bands.nodata if value is None else value for value in bands.source_nodata]
         if bands.nodata is None:
@@ -141,6 +154,7 @@ class Painter:
         if np.isnan(bands.nodata) and not any(hole.any() for hole in holes):
             self._warp(pixels, drawn, patch, None)  # twice as fast
             return drawn
+        pixels = np.require(pixels, requirements="W")
         for band, hole, value in zip(pixels, holes, nodata):
             band[hole] = value
         if len(set(map(repr, nodata))) == 1 and all((hole == holes[0]).all() for hole in holes):

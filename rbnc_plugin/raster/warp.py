@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,10 +21,10 @@ from ..runtime.raster_file import open_raster, raster_files, reading
 from ..runtime.raster_names import raster_name
 from .bands import Bands, copy_meaning, holds_classes
 from .blocks import block_side, reading_order
-from .canvas import Layout, canvas
+from .canvas import Canvas, Layout, canvas
 from .cutline import Cutline, masked_frame
 from .formats import Format
-from .grid import choose_grid
+from .grid import Grid, choose_grid
 from .kernels import PICKING, choose_resampling
 from .locator import LATTICE_TOLERANCE
 from .ortho import located, report_gaps
@@ -85,42 +85,54 @@ def warp_raster(
     crs = format_crs(file_format, crs, model.crs)
     frame = raster_frame(dataset)
     refuse_other_raster(model.frame, frame)
-    frame = masked_frame(frame, source, model, mask, feedback)
-    placement = Placement.of(model, frame, crs, feedback)
-    grid = format_grid(file_format, choose_grid(placement, extent, resolution, feedback))
     with reading(source):
         bands = Bands.of(dataset)
         are_classes = partial(holds_classes, dataset, bands)
         resampling = choose_resampling(resampling, bands, are_classes, feedback)
-    if virtual:
-        vrt = VirtualWarp(
-            source, dataset, output, placement, tolerance or PIXEL_TOLERANCE, feedback
-        )
-        whole = extent is None and resolution is None and frame.mask is None
-        with staged(output, inputs, "raster") as draft:
+    with ExitStack() as stack:
+        if not virtual:
+            reader = Reader(open_raster(source), bands)  # a dataset serves one thread at a time
+            stack.enter_context(meanwhile(reader.load))
+        frame = masked_frame(frame, source, model, mask, feedback)
+        placement = Placement.of(model, frame, crs, feedback)
+        grid = format_grid(file_format, choose_grid(placement, extent, resolution, feedback))
+        if virtual:
+            vrt = VirtualWarp(
+                source, dataset, output, placement, tolerance or PIXEL_TOLERANCE, feedback
+            )
+            whole = extent is None and resolution is None and frame.mask is None
+            draft = stack.enter_context(staged(output, inputs, "raster"))
             if not (whole and vrt.by_geotransform(draft)):
                 vrt.warped(draft, grid, bands, resampling)
-        return
-    feedback.info(
-        f"The output has {grid.columns:,} × {grid.rows:,} pixels of {rounded(grid.pixel_width)} "
-        f"map units, resampled by the method '{resampling}'."
-    )
-    describe = partial(copy_meaning, dataset, bands=bands)
-    layout = Layout(grid, placement.crs, bands, file_format, describe, resampling in PICKING)
-    drawn = 1.0 if file_format.direct else 0.6
-    with canvas(output, layout, inputs, feedback.part(drawn, 1)) as opened:
-        watch = replace(feedback, progress=lambda fraction: None)  # threads only look for a cancel
-        if model.terrain:
-            report_gaps(placement, model.terrain, grid, feedback)
-        reader = Reader(dataset, bands)
-        with meanwhile(reader.load):
-            placement, locator = located(placement, grid, LATTICE_TOLERANCE, watch)
-            tiles = Window(0, 0, grid.columns, grid.rows).tiles(block_side(bands))
-            blocks = [tiles[index] for index in reading_order(tiles, locator)]
-            cutline = Cutline.of(placement, grid)
-        painter = Painter(reader, locator, resampling, watch, cutline)
-        with closing(in_order(painter.draw, blocks, None)) as results:
-            for done, (block, planes) in enumerate(zip(blocks, results), 1):
-                if planes is not None:
-                    opened.write(block, planes)
-                feedback.step(drawn * done / len(blocks))
+            return
+        feedback.info(
+            f"The output has {grid.columns:,} × {grid.rows:,} pixels of "
+            f"{rounded(grid.pixel_width)} map units, resampled by the method '{resampling}'."
+        )
+        describe = partial(copy_meaning, dataset, bands=bands)
+        layout = Layout(grid, placement.crs, bands, file_format, describe, resampling in PICKING)
+        drawn = 1.0 if file_format.direct else 0.6
+        opened = stack.enter_context(canvas(output, layout, inputs, feedback.part(drawn, 1)))
+        _draw(opened, reader, placement, grid, resampling, feedback.part(0, drawn))
+
+
+def _draw(
+    opened: Canvas,
+    reader: Reader,
+    placement: Placement,
+    grid: Grid,
+    resampling: str,
+    feedback: Feedback,
+) -> None:
+    watch = replace(feedback, progress=lambda fraction: None)  # threads only look for a cancel
+    if terrain := placement.model.terrain:
+        report_gaps(placement, terrain, grid, feedback)
+    placement, locator = located(placement, grid, LATTICE_TOLERANCE, watch)
+    tiles = Window(0, 0, grid.columns, grid.rows).tiles(block_side(reader.bands))
+    blocks = [tiles[index] for index in reading_order(tiles, locator)]
+    painter = Painter(reader, locator, resampling, watch, Cutline.of(placement, grid))
+    with closing(in_order(painter.draw, blocks, None)) as results:
+        for done, (block, planes) in enumerate(zip(blocks, results), 1):
+            if planes is not None:
+                opened.write(block, planes)
+            feedback.step(done / len(blocks))

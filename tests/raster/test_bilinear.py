@@ -26,7 +26,7 @@ def exact(pixels, x, y):
 @settings(max_examples=25)
 @given(
     bands=st.integers(1, 4),
-    step=st.sampled_from([1, 2, 16]),
+    step=st.sampled_from([1, 2, 3, 16]),
     size=st.tuples(st.integers(1, 400), st.integers(1, 400)),
     angle=st.floats(0.1, 6),
 )
@@ -39,8 +39,8 @@ def test_values_are_near_the_exact_ones_at_full_contrast(bands, step, size, angl
     patch = Patch(
         window, step, source(*window.centres(step, 1)), np.ones(2), Window(0, 0, 200, 150)
     )
-    drawn = np.empty((bands + 1, *size[::-1]), np.uint8)
-    draw_bilinear(drawn, pixels, patch, solid=False)
+    drawn = np.zeros((bands + 1, *size[::-1]), np.uint8)
+    draw_bilinear(drawn, pixels, patch)
     x, y = np.moveaxis(source(*window.centres()), -1, 0)
     depth = np.min([x, y, 200 - x, 150 - y], axis=0)
     # Three weights and the result are rounded, each by up to a half, in single precision.
