@@ -130,7 +130,8 @@ def ground_jacobian(wkt: str, xy: Array) -> Array:
     if base is None or (globe := globe_of(base)) is None:
         return nominal
     step = 1 / unit
-    landed = reprojection(wkt, base)(np.concatenate([xy, xy + (step, 0), xy + (0, step)]))
+    shifts = np.array([[[0, 0]], [[step, 0]], [[0, step]]])
+    landed = reprojection(wkt, base)((xy + shifts).reshape(-1, 2))
     here, beside = landed[: len(xy)], landed[len(xy) :]
     offsets = globe.offsets(np.concatenate([here, here]), beside)
     measured = np.stack(np.split(offsets, 2), axis=-1) / step

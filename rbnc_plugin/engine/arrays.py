@@ -95,9 +95,17 @@ def blockwise(function: Mapping, xy: Array, width: int) -> Array:
     return np.concatenate([function(xy[start : start + rows]) for start in range(0, len(xy), rows)])
 
 
+def lifted(points: Array) -> Array:
+    """(n, k + 2): the points, each with its squared length and a 1."""
+    return np.column_stack([points, np.einsum("nk,nk->n", points, points), np.ones(len(points))])
+
+
+def to_squares(points: Array) -> Array:
+    """(k + 2, m): takes `lifted` positions to their squared distances from these points."""
+    return np.vstack([-2 * points.T, np.ones(len(points)), np.einsum("nk,nk->n", points, points)])
+
+
 def squared_distances(first: Array, second: Array) -> Array:
     """(n, m), as one matrix product. The points should be centred, or digits are lost."""
-    left = np.column_stack([first, (first**2).sum(axis=1), np.ones(len(first))])
-    right = np.column_stack([-2 * second, np.ones(len(second)), (second**2).sum(axis=1)])
-    squares = left @ right.T
+    squares = lifted(first) @ to_squares(second)
     return np.abs(squares, out=squares)

@@ -247,8 +247,8 @@ def _move(
     if options.errors and known:
         curved = (shapes.kinds == ARCS).any()
         chords = bend(shapes, route, None, _MEASURED_ARC) if curved else bent
-        errors[:, 0] = assessor.position_errors(bent)
-        errors[:, 1:] = assessor.size_deviations(chords)
+        with meanwhile(lambda: np.copyto(errors[:, 0], assessor.position_errors(bent))):
+            errors[:, 1:] = assessor.size_deviations(chords)
     if options.ellipses and known:
         drawn = assessor.ellipses(bent)
         outlines = polygons_wkb(drawn.outlines)

@@ -10,7 +10,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
+from itertools import starmap
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
@@ -150,43 +151,42 @@ def _thinned(joint: Mapping, feature: Features) -> Array:
 
 
 class _Patch:
-    """The series over a (2, 2) box. Coefficients go by x degree, y degree, east or north."""
+    """The series over a (2, 2) box. Coefficients go by east or north, x degree, y degree."""
 
     def __init__(self, joint: Mapping, box: Array, nodes: int) -> None:
         self._box, self._nodes = box, nodes
         unit, fit, self._last = _layout(nodes)
-        covariance = joint(box[0] + (unit + 1) / 2 * (box[1] - box[0]))
-        for _ in range(2):  # rows, then columns
-            covariance = (fit @ covariance.reshape(len(unit), -1)).reshape(2 * len(unit), -1).T
-        self._covariance = covariance
+        at_nodes = joint(box[0] + (unit + 1) / 2 * (box[1] - box[0])).transpose(1, 3, 0, 2)
+        by_axes = fit @ np.ascontiguousarray(at_nodes) @ fit.T
+        self._covariance = by_axes.swapaxes(1, 2).reshape(2 * len(unit), -1)
 
     def variances(self, features: Features) -> tuple[Array, Array]:
         """(features, q) variances, and which features can trust theirs."""
-        sums = self._sums(features)
-        rows = sums.reshape(-1, len(self._covariance))
-        terms = (rows @ self._covariance) * rows
-        totals, last = terms.sum(axis=1), np.abs(terms @ self._last).sum(axis=1)
-        shares = (
-            (last / (np.abs(totals) + features.known.ravel() + 1e-300))
-            .reshape(sums.shape[:2])
-            .max(axis=1)
-        )
+        totals, last = np.empty((2, *features.known.shape))
+        for some, sums in self._sums(features):
+            terms = sums @ self._covariance
+            terms *= sums
+            totals[some] = terms.sum(axis=1).reshape(len(some), -1)
+            last[some] = np.abs(terms @ self._last).sum(axis=1).reshape(len(some), -1)
+        shares = (last / (np.abs(totals) + features.known + 1e-300)).max(axis=1)
         usual = np.quantile(shares, 0.25) if len(shares) >= 8 else 0
         trusted = shares <= (_LAST_SHARE_OF_ALL if usual > _LAST_SHARE else _LAST_SHARE)
-        return np.maximum(totals, 0).reshape(sums.shape[:2]), trusted
+        return np.maximum(totals, 0), trusted
 
-    def _sums(self, features: Features) -> Array:
-        """(features, q, coefficients): the weights that each feature puts on the coefficients."""
-        (low, high), nodes, counts = self._box[..., None], self._nodes, features.counts
-        unit = 2 * (features.source.T - low) / (high - low) - 1
-        weights = features.weights.reshape(len(features.source), -1).T
-        sums = np.zeros((len(counts), nodes, nodes * len(weights)))
-        for some, rows, real in _padded(counts):
-            in_x, in_y = np.moveaxis(chebvander(unit.take(rows, axis=1), nodes - 1), 3, 1)
-            weighted = in_y[:, None] * (weights.take(rows, axis=1) * real)
-            sums[some] += in_x.swapaxes(0, 1) @ weighted.reshape(-1, *rows.shape).transpose(1, 2, 0)
-        by_weight = sums.reshape(len(counts), nodes**2, -1, 2).swapaxes(1, 2)
-        return by_weight.reshape(len(counts), -1, 2 * nodes**2)
+    def _sums(self, features: Features) -> Iterator[tuple[Array, Array]]:
+        """Blocks of f features, with the (f q, coefficients) weights that they put on those."""
+        (low, high), degree = self._box[..., None], self._nodes - 1
+        unit = 2 * (np.ascontiguousarray(features.source.T) - low) / (high - low) - 1
+        weights = np.ascontiguousarray(features.weights.reshape(len(features.source), -1).T)
+
+        def summed(rows: Array, real: Array) -> Array:
+            in_x, in_y = np.moveaxis(chebvander(unit.take(rows, axis=1), degree), 3, 1)
+            weighted = (weights.take(rows, axis=1) * real)[:, None] * in_x
+            return weighted.reshape(-1, *rows.shape).swapaxes(0, 1) @ in_y.transpose(1, 2, 0)
+
+        for some in _like_sized(features.counts):
+            sums = reduce(np.add, starmap(summed, _padded(features, some)))
+            yield some, sums.reshape(-1, len(self._covariance))
 
 
 @cache
@@ -195,7 +195,7 @@ def _layout(nodes: int) -> tuple[Array, Array, Array]:
     axis = chebpts1(nodes)
     unit = np.stack(np.meshgrid(axis, axis, indexing="ij"), axis=-1).reshape(-1, 2)
     fit = np.linalg.inv(chebvander(axis, nodes - 1))
-    degrees = np.repeat(np.maximum(*np.indices((nodes, nodes))), 2)
+    degrees = np.tile(np.maximum(*np.indices((nodes, nodes))).ravel(), 2)
     return unit, np.kron(fit, fit), 1.0 * (degrees[:, None] == nodes - 1 - np.arange(_LAST_DEGREES))
 
 
@@ -224,18 +224,20 @@ def _groups(keys: Array, counts: Array) -> list[Array]:
     return groups
 
 
-def _padded(counts: Array) -> Iterator[tuple[Array, Array, Array]]:
-    """Blocks of like-sized features: (f,) features, (f, k) vertices, and which are no padding."""
-    ends, sizes = np.cumsum(counts), np.ceil(np.log2(counts))
+def _like_sized(counts: Array) -> Iterator[Array]:
+    """Blocks of features whose numbers of vertices differ by less than a factor of two."""
+    sizes = np.ceil(np.log2(counts))
     for size in np.unique(sizes):
         alike = np.flatnonzero(sizes == size)
-        for features in np.array_split(
-            alike, min(len(alike), int(len(alike) * 2**size) // _BLOCK + 1)
-        ):
-            own, last = counts[features, None], ends[features, None] - 1
-            for start in range(0, own.max(), _BLOCK):
-                back = np.arange(start, min(start + _BLOCK, own.max()))
-                yield features, last - np.minimum(back, own - 1), back < own
+        yield from np.array_split(alike, min(len(alike), int(len(alike) * 2**size) // _BLOCK + 1))
+
+
+def _padded(features: Features, some: Array) -> Iterator[tuple[Array, Array]]:
+    """Blocks of (f, k) vertices of `some` features, and which are no padding."""
+    own, first = features.counts[some, None], features.starts[some, None]
+    for start in range(0, own.max(), _BLOCK):
+        ahead = np.arange(start, min(start + _BLOCK, own.max()))
+        yield first + np.minimum(ahead, own - 1), ahead < own
 
 
 def _ranges(starts: Array, counts: Array) -> Array:

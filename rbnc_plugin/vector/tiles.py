@@ -19,10 +19,12 @@ from ..engine.arrays import Array, Bounds, Mapping, blockwise
 from ..engine.feedback import Feedback
 from ..engine.threads import MAX_THREADS, in_threads
 
-_TILES = 16  # along the longer side of the bounds
+_SPAN = 128  # steps, the sides of the smallest cells, along the longer side of the bounds
 _EXTENT = 4  # tiles cover so many times that side
-_LEVELS = 3  # a tile has 2 x 2 cells, which may be quartered twice
-_STEPS = 2**_LEVELS  # smallest cells along a tile
+_CELL_SIDES = 4, 2, 1  # in steps: a cell may be quartered twice
+# A tile's side in steps. With many control points the mapping has many parts, and threads
+# queue at Python's lock unless each call brings much work.
+_SMALL_TILE, _LARGE_TILE, _MANY_PINS = 8, 16, 100
 _GAIN = 100  # quartering a cell cuts the miss by no more than this
 _DEGREE = 6
 _COSTLY = 0.002  # seconds for a tile
@@ -78,9 +80,10 @@ class Tiles:
         low, high = np.reshape(bounds, (2, 2))
         self._mapping, self._remembered = mapping, _repeatable(mapping, feedback)
         self._tolerance, self._of_output, self._feedback = tolerance, of_output, feedback
-        self.step = float((high - low).max()) / (_TILES * _STEPS)  # the smallest cell's side
+        self.step = float((high - low).max()) / _SPAN
+        self._tile = _LARGE_TILE if len(pins) > _MANY_PINS else _SMALL_TILE
         # A rim of one step lies around the tiles, and stands for all that is beyond them.
-        self._side = _EXTENT * _TILES * _STEPS + 2
+        self._side = _EXTENT * _SPAN + 2
         # Cells meet within the tolerance only, so keep their borders off round numbers.
         self._origin = (low + high) / 2 - self.step * (self._side / 2 + 1 / np.pi)
         self._index = np.full((self._side, self._side), _EXACT, np.int32)
@@ -115,11 +118,11 @@ class Tiles:
         places = whole[:, 1] * self._side + whole[:, 0]
         numbers = self._index.take(places)
         if (unfitted := numbers == _UNFITTED).any():
-            wanted = np.zeros((_EXTENT * _TILES,) * 2, bool)
-            columns, rows = (whole[unfitted].T - 1) // _STEPS
+            wanted = np.zeros((_EXTENT * _SPAN // self._tile,) * 2, bool)
+            columns, rows = (whole[unfitted].T - 1) // self._tile
             wanted[columns, rows] = True
             with self._lock:
-                corners = 1 + _STEPS * np.argwhere(wanted)
+                corners = 1 + self._tile * np.argwhere(wanted)
                 self._add(corners[self._index[corners[:, 1], corners[:, 0]] == _UNFITTED])
             numbers = self._index.take(places)
         return as_complex(steps), numbers
@@ -144,34 +147,37 @@ class Tiles:
         for number, (column, row, side) in enumerate(squares.tolist(), count):
             self._index[row : row + side, column : column + side] = number
         for column, row in corners.tolist():
-            tile = self._index[row : row + _STEPS, column : column + _STEPS]
+            tile = self._index[row : row + self._tile, column : column + self._tile]
             tile[tile == _UNFITTED] = _EXACT
 
     def _fit_tile(self, corner: Array, feedback: Feedback) -> list[_Cells]:
         """The cells that pass their check, level by level."""
         feedback.step(0)
         low = self._origin + self.step * corner
-        inside = (self._pins >= low) & (self._pins <= low + self.step * _STEPS)
-        pins, corners, passed = self._pins[inside[:, 0] & inside[:, 1]], corner[None], []
-        for level in range(1, _LEVELS + 1):
-            side = _STEPS >> level
+        inside = (self._pins >= low) & (self._pins <= low + self.step * self._tile)
+        pins, passed = self._pins[inside[:, 0] & inside[:, 1]], []
+        twice = 2 * _CELL_SIDES[0]
+        corners = corner + twice * np.argwhere(np.ones((self._tile // twice,) * 2))
+        for side in _CELL_SIDES:
             corners = (corners[:, None] + side * _QUARTERS).reshape(-1, 2)
             with np.errstate(all="ignore"):
                 coefficients, misses, straight = self._fit_cells(corners + side / 2, side / 2, pins)
             good = misses <= 1
             centres, radii = as_complex(corners[good] + side / 2), np.full(good.sum(), side / 2)
             passed.append(_Cells(centres, radii, coefficients[:, good], straight[good]))
-            corners = corners[~good & (misses < _GAIN ** (_LEVELS - level))]
+            corners = corners[~good & (misses < _GAIN ** np.log2(side))]
             if not len(corners):
                 break
         return passed
 
     def _fit_cells(self, centres: Array, radius: float, pins: Array) -> tuple[Array, Array, Array]:
         """Each cell's coefficients, their miss in allowed misses, and its straight length."""
+        steps = as_complex(centres[:, None] + radius * _NODES)
+        nodes, uses = np.unique(steps, return_inverse=True)  # neighbours share those on their edge
+        nodes = self._origin + self.step * as_pairs(nodes)
         centres, radius = self._origin + self.step * centres, self.step * radius
-        nodes = (centres[:, None] + radius * _NODES).reshape(-1, 2)
         values = as_complex(self._mapping(np.vstack([nodes, pins])))
-        at_nodes, at_pins = values[: len(nodes)].reshape(len(centres), -1).T, values[len(nodes) :]
+        at_nodes, at_pins = values[uses].reshape(len(centres), -1).T, values[len(nodes) :]
         offsets = at_nodes[0]  # large coordinates would cost digits
         coefficients, slips = _FIT @ (at_nodes - offsets), np.zeros(len(centres))
         units = (pins - centres[:, None]) / radius

@@ -84,8 +84,11 @@ def shares(tree: Tree, source: Array) -> Iterator[tuple[int, Array, Array]]:
         if not isinstance(node, Branch):
             yield node, rows, weights
             continue
-        across = (node.seam.across(source[rows]) - node.start) / max(node.end - node.start, 1e-9)
-        across = np.fmin(np.fmax(across, 0), 1)
+        across = node.seam.across(source.take(rows, 0))
+        if len(rows) and (across.max() < node.start or across.min() > node.end + 1e-9):
+            pending.append((node.low if across[0] < node.start else node.high, rows, weights))
+            continue
+        across = np.fmin(np.fmax((across - node.start) / max(node.end - node.start, 1e-9), 0), 1)
         high = across**3 * (10 + across * (6 * across - 15))
         for side, share in ((node.low, 1 - high), (node.high, high)):
             if (some := share > 0).any():
@@ -102,5 +105,5 @@ class Patchwork:
     def __call__(self, source: Array) -> Array:
         total = np.zeros(source.shape)
         for patch, rows, weights in shares(self.tree, source):
-            total[rows] += weights[:, None] * self.parts[patch](source[rows])
+            total[rows] += weights[:, None] * self.parts[patch](source.take(rows, 0))
         return total

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, blockwise, squared_distances
+from ..arrays import Array, blockwise, lifted, to_squares
 from ..geometric.polynomial import monomials
 from ..scaling import Scaling
 
@@ -21,15 +22,24 @@ class Kernel:
 
     def __call__(self, squares: Array) -> Array:
         """The kernel at squared distances."""
+        # In place, since a fresh array for each step would cost as much as the step.
         if self.shape == "multiquadric":
-            return -np.sqrt(squares + self.width**2)
+            values = squares + self.width**2
+            return np.negative(np.sqrt(values, out=values), out=values)
         if self.shape == "exponential":
-            return np.exp(np.sqrt(squares + self.rounding**2) * (-1 / self.width))
+            values = squares + self.rounding**2
+            np.sqrt(values, out=values)
+            values *= -1 / self.width
+            return np.exp(values, out=values)
         if self.shape == "Matérn":
-            reach = np.sqrt(squares) * (-1 / self.width)
-            return (1 - reach) * np.exp(reach)
+            reach = np.sqrt(squares)
+            reach *= -1 / self.width
+            values = np.exp(reach)
+            values *= np.subtract(1, reach, out=reach)
+            return values
         if self.shape == "Gaussian":
-            return np.exp(squares * (-0.5 / self.width**2))
+            values = squares * (-0.5 / self.width**2)
+            return np.exp(values, out=values)
         return squares * np.log(squares + 1e-300)  # the thin-plate spline's
 
 
@@ -46,10 +56,15 @@ class RadialNetwork:
     def __call__(self, source: Array) -> Array:
         unit = self.scaling.apply(source)
         trend = monomials(unit, 2) @ self.trend
-        return trend + blockwise(self._bumps, unit, len(self.centres))
+        return trend + blockwise(self._bumps, lifted(unit), len(self.centres))
 
-    def _bumps(self, unit: Array) -> Array:
-        squares, total = squared_distances(unit, self.centres), np.zeros(unit.shape)
+    @cached_property
+    def _to_squares(self) -> Array:
+        return to_squares(self.centres)
+
+    def _bumps(self, positions: Array) -> Array:
+        squares, total = positions @ self._to_squares, np.zeros((len(positions), 2))
+        np.abs(squares, out=squares)
         for kernel, weights in zip(self.kernels, self.weights):
             total += kernel(squares) @ weights
         return total

@@ -34,10 +34,10 @@ class Hull:
 
     def radii(self, xy: Array) -> Array:
         """0 at the centre, 1 on the outline, 2 twice as far: the `power`-norm over the sides."""
-        beyond = np.maximum((xy - self.centre) @ self.normals, 0)
+        beyond = np.maximum(self.normals.T @ (xy - self.centre).T, 0)
         for _ in range(self.power.bit_length() - 1):
             beyond *= beyond
-        return beyond.sum(axis=1) ** (1 / self.power)
+        return beyond.sum(axis=0) ** (1 / self.power)
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,16 +64,24 @@ class Uncertainty:
 
     def joint(self, source: Array) -> Array:
         """(n, 2, n, 2), without noise. Patches count as independent of each other."""
+        return self.joint_of_field(source) + self.joint_of_geometry(source)
+
+    def joint_of_field(self, source: Array) -> Array:
+        """The part of `joint` that is the correction's own."""
         count, field = len(source), np.zeros((len(source), len(source)))
         for patch, rows, weights in shares(self.tree, source) if self.krigings else ():
             root = np.sqrt(weights)
             field[np.ix_(rows, rows)] += np.outer(root, root) * self.krigings[patch].joint(
                 source[rows]
             )
-        design, spread = self._parts(source)[0], self._spread(source)
-        total = propagate(spread.reshape(2 * count, 2), self.shape).reshape(count, 2, count, 2)
-        parametric = propagate(design.reshape(2 * count, -1), self.coefficients)
-        return total * field[:, None, :, None] + parametric.reshape(total.shape)
+        total = propagate(self._spread(source).reshape(2 * count, 2), self.shape)
+        return total.reshape(count, 2, count, 2) * field[:, None, :, None]
+
+    def joint_of_geometry(self, source: Array) -> Array:
+        """The part of `joint` that comes from the geometric coefficients."""
+        count, design = len(source), self._parts(source)[0]
+        total = propagate(design.reshape(2 * count, -1), self.coefficients)
+        return total.reshape(count, 2, count, 2)
 
     def _slopes(self, source: Array) -> Array:
         return jacobians(self.geometry, source, self.geometry.source_scaling.scale[0])

@@ -26,15 +26,15 @@ def smooth_terms(covariance: Covariance, source: Array) -> Iterator[Term]:
 
     Its kinks lie at the seams between patches and at the hull's margin, and go into the factors.
     """
-    ones = np.ones(len(source))
-    if isinstance(covariance, Uncertainty) and covariance.krigings:
-        growth = ones
-        if covariance.hull is not None:
-            radii = blockwise(covariance.hull.radii, source, 16)
-            growth = np.interp(radii, covariance.margin_radii, covariance.margin_factors)
-        field = replace(covariance, coefficients=0 * covariance.coefficients, tree=0, hull=None)
-        for patch, rows, weights in shares(covariance.tree, source):
-            own = replace(field, krigings=(covariance.krigings[patch],))
-            yield Term(rows, np.sqrt(weights) * growth[rows], own.joint)
-        covariance = replace(covariance, shape=0 * covariance.shape)  # the geometric model's part
-    yield Term(np.arange(len(source)), ones, covariance.joint)
+    every, ones = np.arange(len(source)), np.ones(len(source))
+    if not (isinstance(covariance, Uncertainty) and covariance.krigings):
+        yield Term(every, ones, covariance.joint)
+        return
+    growth = ones
+    if covariance.hull is not None:
+        radii = blockwise(covariance.hull.radii, source, 16)
+        growth = np.interp(radii, covariance.margin_radii, covariance.margin_factors)
+    for patch, rows, weights in shares(covariance.tree, source):
+        own = replace(covariance, tree=0, krigings=(covariance.krigings[patch],), hull=None)
+        yield Term(rows, np.sqrt(weights) * growth[rows], own.joint_of_field)
+    yield Term(every, ones, covariance.joint_of_geometry)
