@@ -239,7 +239,7 @@ def _measure(model: Model, points: ControlPoints) -> Check:
 
 def _twins(model: Model, points: ControlPoints) -> Array:
     """For each point, the index of a point of the fit with its source and its target, or -1."""
-    rows = np.flatnonzero(model.points.enabled & ~model.points.check)
+    rows = np.flatnonzero(model.points.to_fit)
     together = np.vstack([model.points.source[rows], np.nan_to_num(points.source)])
     twins = np.full(len(points), -1)
     for column in nearest(together, min(4, len(together) - 1))[len(rows) :].T:

@@ -64,7 +64,7 @@ def compare_methods(
     settings: The other options of the fits.
     feedback: Receives the progress, and can cancel.
     """
-    points = points.take(points.enabled & ~points.check)
+    points = points.take(points.to_fit)
     settings = replace(settings or Settings(), validate=False)
     sizes: list[int | None] = [*neurons] or [None]
     entries = [

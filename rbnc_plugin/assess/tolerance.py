@@ -94,7 +94,7 @@ def judge(
         disabled = ~points.enabled if test is check else ~model.points.enabled & model.points.check
     else:
         points, errors = model.points, lengths(model.residuals)
-        counted = points.enabled & ~points.check & ~model.ties & np.isfinite(errors)
+        counted = points.to_fit & ~model.ties & np.isfinite(errors)
         counted, disabled = counted & model.accuracy.known, ~points.enabled & ~points.check
     rows = np.flatnonzero(counted)
     rows = rows[np.argsort(-errors[rows], kind="stable")]

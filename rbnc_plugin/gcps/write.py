@@ -93,7 +93,7 @@ def _on_image(points: ControlPoints, image: str, feedback: Feedback) -> ControlP
 
 
 def _to_fit(points: ControlPoints, feedback: Feedback) -> ControlPoints:
-    fitted = points.enabled & ~points.check
+    fitted = points.to_fit
     if not fitted.any():
         raise RbncError(
             "All the points are disabled or check points, which this format leaves out."

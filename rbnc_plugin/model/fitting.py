@@ -73,7 +73,7 @@ def fit(
         from ..coordinates.crs import to_wkt  # a fit without a CRS needs no GDAL
 
         points = replace(points, map_crs=to_wkt(map_crs))
-    rows = np.flatnonzero(points.enabled & ~points.check)
+    rows = np.flatnonzero(points.to_fit)
     if settings.exact == "keep" and not points.keep[rows].any():
         raise RbncError("The model is to pass through the points marked keep, but none is marked.")
     if dem is None:

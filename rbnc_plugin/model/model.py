@@ -92,7 +92,7 @@ class Model:
     @property
     def used(self) -> Array:
         """(n,) bool: the points that were fitted."""
-        used = self.points.enabled & ~self.points.check
+        used = self.points.to_fit
         used[list(self.outliers)] = False
         return used
 

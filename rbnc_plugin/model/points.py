@@ -102,6 +102,11 @@ class ControlPoints:
             map_crs=map_crs,
         )
 
+    @property
+    def to_fit(self) -> Array:
+        """(n,) bool: the points that a fit is given, which are enabled and no check points."""
+        return self.enabled & ~self.check
+
     def __len__(self) -> int:
         return len(self.source)
 

@@ -16,7 +16,7 @@ from osgeo import gdal
 from ..coordinates.crs import to_wkt
 from ..coordinates.source_view import defined_crs
 from ..engine.accuracy import rounded
-from ..engine.errors import RbncError
+from ..engine.errors import RbncError, about_sheet
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.settings import Settings
 from ..engine.threads import in_threads
@@ -39,7 +39,7 @@ from .footprints import Footprint, write_footprints
 from .models import ModelSource, given_sheets, with_known_models
 from .outline import touches
 from .painting import Painting
-from .sheets import Sheet, Survey, about, naming
+from .sheets import Sheet, Survey, naming
 
 
 @single_threaded_blas()
@@ -146,7 +146,7 @@ def _survey(
 ) -> tuple[list[Sheet], str | None]:
     """The sheets, and the output's CRS."""
     first, chosen = next(iter(given)), defined_crs(to_wkt(crs))
-    with about(first):
+    with about_sheet(first):
         known = source.opened(given[first]).crs
     crs = (format_crs(file_format, chosen, known) if file_format else chosen) or known
     survey = Survey(source, masks, crs, bool(chosen))
@@ -194,7 +194,7 @@ def _with_fitted_models(
         feedback.info(f"{len(bare):,} of {len(given):,} sheets have no model yet.")
     for index, image in enumerate(bare):
         part = feedback.part(index / len(bare), (index + 1) / len(bare))
-        with about(image):
+        with about_sheet(image):
             model = source.fitted(image, naming(image, part))
         with together():  # a caller's outputs are held back, but this file is needed now
             fitted[image] = scratch / f"{index}.json"
@@ -232,7 +232,7 @@ def _treatment(
 
 
 def _holds_classes(sheet: Sheet) -> bool:
-    with about(sheet.image), reading(sheet.image):
+    with about_sheet(sheet.image), reading(sheet.image):
         return holds_classes(open_raster(sheet.image), sheet.contents.bands)
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from ..engine.arrays import Array
+from ..engine.errors import about_sheet
 from ..engine.feedback import Feedback
 from ..engine.threads import in_order
 from ..raster.blocks import block_side, reading_order
@@ -34,7 +35,7 @@ from .colours import Colours
 from .composite import Composite, Layer
 from .models import ModelSource
 from .outline import DepthMap
-from .sheets import Sheet, about
+from .sheets import Sheet
 from .shelf import Shelf
 
 _HAIRLINE = 3  # the widest gap that is closed, in the sheets' own pixels
@@ -100,7 +101,7 @@ class Painting:
         area, blocks = self._area(sheet), self._blocks(sheet)
         left, top = self.grid.to_map(np.array(area[:2])).tolist()
         grid = replace(self.grid, left=left, top=top, columns=area.columns, rows=area.rows)
-        with about(sheet.image):
+        with about_sheet(sheet.image):
             placement = sheet.placement(self.source.opened(sheet.model), self.crs, feedback)
             placement, locator = located(placement, grid, LATTICE_TOLERANCE, feedback)
             picked = bool(sheet.contents.palette) and self.resampling not in PICKING
@@ -122,7 +123,7 @@ class Painting:
         return CollarlessReader(dataset, bands, placement.mask, reach)
 
     def _draw(self, stroke: _Stroke) -> tuple[_Stroke, Array | None]:
-        with about(stroke.sheet.image):
+        with about_sheet(stroke.sheet.image):
             planes = stroke.painter.draw(stroke.window.seen_from(stroke.layer.depths.window))
         if planes is not None:
             planes = self.colours.converted(planes, stroke.sheet.contents)

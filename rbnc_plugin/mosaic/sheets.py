@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from ..coordinates.mask import Mask
 from ..coordinates.mask_file import mask_path
 from ..coordinates.raster_source import raster_frame, refuse_other_raster
 from ..engine.arrays import Array, Bounds
-from ..engine.errors import Cancelled, RbncError
+from ..engine.errors import RbncError, about_sheet
 from ..engine.feedback import Feedback
 from ..model.model import Model
 from ..raster.cutline import masked_frame
@@ -69,17 +68,6 @@ class Sheet:
         )
 
 
-@contextmanager
-def about(image: str) -> Iterator[None]:
-    """A block whose errors name the sheet."""
-    try:
-        yield
-    except Cancelled:
-        raise
-    except RbncError as error:
-        raise type(error)(f"Sheet {image}: {error}") from error
-
-
 def naming(image: str, feedback: Feedback) -> Feedback:
     """Feedback that names the sheet in warnings, and drops the rest of its log."""
     name = Path(image).name
@@ -97,7 +85,7 @@ class Survey:
 
     def sheet(self, image: RasterName, saved: Model | PathLike, feedback: Feedback) -> Sheet:
         feedback = naming(image, feedback)
-        with about(image):
+        with about_sheet(image):
             dataset, model = open_raster(image), self.source.opened(saved)
             if bool(model.crs) != bool(self.crs) and not self.crs_chosen:
                 raise RbncError(

@@ -74,7 +74,7 @@ class Fitter(QObject):
         self._suggestions.cancel()
         self.suggestion = self._to_suggest_for = None
         needs_none = dem is not None and points.frame.rpcs is not None
-        if (points.enabled & ~points.check).sum() < 2 and not needs_none:
+        if points.to_fit.sum() < 2 and not needs_none:
             self._fits.cancel()
             self._accept(Outcome())
         else:

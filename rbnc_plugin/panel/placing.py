@@ -55,7 +55,7 @@ class Placing:
         view = self._source.view
         there, back = self._own_place() or self._fitted_to_view()
         shift = np.zeros(2)
-        if len(rows := np.flatnonzero(points.enabled & ~points.check)[:1]):
+        if len(rows := np.flatnonzero(points.to_fit)[:1]):
             ends = self.view.to_canvas(points.target[rows]), view.from_source(points.source[rows])
             shift = np.nan_to_num(ends[0] - there(ends[1]))[0]
         self._from_canvas = lambda xy: view.to_source(back(xy - shift))

@@ -45,7 +45,7 @@ def write_comparison_report(
         inputs,
         subject=subject,
         points=points,
-        fitted=(points.enabled & ~points.check).sum(),
+        fitted=points.to_fit.sum(),
         unit=unit,
         ranked=ranked,
         failed=failed,

@@ -11,7 +11,7 @@ from typing import Any
 from ..coordinates.crs import to_wkt
 from ..coordinates.mask_file import with_saved_mask
 from ..coordinates.raster_source import raster_frame
-from ..engine.errors import Cancelled, RbncError
+from ..engine.errors import RbncError, about_sheet
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..gcps.read import read_gcps
 from ..gcps.sidecars import sidecar_of
@@ -53,12 +53,8 @@ def adjust_images(
     sheets: dict[str, ControlPoints] = {}
     for name, image in named.items():
         feedback.step(0.05 * len(sheets) / len(named))
-        try:
+        with about_sheet(name):
             sheets[name] = _points_of(image, (points or {}).get(name), to_wkt(crs), feedback)
-        except Cancelled:
-            raise
-        except RbncError as error:
-            raise RbncError(f"Sheet {name}: {error}") from error
     given = read_ties(ties) if isinstance(ties, (str, os.PathLike)) else ties or {}
     given = on_these_images(given, {name: sheet.frame for name, sheet in sheets.items()})
     if overlaps or corners:

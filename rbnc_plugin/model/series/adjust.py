@@ -11,7 +11,7 @@ import numpy as np
 from ...coordinates.crs import reprojection
 from ...engine.accuracy import Accuracy, rounded
 from ...engine.arrays import Array, lengths
-from ...engine.errors import Cancelled, RbncError
+from ...engine.errors import RbncError, about_sheet
 from ...engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ...engine.series import adjustment
 from ...runtime.blas import single_threaded_blas
@@ -102,12 +102,8 @@ def _fitter(names: list[Hashable], dem: Any, feedback: Feedback) -> Fit:
     quiet = replace(feedback.muted(), progress=lambda _: None)
 
     def fit_sheet(index: int, given: ControlPoints, **options: Any) -> Model:
-        try:
+        with about_sheet(names[index]):
             return fit(given, feedback=quiet, **{"dem": dem, **options})
-        except Cancelled:
-            raise
-        except RbncError as error:
-            raise type(error)(f"Sheet {names[index]}: {error}") from error
 
     return fit_sheet
 

@@ -24,10 +24,6 @@ SELF_SUFFICIENT = 4  # points, with which a sheet places its own ties
 Fit = Callable[..., Model]  # `fit`, after the index of the sheet
 
 
-def fitted_rows(points: ControlPoints) -> Array:
-    return np.flatnonzero(points.enabled & ~points.check)
-
-
 def with_ties(
     points: ControlPoints, ids: Sequence[str], source: Array, target: Array
 ) -> ControlPoints:
@@ -72,7 +68,7 @@ def first_models(
     ground = np.full((count, 2), np.nan)
     for index, (points, own) in enumerate(zip(sheets, ties)):
         feedback.step(0.8 * index / len(sheets))
-        source = points.source[fitted_rows(points)]
+        source = points.source[points.to_fit]
         if len(source) >= SELF_SUFFICIENT and not on_a_line(source):
             with suppress(Undetermined):
                 models[index] = model = fit(index, points)
@@ -86,7 +82,7 @@ def first_models(
         feedback.step(0.8 + 0.2 * index / len(sheets))
         if models[index] is None:
             points, own = sheets[index], ties[index]
-            marks = np.vstack([points.source[fitted_rows(points)], own.source])
+            marks = np.vstack([points.source[points.to_fit], own.source])
             source, target = own.source, ground[own.numbers]
             options: dict[str, str | None] = {}
             if len(marks) < 3 or on_a_line(marks, ONE_EDGE):
@@ -104,7 +100,7 @@ def _place_the_rest(
     sheets: Sequence[ControlPoints], ties: Sequence[SheetTies], ground: Array, fitted: list[Model]
 ) -> dict[int, Mapping]:
     """Fill in `ground` by chaining similarities, in metres. Returns those of the held sheets."""
-    controls = [points.take(fitted_rows(points)) for points in sheets]
+    controls = [points.take(points.to_fit) for points in sheets]
     targets = np.vstack([points.target for points in controls])
     if not len(targets):
         return {}
