@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from ..coordinates.datum_shifts import Choices
+from ..coordinates.crs import reprojection, to_wkt
+from ..coordinates.datum_shifts import Choices, choosing, current_chooser
 from ..coordinates.mask import Mask
 from ..coordinates.mask_file import mask_path, save_mask, with_saved_mask
 from ..coordinates.raster_source import raster_frame
 from ..engine.errors import Cancelled, RbncError
-from ..engine.feedback import Feedback
+from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.settings import Settings
 from ..gcps.file import GcpFile
 from ..gcps.read import read_gcps
@@ -80,6 +83,28 @@ class Sheet:
         own = [*raster_files(open_raster(self.path)), *([str(sidecar)] if sidecar else [])]
         return own + files_of(options.reference) + files_of(options.dem)
 
+    def datum_shifts(self, *, warp: bool = True) -> Choices | None:
+        """Inside QGIS, the transformations between all CRSs that the sheet will meet."""
+        chooser, choices, options = current_chooser(), Choices(), self.options
+        if chooser is None:
+            return None
+        rasters = [one for one in (options.reference, options.dem) if isinstance(one, RasterName)]
+        with choosing(choices.noting(chooser)):
+            systems = {options.warp["crs"] if warp else None, options.map_crs}
+            systems |= {to_wkt(open_raster(raster).GetSpatialRef()) for raster in rasters}
+            if any(systems):
+                with suppress(RbncError):  # placing the sheet meets the same fault, and reports it
+                    if self.adjusted:
+                        points = load(self.adjusted, options.dem).points
+                    else:
+                        quiet = DEFAULT_FEEDBACK.muted()
+                        points = read_gcps(self.path, crs=options.crs, feedback=quiet)
+                    systems |= {points.crs, points.map_crs}
+            for source, target in permutations(filter(None, systems), 2):
+                with suppress(RbncError):
+                    reprojection(source, target)
+        return choices
+
     def fingerprint(self, *, warp: bool = True) -> str:
         """Images count by size and time, as hashing an archive would take hours; text by content.
 
@@ -106,6 +131,8 @@ class Sheet:
             parts.append("a mask was looked for")
         if self.adjusted:
             parts.append(self.adjusted.read_text("utf-8"))
+        if shifts := self.datum_shifts(warp=warp):
+            parts += sorted(filter(None, shifts.pipelines.values()))
         return digest(*parts)
 
 

@@ -4,21 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from itertools import permutations
 from threading import Event
 from typing import TypeVar
 
-from ..coordinates.crs import reprojection, to_wkt
-from ..coordinates.datum_shifts import Choices, choosing, current_chooser
-from ..engine.errors import Cancelled, RbncError
+from ..coordinates.datum_shifts import choosing
+from ..engine.errors import Cancelled
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..gcps.read import read_gcps
-from ..model.model import load
-from ..runtime.raster_file import open_raster
-from ..runtime.raster_names import RasterName
 from .sheet import Sheet
 from .summary import SheetResult
 
@@ -54,7 +48,8 @@ def _on_executor(
     try:
         for sheet in sheets:
             feedback.step(0)
-            pending[executor.submit(attempt, _with_datum_choices(sheet), *watch)] = sheet
+            travelling = replace(sheet, datum_choices=sheet.datum_shifts())
+            pending[executor.submit(attempt, travelling, *watch)] = sheet
         while pending:
             feedback.step(1 - len(pending) / len(sheets))
             for future in wait(pending, 0.2, FIRST_COMPLETED).done:
@@ -65,29 +60,6 @@ def _on_executor(
         stopped.set()
         for future in pending:
             future.cancel()
-
-
-def _with_datum_choices(sheet: Sheet) -> Sheet:
-    """Inside QGIS, settle the transformations between all CRSs that the sheet will meet."""
-    chooser, choices, options = current_chooser(), Choices(), sheet.options
-    if chooser is None:
-        return sheet
-    rasters = [each for each in (options.reference, options.dem) if isinstance(each, RasterName)]
-    with choosing(choices.noting(chooser)):
-        systems = {options.warp["crs"], options.map_crs}
-        systems |= {to_wkt(open_raster(raster).GetSpatialRef()) for raster in rasters}
-        if any(systems):
-            with suppress(RbncError):  # the worker meets the same fault, and reports it
-                if sheet.adjusted:
-                    points = load(sheet.adjusted, options.dem).points
-                else:
-                    quiet = DEFAULT_FEEDBACK.muted()
-                    points = read_gcps(sheet.path, crs=options.crs, feedback=quiet)
-                systems |= {points.crs, points.map_crs}
-        for source, target in permutations(filter(None, systems), 2):
-            with suppress(RbncError):
-                reprojection(source, target)
-    return replace(sheet, datum_choices=choices)
 
 
 def _attempt(
