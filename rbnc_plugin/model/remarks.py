@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..engine.accuracy import rounded
+from ..engine.accuracy import distance, rounded
 from ..engine.arrays import Array, lengths
 from ..engine.geometric.planes import Flat, Mercator, Tangent
 from ..engine.scaling import Scaling
@@ -95,7 +95,7 @@ def _inexact(model: Model) -> list[str]:
         return []
     offsets = lengths(model.offsets)
     listed = (
-        f"{model.points.label(row)} ({rounded(offsets[row])} {model.unit} off)" for row in rows
+        f"{model.points.label(row)} ({distance(offsets[row], model.unit)} off)" for row in rows
     )
     return [
         f"The model cannot pass through these points without folding: {', '.join(listed)}. They "

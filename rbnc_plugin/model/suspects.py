@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from ..coordinates.ground import ground_offsets
-from ..engine.accuracy import rounded
+from ..engine.accuracy import distance
 from ..engine.arrays import lengths
 from .model import Model
 
@@ -52,11 +52,11 @@ def suspicions(
     doubtful = [label(row) for row in model.doubtful or () if row not in np.ravel(shared)]
     if len(doubtful) == 1:
         warnings.append(
-            f"Check point {doubtful[0]} again: it may be a mistake, so it has less say."
+            f"Look again at point {doubtful[0]}: it may be a mistake, so it has less say."
         )
     elif doubtful:
         warnings.append(
-            f"Check points {', '.join(doubtful)} again: one of them may be a mistake. Another "
+            f"Look again at points {', '.join(doubtful)}: one of them may be a mistake. Another "
             "point near them would tell."
         )
     return warnings
@@ -67,16 +67,16 @@ def _conflict(model: Model, dropped: int, kept: int) -> str:
     gap = lengths(ground_offsets(model.crs, points.target[[dropped]], points.target[[kept]]))[0]
     first, second = (points.label(row) for row in sorted((dropped, kept)))
     return (
-        f"Points {first} and {second} mark the same place in the source but lie {rounded(gap)} "
-        f"{model.unit} apart on the map. Point {points.label(dropped)} agrees less with the others "
-        "and was set aside."
+        f"Points {first} and {second} mark the same place in the source but lie "
+        f"{distance(gap, model.unit)} apart on the map. Point {points.label(dropped)} agrees less "
+        "with the others and was set aside."
     )
 
 
 def _blunders(model: Model, rows: list[int]) -> str:
     errors = lengths(model.residuals)
     listed = ", ".join(
-        f"{model.points.label(row)} ({rounded(errors[row])} {model.unit} off)"
+        f"{model.points.label(row)} ({distance(errors[row], model.unit)} off)"
         for row in rows[:NAMED]
     )
     if len(rows) > NAMED:

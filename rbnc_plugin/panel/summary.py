@@ -10,7 +10,7 @@ from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 
-from ..engine.accuracy import rounded
+from ..engine.accuracy import distance
 from ..engine.arrays import lengths
 from ..engine.settings import FITTED_GEOMETRIES
 from ..model.model import Model
@@ -94,9 +94,7 @@ def _expected_error(model: Model) -> str:
 
 
 def _distance(value: float, model: Model) -> str:
-    if model.crs and value >= 999.5:
-        return f"{rounded(value / 1000)} km"
-    return f"{rounded(round(value, 4))} {model.unit}"
+    return distance(round(value, 4), model.unit)
 
 
 def _basis(model: Model) -> str:

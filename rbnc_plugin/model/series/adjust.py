@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...coordinates.crs import reprojection
-from ...engine.accuracy import Accuracy, rounded
+from ...engine.accuracy import Accuracy, distance, rounded
 from ...engine.arrays import Array, lengths
 from ...engine.errors import RbncError, about_sheet
 from ...engine.feedback import DEFAULT_FEEDBACK, Feedback
@@ -158,8 +158,8 @@ def _with_wrong_ties_named(model: Model, name: Hashable, entry: Entry, ties: Tie
         tie, sightings = list(ties.items())[entry.ties.numbers[row - count]]
         others = _listed([str(other) for other in sightings if other != name])
         warnings.append(
-            f"Tie {tie} lies {rounded(lengths(model.residuals[row]).item())} "
-            f"{model.unit} from its place on sheet {others}, and was set aside. Check its marks."
+            f"Tie {tie} lies {distance(lengths(model.residuals[row]).item(), model.unit)} "
+            f"from its place on sheet {others}, and was set aside. Check its marks."
         )
     findings = replace(model.findings, warnings=(*model.findings.warnings, *warnings))
     return replace(model, findings=findings)
