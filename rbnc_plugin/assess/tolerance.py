@@ -65,8 +65,8 @@ class Judgement:
         basis = "check points" if self.at_check_points else "control points, each left out in turn"
         size = "unlimited" if math.isinf(self.figure) else f"{rounded(self.figure)} {self.unit}"
         return (
-            f"{start} At {len(self.errors):,} {basis}, {figure} is {size}. Points beyond the "
-            f"tolerance: {self.beyond:,}."
+            f"{start} At {len(self.errors):,} {basis}, {figure} is {size}. {self.beyond:,} of them "
+            f"{'lies' if self.beyond == 1 else 'lie'} beyond the tolerance."
         )
 
 
