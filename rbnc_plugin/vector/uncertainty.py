@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..engine.accuracy import CHI2_95
-from ..engine.arrays import Array, Mapping, lengths
+from ..engine.arrays import Array, Mapping, bounds_of, lengths
 from ..engine.feedback import Feedback
 from ..engine.lattice import Lattice
 from ..engine.uncertainty.radius import radius_95
@@ -73,7 +73,7 @@ class Assessor:
         # One ground Jacobian for all of a feature's vertices, so that rings close.
         own = counts[counts > 0]
         centres = np.add.reduceat(plane, np.cumsum(own) - own) / own[:, None]
-        to_ground = np.repeat(errors.to_ground(centres), own, axis=0)
+        to_ground = np.repeat(_many_slopes(errors.to_ground, centres), own, axis=0)
         weights = _size_gradients(shapes, _applied(to_ground, plane)) @ to_ground
         features = source.take(rows, 0), weights.take(rows, 0), counts[sized]
         variances[sized] = sum_variances(errors, *features, _PATCH * route.stride, self.feedback)
@@ -139,6 +139,21 @@ class Assessor:
             uses=self.positions,
             feedback=self.feedback,
         )
+
+
+def _many_slopes(exact: Mapping, xy: Array) -> Array:
+    """The (n, 2, 2) `exact(xy)`, to a millionth. Many go through a lattice, since PROJ is slow."""
+    finite = xy[np.isfinite(xy).all(axis=1)]
+    if len(finite) <= _EXACT_POSITIONS:
+        return exact(xy)
+
+    def allowed(places: Array, rough: Mapping) -> Array:
+        return 1e-6 * np.abs(rough(places)).max(axis=1, keepdims=True)
+
+    lattice = Lattice.fit(
+        lambda places: exact(places).reshape(-1, 4), bounds_of(finite), allowed, uses=len(finite)
+    )
+    return lattice(xy).reshape(-1, 2, 2)
 
 
 def _applied(matrices: Array, vectors: Array) -> Array:

@@ -154,6 +154,17 @@ def test_errors_are_in_ground_metres_in_any_crs_and_either_way():
         assert back == pytest.approx(expected, rel=0.03)
 
 
+def test_thousands_of_features_are_each_measured_at_their_own_latitude():
+    source = control_points(tilted).source
+    target = source * 30_000 + (0, 12e6)  # in Web Mercator, from 26° to 73° north
+    target += np.random.default_rng(0).normal(0, 5000, target.shape)
+    model = rbnc.fit(source, target, 3857, method="geometric", geometry="affine")
+    wkts = [polygon(ring(centre, 2, 4)) for centre in grid_over((0, -300, 400, 0), 70, 50)]
+    together, alone = stated(model, wkts, bend=False), stated(model, wkts[::7], bend=False)
+    assert np.ptp(np.log(alone[:, 2])) > 1
+    assert together[::7, 1:] == pytest.approx(alone[:, 1:], rel=1e-4)
+
+
 def test_what_a_feature_lacks_is_left_empty():
     wkts = [None, "POINT (9 -200)", "LINESTRING (9 -200, 90 -200)", "LINESTRING (9 -200, 9 -9)"]
     wkts += [polygon(ring((190, -50), 9)), polygon(ring((190, -200), 9))]

@@ -44,8 +44,9 @@ class Geometry(ABC):
     def describe(self) -> tuple[str, dict[str, float]]:
         """The formula and its parameters, in real units about the source's centroid."""
 
+    @abstractmethod
     def evaluate(self, unit: Array) -> Array:
-        return self.derivatives(unit) @ self.coefficients
+        """(n, 2) scaled targets."""
 
     def __call__(self, source: Array) -> Array:
         """(n, 2) positions; NaN beyond a horizon."""

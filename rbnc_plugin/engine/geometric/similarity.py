@@ -38,6 +38,10 @@ class Similarity(Geometry):
         scaling = Scaling(scaling.origin, scaling.scale * [1, -1 if mirrored else 1])
         return cls(scaling, Scaling.round(sample.target), np.zeros(4))
 
+    def evaluate(self, unit: Array) -> Array:
+        a, b, c, d = self.coefficients
+        return unit @ np.array([[a, b], [-b, a]]) + (c, d)
+
     def derivatives(self, unit: Array) -> Array:
         x, y = unit.T
         one, zero = np.ones_like(x), np.zeros_like(x)
