@@ -27,7 +27,7 @@ class Shelf:
             oldest = self._at_hand.pop(next(iter(self._at_hand)))
             self._bytes -= _size(oldest)
             with self._path(oldest.window).open("wb") as file:
-                np.save(file, oldest.planes)
+                np.save(file, oldest.planes.ravel("K"))  # as they lie in memory, which is quick
                 np.save(file, oldest.owners)
             self._stored[oldest.window] = replace(oldest, planes=np.empty(0), owners=np.empty(0))
 
@@ -36,7 +36,8 @@ class Shelf:
             self._bytes -= _size(composite)
         elif composite := self._stored.pop(window, None):
             with self._path(window).open("rb") as file:
-                composite.planes, composite.owners = np.load(file), np.load(file)
+                composite.planes = composite.bands.blank(window.rows, window.columns)
+                composite.planes.ravel("K")[:], composite.owners = np.load(file), np.load(file)
             self._path(window).unlink()
         return composite
 
