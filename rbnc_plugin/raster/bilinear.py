@@ -2,7 +2,7 @@
 
 A pixel's bands lie side by side in one integer, 16 bits each, so one multiplication weighs them
 all. Positions and weights are counted in 256ths, which between black and white can put a value
-about 2 off, and in a photo hardly more than rounding does.
+up to 2.5 off, and in a photo hardly more than rounding does.
 """
 
 from __future__ import annotations

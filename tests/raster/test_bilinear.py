@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import rbnc
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from rasters import fitted, tilted, turned, warped, write
 from rbnc.rbnc_plugin.raster.bilinear import draw_bilinear
@@ -24,6 +24,7 @@ def exact(pixels, x, y):
 
 
 @settings(max_examples=25)
+@example(bands=4, step=2, size=(120, 60), angle=5.508334261670063)
 @given(
     bands=st.integers(1, 4),
     step=st.sampled_from([1, 2, 3, 16]),
@@ -43,8 +44,10 @@ def test_values_are_near_the_exact_ones_at_full_contrast(bands, step, size, angl
     draw_bilinear(drawn, pixels, patch)
     x, y = np.moveaxis(source(*window.centres()), -1, 0)
     depth = np.min([x, y, 200 - x, 150 - y], axis=0)
-    # Three weights and the result are rounded, each by up to a half, in single precision.
-    assert np.abs(drawn[:-1] - exact(pixels, x, y))[:, depth > 1e-3].max() < 2.1
+    # Rounding two weights and the result costs a half each. The weights' product multiplies up to
+    # twice the contrast, so it costs a whole. All four hardly ever peak together.
+    errors = np.abs(drawn[:-1] - exact(pixels, x, y))[:, depth > 1e-3]
+    assert errors.max() < 2.5 and (errors > 2.1).sum() <= 1 + errors.size / 1e4
     assert (drawn[-1, depth > 1e-3] == 255).all() and not drawn[:, depth < -1e-3].any()
 
 
