@@ -149,10 +149,11 @@ def georeference(sheet: Sheet, feedback: Feedback) -> SheetResult:
     """Write what is missing or out of date of the sheet's outputs."""
     if not (sheet.adjusted or sheet.has_points() or sheet.options.reference is not None):
         return SheetResult(sheet.image, NO_POINTS)
-    if finished := sheet.record.result(sheet.fingerprint()):
+    fingerprint = sheet.fingerprint()
+    if finished := sheet.record.result(fingerprint):
         result = replace(SheetResult(**finished), status=SKIPPED)
     else:
-        result = _place(sheet, feedback.part(0, 0.85 if sheet.options.reports else 1))
+        result = _place(sheet, fingerprint, feedback.part(0, 0.85 if sheet.options.reports else 1))
     if sheet.options.reports:
         try:
             return replace(result, verdict=_report(sheet, feedback.muted().part(0.85, 1)))
@@ -191,10 +192,10 @@ def _found_mask(sheet: Sheet, feedback: Feedback) -> Mask | None:
     return mask
 
 
-def _place(sheet: Sheet, feedback: Feedback) -> SheetResult:
+def _place(sheet: Sheet, fingerprint: str, feedback: Feedback) -> SheetResult:
     options, record, inputs = sheet.options, sheet.record, sheet.inputs()
     record.check(inputs)
-    warnings, fingerprint = list(sheet.warnings), sheet.fingerprint()
+    warnings = list(sheet.warnings)
     feedback = replace(feedback.muted(), warn=warnings.append)
     if sheet.adjusted:
         model, fitted = load(sheet.adjusted, options.dem), 0.0

@@ -132,9 +132,8 @@ def ground_jacobian(wkt: str, xy: Array) -> Array:
     step = 1 / unit
     shifts = np.array([[[0, 0]], [[step, 0]], [[0, step]]])
     landed = reprojection(wkt, base)((xy + shifts).reshape(-1, 2))
-    here, beside = landed[: len(xy)], landed[len(xy) :]
-    offsets = globe.offsets(np.concatenate([here, here]), beside)
-    measured = np.stack(np.split(offsets, 2), axis=-1) / step
+    here, *beside = np.split(landed, 3)
+    measured = np.stack([globe.offsets(here, there) for there in beside], axis=-1) / step
     return np.where(np.isfinite(measured), measured, nominal)
 
 

@@ -54,10 +54,3 @@ def rounded(value: float) -> str:
     if not math.isfinite(value):
         return "unknown"
     return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
-
-
-def distance(value: float, unit: str) -> str:
-    """A rounded length with its unit, in kilometres from a thousand metres on."""
-    if unit == "m" and 999.5 <= value < math.inf:
-        value, unit = value / 1000, "km"
-    return f"{rounded(value)} {unit}"

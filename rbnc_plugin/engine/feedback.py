@@ -38,6 +38,10 @@ class Feedback:
             self, progress=lambda fraction: self.progress(start + (end - start) * fraction)
         )
 
+    def without_progress(self) -> Feedback:
+        """Feedback for work whose progress the caller reports. It still hears of cancelling."""
+        return replace(self, progress=lambda fraction: None)
+
     def muted(self) -> Feedback:
         """Feedback for an inner job whose messages would only confuse."""
         return replace(self, info=_LOG.debug, warn=_LOG.debug)

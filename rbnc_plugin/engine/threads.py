@@ -8,7 +8,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from contextvars import copy_context
-from dataclasses import replace
 from typing import TypeVar
 
 from .feedback import Feedback
@@ -60,7 +59,7 @@ def in_threads(
     """The results in order. Work in another thread hears of cancelling, but reports no progress."""
     if len(items) == 1:
         return [work(items[0], feedback)]
-    quiet, results = replace(feedback, progress=lambda _: None), []
+    quiet, results = feedback.without_progress(), []
     with closing(in_order(lambda item: work(item, quiet), items, most_threads)) as finished:
         for result in finished:
             results.append(result)

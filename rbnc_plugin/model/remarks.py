@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..engine.accuracy import distance, rounded
+from ..engine.accuracy import rounded
 from ..engine.arrays import Array, lengths
 from ..engine.geometric.planes import Flat, Mercator, Tangent
 from ..engine.scaling import Scaling
+from ..engine.units import distance
 from .model import Model
 from .suspects import NAMED, shared_targets, suspicions
 

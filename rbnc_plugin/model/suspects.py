@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from ..coordinates.ground import ground_offsets
-from ..engine.accuracy import distance
 from ..engine.arrays import lengths
+from ..engine.units import distance
 from .model import Model
 
 NAMED = 20  # the residuals list them all

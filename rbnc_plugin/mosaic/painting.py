@@ -68,7 +68,7 @@ class Painting:
         """Fill the canvas, and return the indices of the sheets that can be seen on it."""
         waiting = Counter(block for sheet in self.sheets for block in self._blocks(sheet))
         total, shelf, shown = sum(waiting.values()), Shelf(scratch), set[int]()
-        watch = replace(feedback.muted(), progress=lambda fraction: None)  # looks for a cancel
+        watch = feedback.muted().without_progress()
         with (
             closing(self._strokes(watch)) as strokes,
             closing(in_order(self._draw, strokes, None)) as results,

@@ -10,9 +10,9 @@ from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 
-from ..engine.accuracy import distance
 from ..engine.arrays import lengths
 from ..engine.settings import FITTED_GEOMETRIES
+from ..engine.units import distance
 from ..model.model import Model
 from .editing import Editing
 from .text import tr

@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +30,7 @@ def write_mbtiles(
     draft: Path, target: Path, grid: Grid, options: list[str], complaint: str, feedback: Feedback
 ) -> None:
     """`draft` is an RGBA picture of `grid` in whole tiles. Its folder takes scratch files."""
-    watch = replace(feedback, progress=lambda fraction: None)
+    watch = feedback.without_progress()
 
     def cut(piece: tuple[Path, Window]) -> tuple[Path, int]:
         level, window = piece

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -89,22 +88,26 @@ def warp_raster(
         bands = Bands.of(dataset)
         are_classes = partial(holds_classes, dataset, bands)
         resampling = choose_resampling(resampling, bands, are_classes, feedback)
-    with ExitStack() as stack:
-        if not virtual:
-            reader = Reader(open_raster(source), bands)  # a dataset serves one thread at a time
-            stack.enter_context(meanwhile(reader.load))
-        frame = masked_frame(frame, source, model, mask, feedback)
-        placement = Placement.of(model, frame, crs, feedback)
-        grid = format_grid(file_format, choose_grid(placement, extent, resolution, feedback))
-        if virtual:
-            vrt = VirtualWarp(
-                source, dataset, output, placement, tolerance or PIXEL_TOLERANCE, feedback
-            )
-            whole = extent is None and resolution is None and frame.mask is None
-            draft = stack.enter_context(staged(output, inputs, "raster"))
+
+    def place() -> tuple[Placement, Grid]:
+        kept = masked_frame(frame, source, model, mask, feedback)
+        placement = Placement.of(model, kept, crs, feedback)
+        grid = choose_grid(placement, extent, resolution, feedback)
+        return placement, format_grid(file_format, grid)
+
+    if virtual:
+        placement, grid = place()
+        vrt = VirtualWarp(
+            source, dataset, output, placement, tolerance or PIXEL_TOLERANCE, feedback
+        )
+        whole = extent is None and resolution is None and placement.frame.mask is None
+        with staged(output, inputs, "raster") as draft:
             if not (whole and vrt.by_geotransform(draft)):
                 vrt.warped(draft, grid, bands, resampling)
-            return
+        return
+    reader = Reader(open_raster(source), bands)  # a dataset serves one thread at a time
+    with meanwhile(reader.load):
+        placement, grid = place()
         feedback.info(
             f"The output has {grid.columns:,} × {grid.rows:,} pixels of "
             f"{rounded(grid.pixel_width)} map units, resampled by the method '{resampling}'."
@@ -112,8 +115,8 @@ def warp_raster(
         describe = partial(copy_meaning, dataset, bands=bands)
         layout = Layout(grid, placement.crs, bands, file_format, describe, resampling in PICKING)
         drawn = 1.0 if file_format.direct else 0.6
-        opened = stack.enter_context(canvas(output, layout, inputs, feedback.part(drawn, 1)))
-        _draw(opened, reader, placement, grid, resampling, feedback.part(0, drawn))
+        with canvas(output, layout, inputs, feedback.part(drawn, 1)) as opened:
+            _draw(opened, reader, placement, grid, resampling, feedback.part(0, drawn))
 
 
 def _draw(
@@ -124,7 +127,7 @@ def _draw(
     resampling: str,
     feedback: Feedback,
 ) -> None:
-    watch = replace(feedback, progress=lambda fraction: None)  # threads only look for a cancel
+    watch = feedback.without_progress()
     if terrain := placement.model.terrain:
         report_gaps(placement, terrain, grid, feedback)
     placement, locator = located(placement, grid, LATTICE_TOLERANCE, watch)

@@ -10,8 +10,8 @@ import numpy as np
 from ..assess.round_numbers import round_below
 from ..engine.accuracy import rounded
 from ..engine.arrays import Array, lengths
+from ..engine.units import Unit
 from .canvas import BLUE, FONT, GREEN, GREY, RED, data_address, label_axes, legend_above, new_axes
-from .units import Unit
 
 if TYPE_CHECKING:
     from ..assess.compare import Score

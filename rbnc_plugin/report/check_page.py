@@ -10,13 +10,13 @@ from ..assess.check import Check
 from ..assess.tolerance import Judgement
 from ..engine.arrays import lengths
 from ..engine.feedback import Feedback
+from ..engine.units import Unit
 from ..model.model import Model
 from .backdrop import backdrop
 from .charts import error_distribution
 from .maps import arrow_map, key_length
 from .page import draw
 from .point_table import point_table
-from .units import Unit
 
 
 def check_content(

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..engine.units import Unit
 from ..model.points import ControlPoints
 from ..runtime.output import PathLike
 from .charts import error_by_method, error_by_neurons
 from .page import draw, write_page
-from .units import Unit
 
 if TYPE_CHECKING:
     from ..assess.compare import Score

@@ -12,6 +12,7 @@ from ..coordinates.crs import globe_of
 from ..engine.arrays import Array, grid_over, lengths, solve_pairs
 from ..engine.neighbours import spread_out
 from ..engine.uncertainty.radius import radius_95
+from ..engine.units import Unit, with_unit
 from ..model.area import cell_counts, usable
 from ..model.model import Model
 from ..model.points import ControlPoints
@@ -28,7 +29,6 @@ from .canvas import (
     literal,
     new_axes,
 )
-from .units import Unit, with_unit
 
 MOST_ARROWS = 500  # of each status
 _MOST_LABELS = 12

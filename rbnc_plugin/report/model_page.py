@@ -13,6 +13,7 @@ from ..assess.tolerance import Judgement, judge
 from ..engine.arrays import Array, lengths
 from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.methods.structure import level
+from ..engine.units import Unit
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
 from ..runtime.output import PathLike, check_output
@@ -23,7 +24,6 @@ from .check_page import check_content
 from .maps import MOST_ARROWS, arrow_map, key_length, uncertainty_map
 from .page import draw, write_page
 from .point_table import point_table
-from .units import Unit
 
 _SUSPECT = 3  # times the RMSE: one normal error in 8,000 is larger
 

@@ -20,9 +20,9 @@ from ..engine.accuracy import rounded
 from ..engine.errors import RbncError
 from ..engine.feedback import Feedback
 from ..engine.settings import FITTED_GEOMETRIES, METHODS
+from ..engine.units import with_unit
 from ..runtime.optional import require
 from ..runtime.output import PathLike, staged
-from .units import with_unit
 
 _ROOT = Path(__file__).parents[2]
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..engine.arrays import Array, lengths
+from ..engine.units import Unit
 from ..model.model import Model
 from ..model.points import ControlPoints
 from .maps import axis_names
 from .page import decimals, fixed
-from .units import Unit
 
 MOST_ROWS = 2000
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any, Protocol
@@ -104,7 +104,7 @@ def move_layers(
     """
     if (options.errors or options.ellipses) and not model.has_covariance:
         feedback.warn("The model's accuracy is unknown, so the features' errors are left empty.")
-    quiet, surveys, room = replace(feedback, progress=lambda fraction: None), [], _HELD_BYTES
+    quiet, surveys, room = feedback.without_progress(), [], _HELD_BYTES
     for layer in layers:
         surveys.append(survey := _survey(layer, options, room, quiet))
         room -= survey.size

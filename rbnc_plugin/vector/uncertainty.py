@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -126,19 +127,20 @@ class Assessor:
         exact = cancellable(exact, self.feedback)
         if self.positions <= _EXACT_POSITIONS:
             return exact
-
-        def allowed(xy: Array, rough: Mapping) -> Array:
-            return _RELATIVE_TOLERANCE * np.abs(rough(xy)).max(axis=1, keepdims=True)
-
         anchors = self.route.model.anchors
         return Lattice.fit(
             exact,
             covered(self.route.model, 0.1),
-            allowed,
+            _share_of_largest(_RELATIVE_TOLERANCE),
             probes=anchors,
             uses=self.positions,
             feedback=self.feedback,
         )
+
+
+def _share_of_largest(share: float) -> Callable[[Array, Mapping], Array]:
+    """A lattice's tolerance: that share of the largest value at each place."""
+    return lambda xy, rough: share * np.abs(rough(xy)).max(axis=1, keepdims=True)
 
 
 def _many_slopes(exact: Mapping, xy: Array) -> Array:
@@ -146,12 +148,11 @@ def _many_slopes(exact: Mapping, xy: Array) -> Array:
     finite = xy[np.isfinite(xy).all(axis=1)]
     if len(finite) <= _EXACT_POSITIONS:
         return exact(xy)
-
-    def allowed(places: Array, rough: Mapping) -> Array:
-        return 1e-6 * np.abs(rough(places)).max(axis=1, keepdims=True)
-
     lattice = Lattice.fit(
-        lambda places: exact(places).reshape(-1, 4), bounds_of(finite), allowed, uses=len(finite)
+        lambda places: exact(places).reshape(-1, 4),
+        bounds_of(finite),
+        _share_of_largest(1e-6),
+        uses=len(finite),
     )
     return lattice(xy).reshape(-1, 2, 2)
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from ...coordinates.crs import reprojection
-from ...engine.accuracy import Accuracy, distance, rounded
+from ...engine.accuracy import Accuracy, rounded
 from ...engine.arrays import Array, lengths
 from ...engine.errors import RbncError, about_sheet
 from ...engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ...engine.series import adjustment
+from ...engine.units import distance
 from ...runtime.blas import single_threaded_blas
 from ..fitting import fit
 from ..model import Model
@@ -99,7 +100,7 @@ def _gathered(
 
 def _fitter(names: list[Hashable], dem: Any, feedback: Feedback) -> Fit:
     """`fit` for the sheet with an index: quiet, and with the sheet's name in any error."""
-    quiet = replace(feedback.muted(), progress=lambda _: None)
+    quiet = feedback.muted().without_progress()
 
     def fit_sheet(index: int, given: ControlPoints, **options: Any) -> Model:
         with about_sheet(names[index]):

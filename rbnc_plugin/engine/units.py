@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ..engine.accuracy import rounded
+from .accuracy import rounded
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,14 @@ class Unit:
         return cls("km", 1000.0) if unit == "m" and abs(error) >= 999.5 else cls(unit)
 
 
+def distance(value: float, unit: str) -> str:
+    """A rounded length in a message."""
+    shown = Unit.suiting(value, unit) if math.isfinite(value) else Unit(unit)
+    return f"{rounded(value / shown.size)} {shown.name}"
+
+
 def with_unit(value: float, unit: str, *, exactly: bool = False) -> str:
-    """A length within a sentence. Less than a micrometre is a rounding error."""
+    """A length in a page's sentence. Less than a micrometre is a rounding error."""
     if not math.isfinite(value):
         return rounded(value)
     shown = Unit.suiting(value, unit)
