@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -31,7 +31,7 @@ from ..engine.geometric.planes import Flat, Plane
 from ..engine.lattice import accelerated
 from ..engine.settings import FITTED_GEOMETRIES, METHODS, Settings
 from ..engine.terrain.covariance import TerrainUncertainty
-from ..engine.terrain.view import TerrainTransform
+from ..engine.terrain.view import TerrainTransform, View
 from ..engine.transform import Transform
 from ..engine.uncertainty.covariance import Covariance, Uncertainty
 from ..runtime.output import PathLike
@@ -388,4 +388,5 @@ def load(path: PathLike, dem: Any = None) -> Model:
     view = reopened(transform.view, model.crs, dem)
     transform = replace(transform, stages=(*transform.stages[:-1], view))
     uncertainty = replace(uncertainty, transform=transform)
-    return replace(model, transform=transform, plain=view, uncertainty=uncertainty)
+    plain = replace(cast(View, model.plain), surface=view.surface, dem_files=view.dem_files)
+    return replace(model, transform=transform, plain=plain, uncertainty=uncertainty)

@@ -1,14 +1,20 @@
 """Files that a release has saved open with the results that it gave. Never change those files."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rbnc
+from test_model_file import PARTS
 
 FILES = sorted(Path(__file__).parent.glob("released/*/*.json"))
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}-{p.stem}")
+
+
+def load(path):
+    return rbnc.load(path, dem=path.with_name("dem.tif"))
 
 
 def check_against_pins(model, path):
@@ -34,27 +40,33 @@ def check_against_pins(model, path):
         np.testing.assert_allclose(
             values / size, pins[name] / size, rtol=0, atol=1e-5, err_msg=name
         )
-    np.testing.assert_array_equal(model.residuals[:8], pins["residuals"])
+    np.testing.assert_array_equal(model.residuals[:8], np.reshape(pins["residuals"], (-1, 2)))
     np.testing.assert_array_equal(model.accuracy.mean_error, pins["mean_error"])
     assert (list(model.outliers), model.findings.geometry) == (pins["outliers"], pins["geometry"])
     assert list(model.findings.notes) == pins["notes"]
     assert list(model.findings.warnings) == pins["warnings"]
 
 
-def test_there_is_a_file_for_every_released_method_and_geometry():
-    models = [rbnc.load(path) for path in FILES if path.parent.name == "0.1.0"]
+@pytest.mark.parametrize(("release", "geometries"), [("0.1.0", 5), ("0.2.0", 10)])
+def test_there_is_a_file_for_every_released_method_and_geometry(release, geometries):
+    models = [load(path) for path in FILES if path.parent.name == release]
     assert len({model.settings.method for model in models}) == 7
-    assert len({model.findings.geometry for model in models}) == 5
+    assert len({model.findings.geometry for model in models}) == geometries
+
+
+def test_there_is_a_file_with_each_part_of_the_format():
+    written = {tag for path in FILES for tag in re.findall(r'"part":"(.*?)"', path.read_text())}
+    assert set(PARTS) - written == set()
 
 
 @each_file
 def test_a_released_file_gives_its_pinned_results(path):
-    model = rbnc.load(path)
+    model = load(path)
     check_against_pins(model, path)
     assert model.verdict() in model.summary()
 
 
 @each_file
 def test_it_still_does_when_saved_in_the_present_format(path, tmp_path):
-    rbnc.load(path).save(tmp_path / "again.json")
-    check_against_pins(rbnc.load(tmp_path / "again.json"), path)
+    load(path).save(tmp_path / "again.json")
+    check_against_pins(rbnc.load(tmp_path / "again.json", path.with_name("dem.tif")), path)
