@@ -17,11 +17,11 @@ from qgis.core import (
     QgsRendererCategory,
 )
 
-from ..rbnc_plugin.engine.errors import RbncError
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.base.errors import RbncError
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.control_points import gcp_crs_parameter
-from .support.dem import dem_parameter, read_dem
-from .support.parameters import TABLE, ManyImages, hinted
+from .support.parameters import TABLE, ManyImages, dem_parameter, hinted
 
 if TYPE_CHECKING:
     from ..rbnc_plugin.model.model import Model
@@ -88,7 +88,7 @@ class AdjustSheets(Algorithm):
             overlaps=job.flag("OVERLAPS"),
             corners=job.flag("CORNERS"),
             crs=job.crs("GCP_CRS"),
-            dem=read_dem(job),
+            dem=job.dem(),
             feedback=job.feedback,
         )
         for name, model in models.items():
@@ -103,7 +103,7 @@ class AdjustSheets(Algorithm):
 
 def _given_ties(job: Job) -> Any:
     from ..rbnc_plugin.gcps.cells import cell_text
-    from ..rbnc_plugin.series.tie_file import read_ties, ties_in_rows
+    from ..rbnc_plugin.series.ties import read_ties, ties_in_rows
     from .support.job import is_null
 
     if (table := job.features("TIES")) is None:
@@ -127,7 +127,7 @@ def _given_ties(job: Job) -> Any:
 
 def _write_ties(job: Job, models: dict[str, Model]) -> str | None:
     """A point for each mark, which can be edited and given again as TIES."""
-    from ..rbnc_plugin.series.tie_file import adjusted_ties
+    from ..rbnc_plugin.series.ties import adjusted_ties
     from .support.layers import present, write_layer
 
     columns, targets = adjusted_ties(models)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsProcessingOutputNumber
 
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.control_points import control_point_parameters, read_control_points
 from .support.parameters import error_numbers, model_input, report_output, residuals_output
 from .support.report import deliver_report, report_parameters, verdict_output

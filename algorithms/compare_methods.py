@@ -12,11 +12,11 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from ..rbnc_plugin.engine.errors import RbncError
+from ..rbnc_plugin.base.errors import RbncError
 from ..rbnc_plugin.engine.settings import GEOMETRIES, METHODS
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.control_points import control_point_parameters, read_control_points
-from .support.dem import read_dem
 from .support.parameters import TABLE, advanced, hinted, report_output, whole_number
 from .support.report import party_parameters, read_parties
 
@@ -66,7 +66,7 @@ class CompareMethods(Algorithm):
 
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.assess.compare import compare_methods
-        from ..rbnc_plugin.engine.accuracy import rounded
+        from ..rbnc_plugin.base.units import rounded
         from ..rbnc_plugin.report.compare_page import full_name, write_comparison_report
         from .support.layers import present, write_layer
 
@@ -75,7 +75,7 @@ class CompareMethods(Algorithm):
             points,
             methods=[_CHOICES[index] for index in job.value("Enums", "METHODS")],
             neurons=_neuron_counts(job.text("NEURONS") or ""),
-            dem=read_dem(job),
+            dem=job.dem(),
             folds=job.integer("FOLDS") or 0,
             feedback=job.feedback.part(0, 0.95),
         )

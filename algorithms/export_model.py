@@ -10,7 +10,8 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
 )
 
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.parameters import advanced, hinted, model_input, positive_number, whole_number
 
 if TYPE_CHECKING:

@@ -17,7 +17,8 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.parameters import hinted
 from .warp_raster import image_input
 

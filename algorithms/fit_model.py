@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.control_points import control_point_parameters, read_control_points
-from .support.dem import read_dem
 from .support.fit_settings import keep_drop_parameters, read_ids, read_settings, settings_parameters
 from .support.mask import mask_parameters, with_mask
 from .support.parameters import error_numbers, model_output, report_output, residuals_output
 from .support.report import deliver_report, report_parameters, verdict_output
 
 if TYPE_CHECKING:
-    from ..rbnc_plugin.engine.feedback import Feedback
+    from ..rbnc_plugin.base.feedback import Feedback
     from ..rbnc_plugin.model.model import Model
     from .support.job import Job
 
@@ -58,7 +58,7 @@ def fit_model(job: Job, source: str, feedback: Feedback, points: Any = None) -> 
 
     return fit(
         with_mask(job, read_control_points(job, source) if points is None else points),
-        dem=read_dem(job),
+        dem=job.dem(),
         settings=read_settings(job),
         keep=read_ids(job, "KEEP"),
         drop=read_ids(job, "DROP"),

@@ -18,18 +18,25 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .match_points import read_reference, reference_input
 from .mosaic import blend_parameter
-from .support.base import Algorithm, tr
 from .support.control_points import gcp_crs_parameter, map_crs_parameter
-from .support.dem import dem_parameter, read_dem
 from .support.fit_settings import read_settings, settings_parameters
-from .support.parameters import TABLE, advanced, footprints_output, hinted, report_output
+from .support.parameters import (
+    TABLE,
+    advanced,
+    dem_parameter,
+    footprints_output,
+    hinted,
+    report_output,
+)
 from .support.report import read_report_options, report_parameters
 from .warp_raster import read_warp_options, warp_parameters
 
 if TYPE_CHECKING:
-    from ..rbnc_plugin.batch.summary import SheetResult
+    from ..rbnc_plugin.series.folder.summary import SheetResult
     from .support.job import Job
 
 _NUMBERS = {"points": "i", "blunders": "i", "mean_error": "f", "rmse": "f"}
@@ -78,9 +85,10 @@ class GeoreferenceFolder(Algorithm):
         return [QgsProcessingOutputMultipleLayers("SHEETS", tr("Georeferenced sheets"))]
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.batch.folder import georeference_folder
         from ..rbnc_plugin.runtime.output import readable
+        from ..rbnc_plugin.series.folder.job import georeference_folder
         from ..rbnc_plugin.vector.writer import recode
+        from .support.destinations import output_layer
         from .support.footprints import write_footprints
         from .support.layers import present
         from .support.sinks import output_encoding
@@ -95,7 +103,7 @@ class GeoreferenceFolder(Algorithm):
             output,
             summary=table if as_csv else None,
             reference=read_reference(job),
-            dem=read_dem(job),
+            dem=job.dem(),
             find_masks=job.flag("FIND_MASKS"),
             adjust=job.flag("ADJUST"),
             ties=job.file("TIES"),
@@ -118,11 +126,11 @@ class GeoreferenceFolder(Algorithm):
         }
         if as_csv:
             recode(readable(table), output_encoding(job, "SUMMARY"))
-            outputs["SUMMARY"] = job.output_layer("SUMMARY", table)
+            outputs["SUMMARY"] = output_layer(job, "SUMMARY", table)
         elif table:
             outputs["SUMMARY"] = _write_summary(job, results)
         if mosaic:
-            outputs["MOSAIC"] = layer = job.output_layer("MOSAIC")
+            outputs["MOSAIC"] = layer = output_layer(job, "MOSAIC")
             present(job, layer, tr("mosaic"))
         if footprints := [result.footprint for result in results if result.footprint]:
             outputs["FOOTPRINTS"] = write_footprints(job, footprints)

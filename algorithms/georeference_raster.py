@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .fit_model import fit_model, write_fit_outputs
 from .match_points import matched_points, read_reference, reference_input
-from .support.base import Algorithm, tr
 from .support.control_points import control_point_parameters
 from .support.fit_settings import keep_drop_parameters, settings_parameters
 from .support.mask import mask_parameters

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsProcessingParameterFeatureSink
 
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.control_points import (
     file_parameters,
     gcp_crs_parameter,

@@ -13,16 +13,16 @@ from qgis.core import (
     QgsRendererRange,
 )
 
-from ..rbnc_plugin.engine.errors import RbncError
+from ..rbnc_plugin.base.errors import RbncError
 from ..rbnc_plugin.matching import DEFAULT_COUNT, MAX_COUNT, MIN_COUNT
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.control_points import control_point_parameters, read_control_points
-from .support.dem import read_dem
 from .support.parameters import POINTS, advanced, hinted, whole_number
 from .warp_raster import image_input
 
 if TYPE_CHECKING:
-    from ..rbnc_plugin.engine.feedback import Feedback
+    from ..rbnc_plugin.base.feedback import Feedback
     from ..rbnc_plugin.model.points import ControlPoints
     from .support.job import Job
 
@@ -106,7 +106,7 @@ def matched_points(job: Job, feedback: Feedback) -> ControlPoints:
         image,
         read_reference(job),
         read_control_points(job, "INPUT", optional=not sidecar_of(image)),
-        dem=read_dem(job),
+        dem=job.dem(),
         count=job.integer("COUNT") or DEFAULT_COUNT,
         image_band=job.integer("INPUT_BAND") or None,
         reference_band=job.integer("REFERENCE_BAND") or None,

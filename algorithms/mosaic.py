@@ -9,14 +9,15 @@ from qgis.core import (
     QgsProcessingParameterRasterDestination,
 )
 
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.control_points import gcp_crs_parameter
-from .support.dem import dem_parameter, read_dem
 from .support.fit_settings import read_settings, settings_parameters
 from .support.parameters import (
     ManyImages,
     advanced,
     choice,
+    dem_parameter,
     footprints_output,
     hinted,
     positive_number,
@@ -71,8 +72,8 @@ class Mosaic(Algorithm):
         return True
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.mosaic.job import mosaic
-        from .support.destinations import raster_format
+        from ..rbnc_plugin.series.mosaic.job import mosaic
+        from .support.destinations import output_layer, raster_format
         from .support.footprints import write_footprints
         from .support.job import crs_wkt
 
@@ -83,7 +84,7 @@ class Mosaic(Algorithm):
             blend=job.number("BLEND") or 0,
             overlap=job.choice("OVERLAP", _OVERLAPS),
             models=job.file("MODELS"),
-            dem=read_dem(job),
+            dem=job.dem(),
             gcp_crs=job.crs("GCP_CRS"),
             settings=read_settings(job),
             extent=job.extent("EXTENT", None),
@@ -93,7 +94,7 @@ class Mosaic(Algorithm):
             feedback=job.feedback,
             **read_warp_options(job),
         )
-        output = job.output_layer("OUTPUT")
+        output = output_layer(job, "OUTPUT")
         return {"OUTPUT": output, "FOOTPRINTS": write_footprints(job, footprints)}
 
 

@@ -8,6 +8,7 @@ from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from .adjust_sheets import AdjustSheets
+from .base import RESOURCES, plugin_icon
 from .check_model import CheckModel
 from .compare_methods import CompareMethods
 from .export_gcps import ExportGcps
@@ -21,7 +22,6 @@ from .match_points import MatchPoints
 from .mosaic import Mosaic
 from .quality_map import QualityMap
 from .suggest_points import SuggestPoints
-from .support.base import RESOURCES, plugin_icon
 from .transform_vector import TransformVector
 from .transform_vectors import TransformVectors
 from .warp_raster import WarpRaster

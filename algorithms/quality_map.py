@@ -20,7 +20,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.parameters import LINES, advanced, hinted, model_input, positive_number, whole_number
 
 if TYPE_CHECKING:
@@ -62,10 +63,10 @@ class QualityMap(Algorithm):
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.assess.distortion_grid import distortion_grid
         from ..rbnc_plugin.assess.quality import quality_map
-        from .support.destinations import raster_format
+        from .support.destinations import output_layer, raster_format
         from .support.layers import present, write_layer
 
-        model, output, grid = job.model(), job.output_layer("OUTPUT"), None
+        model, output, grid = job.model(), output_layer(job, "OUTPUT"), None
         wanted = job.destination("GRID") is not None
         lines = distortion_grid(model, job.number("GRID_SPACING") or None) if wanted else []
         size, driver = job.integer("SIZE") or 400, raster_format(job, "OUTPUT").driver
@@ -81,7 +82,7 @@ class QualityMap(Algorithm):
 
 def _style_map(layer: Any, model: Model) -> None:
     """Classes of the error radius or, if that is unknown, of the angular distortion."""
-    from ..rbnc_plugin.assess.round_numbers import class_limits
+    from ..rbnc_plugin.base.units import class_limits
     from ..rbnc_plugin.runtime.raster_file import open_raster
 
     band, unit = (1, f" {model.unit}") if model.has_covariance else (5, "°")

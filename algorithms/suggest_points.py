@@ -22,8 +22,9 @@ from qgis.core import (
     QgsVectorLayerSimpleLabeling,
 )
 
-from ..rbnc_plugin.engine.errors import RbncError
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.base.errors import RbncError
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.parameters import POINTS, hinted, model_input, whole_number
 
 if TYPE_CHECKING:

@@ -14,7 +14,8 @@ from qgis.core import (
 )
 
 from ..rbnc_plugin.runtime.blas import single_threaded_blas
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.parameters import hinted, model_input
 from .support.vector_options import moving_parameters, read_moving
 
@@ -62,13 +63,13 @@ class TransformVector(Algorithm):
 
     @single_threaded_blas()
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.vector.mover import Options, move_layers
+        from ..rbnc_plugin.vector.mover import Moving, move_layers
         from ..rbnc_plugin.vector.route import output_crs
         from .support.layers import present
         from .support.vector_layers import open_copy
 
         model, drawing = job.model(), job.destination("ELLIPSES") is not None
-        options = Options(**read_moving(job), ellipses=drawing)
+        options = Moving(**read_moving(job), ellipses=drawing)
         with ExitStack() as stack:
             copy, placed, drawn = open_copy(job, output_crs(model, options.inverse), options, stack)
             move_layers(model, [copy], options, job.feedback)

@@ -13,9 +13,10 @@ from qgis.core import (
     QgsProcessingUtils,
 )
 
-from ..rbnc_plugin.engine.errors import RbncError
+from ..rbnc_plugin.base.errors import RbncError
 from ..rbnc_plugin.runtime.blas import single_threaded_blas
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.parameters import model_input
 from .support.vector_options import moving_parameters, read_moving
 
@@ -52,11 +53,12 @@ class TransformVectors(Algorithm):
 
     @single_threaded_blas()
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.vector.mover import Options, move_layers
+        from ..rbnc_plugin.vector.mover import Moving, move_layers
         from ..rbnc_plugin.vector.route import output_crs
         from ..rbnc_plugin.vector.transform import table_names
         from ..rbnc_plugin.vector.writer import create_vector, pick_driver
-        from .support.destinations import check_tables, layer_title
+        from .support.destinations import check_tables
+        from .support.layer_files import layer_title
         from .support.vector_layers import copy_into
 
         layers, path = job.value("LayerList", "LAYERS"), job.output_path("OUTPUT")
@@ -64,7 +66,7 @@ class TransformVectors(Algorithm):
             raise RbncError(tr("Choose at least one vector layer."))
         if Path(path).suffix.lower() != ".gpkg":
             raise RbncError(tr("The layers go into a GeoPackage: end {} with .gpkg.").format(path))
-        model, options = job.model(), Options(**read_moving(job))
+        model, options = job.model(), Moving(**read_moving(job))
         tables = table_names(layer_title(layer).replace("|", "_") for layer in layers)
         addresses = [f"{path}|layername={table}" for table in tables]
         check_tables(job, addresses)

@@ -13,13 +13,14 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from .support.base import Algorithm, tr
+from ..rbnc_plugin.translation import tr
+from .base import Algorithm
 from .support.formats import format_parameter
 from .support.mask import mask_parameters, read_mask_option
 from .support.parameters import advanced, model_input, positive_number
 
 if TYPE_CHECKING:
-    from ..rbnc_plugin.engine.feedback import Feedback
+    from ..rbnc_plugin.base.feedback import Feedback
     from ..rbnc_plugin.model.model import Model
     from .support.job import Job
 
@@ -122,7 +123,7 @@ def read_warp_options(job: Job) -> dict[str, Any]:
 def warp_input(job: Job, model: Model, feedback: Feedback) -> str:
     from ..rbnc_plugin.raster.warp import warp_raster
     from ..rbnc_plugin.raster.web import format_crs
-    from .support.destinations import raster_format
+    from .support.destinations import output_layer, raster_format
     from .support.layers import present
 
     options, file_format = read_warp_options(job), raster_format(job, "OUTPUT")
@@ -130,6 +131,6 @@ def warp_input(job: Job, model: Model, feedback: Feedback) -> str:
     options.update(driver=file_format.driver, extent=job.extent("EXTENT", crs))
     options["mask"], path = read_mask_option(job), job.output_path("OUTPUT")
     warp_raster(model, job.raster("INPUT"), path, inputs=job.inputs, feedback=feedback, **options)
-    output = job.output_layer("OUTPUT")
+    output = output_layer(job, "OUTPUT")
     present(job, output, tr("georeferenced"))
     return output

@@ -16,8 +16,8 @@ import rbnc
 from osgeo import gdal
 from qgis.analysis import QgsGcpTransformerInterface as Georeferencer
 from qgis.core import QgsPointXY
+from rbnc.rbnc_plugin.base.arrays import Array, lengths, solve_pairs
 from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
-from rbnc.rbnc_plugin.engine.arrays import Array, lengths, solve_pairs
 from rbnc.rbnc_plugin.engine.neighbours import spread_out
 
 METHODS = ("ThinPlateSpline", "Helmert", "Projective", *(f"PolynomialOrder{n}" for n in (1, 2, 3)))

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import numpy as np
 import rbnc
+from rbnc.rbnc_plugin.base.arrays import Array, determinants, lengths, solve_pairs
 from rbnc.rbnc_plugin.coordinates.crs import reprojection
 from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
-from rbnc.rbnc_plugin.engine.arrays import Array, determinants, lengths, solve_pairs
 
 from .accuracy import METHODS, peer_misses
 

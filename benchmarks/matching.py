@@ -12,7 +12,7 @@ import numpy as np
 import rbnc
 import rbnc.rbnc_plugin.matching.matcher  # like OpenCV, loaded before the clock starts
 from osgeo import gdal
-from rbnc.rbnc_plugin.engine.arrays import Array, lengths
+from rbnc.rbnc_plugin.base.arrays import Array, lengths
 
 from .harness import Bench, require
 from .pairs import Copy, grey, landscape, save

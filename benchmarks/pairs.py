@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import rbnc
 from osgeo import gdal, gdal_array
-from rbnc.rbnc_plugin.engine.arrays import Array, grid_over, lengths
+from rbnc.rbnc_plugin.base.arrays import Array, lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.runtime.raster_file import open_raster
 from scipy import ndimage
 

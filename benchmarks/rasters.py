@@ -156,7 +156,7 @@ def _gdalwarp(bench: Bench, model: rbnc.Model, photo: Path, like: Path, how: str
 
 
 def _check_quality(model: rbnc.Model, output: Path) -> None:
-    from rbnc.rbnc_plugin.engine.uncertainty.radius import radius_95
+    from rbnc.rbnc_plugin.engine.accuracy import radius_95
 
     result = open_raster(output)
     columns, rows = raster_frame(result).to_pixels(model.points.target).astype(int).T

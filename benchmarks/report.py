@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import rbnc
-from rbnc.rbnc_plugin.engine.accuracy import rounded
+from rbnc.rbnc_plugin.base.units import rounded
 
 from .harness import Bench, require
 from .photos import control_points, write_photo

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import rbnc
+from rbnc.rbnc_plugin.base.arrays import lengths, solve_pairs
 from rbnc.rbnc_plugin.coordinates.mask_input import polygons_in
 from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
-from rbnc.rbnc_plugin.engine.arrays import lengths, solve_pairs
-from rbnc.rbnc_plugin.series.tie_file import adjusted_ties
+from rbnc.rbnc_plugin.series.ties import adjusted_ties
 
 from .simulated_series import Series
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import rbnc
 from osgeo import gdal, ogr
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.vector.wkb import polygons_wkb
 
 from .harness import Bench, require

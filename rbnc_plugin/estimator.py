@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .engine.arrays import Array, lengths
+from .base.arrays import Array, lengths
 from .engine.settings import Settings
 from .model.fitting import fit
 from .runtime.optional import require

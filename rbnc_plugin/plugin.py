@@ -9,7 +9,7 @@ from qgis import utils
 from qgis.core import QgsApplication, QgsMapLayerType, QgsProject
 from qgis.PyQt.QtWidgets import QAction, QApplication
 
-from .panel.text import tr
+from .translation import tr
 
 
 class RbncPlugin:

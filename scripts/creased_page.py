@@ -28,7 +28,8 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QSize
 from qgis.PyQt.QtGui import QColor
 
-from ..rbnc_plugin.engine.arrays import Array, grid_over
+from ..rbnc_plugin.base.arrays import Array
+from ..rbnc_plugin.base.bounds import grid_over
 from ..rbnc_plugin.model.points import ControlPoints
 
 CRS = "EPSG:3035"

@@ -3,24 +3,45 @@
 import ast
 import inspect
 import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 import rbnc
 
 ROOT = Path(__file__).parents[1]
+SOURCES = [*ROOT.glob("algorithms/**/*.py"), *ROOT.glob("rbnc_plugin/**/*.py")]
 INSIDES = {"transform", "plane", "plain", "uncertainty"}
 
 
 def test_only_the_model_package_reaches_into_a_model():
     found = []
-    for path in [*ROOT.glob("algorithms/**/*.py"), *ROOT.glob("rbnc_plugin/**/*.py")]:
+    for path in SOURCES:
         if path.relative_to(ROOT).parts[1] not in ("model", "engine"):
             for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
                 is_inside = isinstance(node, ast.Attribute) and node.attr in INSIDES
                 if is_inside and ast.unparse(node.value).endswith("model"):
                     found.append(f"{path.name}:{node.lineno}")
     assert found == []
+
+
+def imported_files(path):
+    """Wherever the import stands: at the top, in a function, or for type checkers alone."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            module = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for name in node.names:
+                files = (
+                    module / f"{name.name}.py",
+                    module / "__init__.py",
+                    module.with_suffix(".py"),
+                )
+                yield next(file for file in files if file.is_file())
+
+
+def test_no_files_import_each_other_in_a_circle():
+    imports = {path: set(imported_files(path)) for path in SOURCES}
+    assert set(TopologicalSorter(imports).static_order()) >= set(SOURCES)
 
 
 def public_functions():

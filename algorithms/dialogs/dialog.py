@@ -8,8 +8,8 @@ from processing.gui.AlgorithmDialog import AlgorithmDialog
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QCheckBox, QLabel, QLineEdit, QScrollArea, QVBoxLayout, QWidget
 
-from ..support.base import tr
-from ..support.sections import is_advanced, section_of
+from ...rbnc_plugin.translation import tr
+from ..support.parameters import is_advanced, section_of
 from .format_list import add_driver, name_formats, tie_to_output
 from .relevance import applies
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from qgis.PyQt.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from ..support.base import tr
+from ...rbnc_plugin.translation import tr
 from ..support.formats import FORMATS, usual_ending
 
 _ENDINGS = {ending for listed in FORMATS.values() for ending in listed.endings}

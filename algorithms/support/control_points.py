@@ -15,27 +15,24 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from ...rbnc_plugin.engine.errors import RbncError
-from .base import tr
-from .dem import dem_parameter
-from .parameters import LINES, POINTS, advanced, choice, hinted, positive_number
+from ...rbnc_plugin.base.errors import RbncError
+from ...rbnc_plugin.translation import tr
+from .parameters import (
+    LINES,
+    POINT_FIELDS,
+    POINTS,
+    advanced,
+    choice,
+    dem_parameter,
+    hinted,
+    positive_number,
+)
 
 if TYPE_CHECKING:
     from ...rbnc_plugin.coordinates.frame import SourceFrame
     from ...rbnc_plugin.model.points import ControlPoints
     from .job import Job
 
-# A field's usual name, which serves unless another is picked with the parameter NAME_FIELD.
-FIELDS = {
-    "source_x": tr("Source x field"),
-    "source_y": tr("Source y field"),
-    "id": tr("Id field"),
-    "enabled": tr("Enabled field"),
-    "check": tr("Check point field"),
-    "keep": tr("Always keep field"),
-    "sigma_x": tr("Standard deviation field, east or both axes"),
-    "sigma_y": tr("Standard deviation field, north"),
-}
 _DECIMALS = {"": tr("Automatic"), ".": tr("Point"), ",": tr("Comma")}
 
 
@@ -106,7 +103,7 @@ def layer_parameters(layer: str) -> list[Any]:
     return [
         *(
             advanced(field(f"{name.upper()}_FIELD", label, layer), usual.format(name))
-            for name, label in FIELDS.items()
+            for name, label in POINT_FIELDS.items()
         ),
         advanced(
             QgsProcessingParameterFeatureSource("SOURCE_POINTS", paired, [POINTS], optional=True),
@@ -168,7 +165,7 @@ def read_control_points(
 
 def read_source(job: Job, name: str = "SOURCE") -> str | SourceFrame | None:
     """What the points were picked on: a raster's path, or a vector layer's frame."""
-    from ...rbnc_plugin.gcps.tie import layer_frame
+    from ...rbnc_plugin.gcps.on_source import layer_frame
     from .job import crs_wkt
 
     layer = job.layer(name)
@@ -180,9 +177,11 @@ def read_source(job: Job, name: str = "SOURCE") -> str | SourceFrame | None:
 def read_gcp_file(job: Job, path: str, source: str | SourceFrame | None) -> ControlPoints:
     from ...rbnc_plugin.gcps.read import read_gcps
     from ...rbnc_plugin.gcps.sidecars import sidecar_of
+    from .destinations import check_destinations
 
     if path == source and (sidecar := sidecar_of(path)):
-        job.protect(str(sidecar))
+        job.inputs.append(str(sidecar))
+        check_destinations(job)
     return read_gcps(
         path,
         source,

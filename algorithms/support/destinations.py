@@ -5,23 +5,25 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from qgis.core import Qgis, QgsDataSourceUri, QgsProviderRegistry, QgsVectorLayer
+from qgis.core import (
+    Qgis,
+    QgsDataSourceUri,
+    QgsProcessingUtils,
+    QgsVectorLayer,
+)
 
-from ...rbnc_plugin.engine.errors import RbncError
+from ...rbnc_plugin.base.errors import RbncError
 from ...rbnc_plugin.raster.formats import Format
 from ...rbnc_plugin.runtime import container
 from ...rbnc_plugin.runtime.destination import Destination, split_address
 from ...rbnc_plugin.runtime.output import check_output
-from ...rbnc_plugin.runtime.sidecars import sidecars
-from ...rbnc_plugin.runtime.vector_file import open_vector
+from ...rbnc_plugin.translation import tr
 from ...rbnc_plugin.vector.writer import pick_driver
-from .base import tr
+from .job import Job
+from .layer_files import layer_parts
 from .postgis import PostgisTable
-
-if TYPE_CHECKING:
-    from .job import Job
 
 _PROVIDER = re.compile(r"(\w{3,}):(?://)?(.*)", re.DOTALL)  # one letter is a Windows drive
 
@@ -34,36 +36,6 @@ class SinkAddress:
     uri: str = ""  # for "ogr", a path or a table as `split_address` reads it
     driver: str | None = None
     geometry_column: str = ""
-
-
-def layer_file(layer: Any) -> str:
-    """The file that holds a layer, or "" if it lives elsewhere."""
-    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    return str(parts.get("path") or "")
-
-
-def layer_title(layer: Any) -> str:
-    """Its name, or its table's: Processing calls a table that it opens itself after the file."""
-    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    file = Path(parts.get("path") or "")
-    after_file = layer.name() in (file.stem, file.name.partition(".")[0])
-    in_container = file.suffix.lower() in container.ENDINGS
-    return str((after_file and in_container and parts.get("layerName")) or layer.name())
-
-
-def layer_parts(layer: Any) -> list[str]:
-    """What holds a layer: its table in a container, or else its file and sidecars."""
-    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    path, vector = Path(parts.get("path") or ""), isinstance(layer, QgsVectorLayer)
-    if not path.name or not path.exists():
-        return []
-    if path.suffix.lower() not in container.ENDINGS:
-        return [str(file) for file in (path, *sidecars(path, raster=not vector))]
-    table = parts.get("layerName")
-    if vector and not table:
-        dataset = open_vector(path)
-        table = dataset.GetLayer(int(parts.get("layerId") or 0)).GetName()
-    return [f"{path}|layername={table}" if table else str(path)]
 
 
 def appends(job: Job, name: str) -> bool:
@@ -116,6 +88,20 @@ def raster_address(job: Job, name: str) -> str:
         return file
     # Older releases of Processing load only a name that starts with a path.
     return address if Qgis.QGIS_VERSION_INT >= 34000 else f"{file}|option:TABLE={table}"
+
+
+def output_layer(job: Job, name: str, address: str | None = None) -> str:
+    """`address`, or else a raster output's, which QGIS loads afterwards if the user asked."""
+    hints = QgsProcessingUtils.LayerHint  # a GeoPackage opens as either
+    kind = hints.Vector if address else hints.Raster
+    address = address or raster_address(job, name)
+    given: Any = job.parameters.get(name)
+    project = getattr(given, "destinationProject", None)
+    if project and (kind == hints.Vector or raster_format(job, name).kind != "folder"):
+        title = given.destinationName or job.algorithm.parameterDefinition(name).description()
+        details = job.context.LayerDetails(title, project, name, kind)
+        job.context.addLayerToLoadOnCompletion(address, details)
+    return address
 
 
 def check_destinations(job: Job) -> None:

@@ -15,7 +15,7 @@ from ...rbnc_plugin.engine.settings import (
     METHODS,
     Settings,
 )
-from .base import tr
+from ...rbnc_plugin.translation import tr
 from .parameters import advanced, choice, whole_number
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-from ...rbnc_plugin.mosaic.footprints import FIELDS, Footprint
-from .base import tr
+from ...rbnc_plugin.assess.footprints import FIELDS, Footprint
+from ...rbnc_plugin.translation import tr
 from .job import Job
 from .layers import new_field, present
 from .sinks import open_sink

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from qgis.core import QgsProcessingParameterString
 
-from .base import tr
+from ...rbnc_plugin.translation import tr
 from .parameters import advanced
 
 

@@ -7,17 +7,17 @@ from typing import Any
 
 from qgis.core import QgsFeatureRequest, QgsProcessingFeatureSource
 
+from ...rbnc_plugin.base.errors import RbncError
 from ...rbnc_plugin.coordinates.frame import SourceFrame
-from ...rbnc_plugin.engine.errors import RbncError
 from ...rbnc_plugin.gcps.file import GcpFile
-from ...rbnc_plugin.gcps.layers import Layer, Vertex, read_layer
+from ...rbnc_plugin.gcps.layers import LayerContent, Vertex, read_layer
+from ...rbnc_plugin.gcps.on_source import on_source, source_frame
 from ...rbnc_plugin.gcps.table import table_columns
-from ...rbnc_plugin.gcps.tie import source_frame, tie_to_source
 from ...rbnc_plugin.model.points import MAX_POINTS, ControlPoints
-from .base import tr
-from .control_points import FIELDS
+from ...rbnc_plugin.translation import tr
 from .job import Job, crs_wkt, is_null
 from .layers import write_layer
+from .parameters import POINT_FIELDS
 
 
 def write_gcp_layer(
@@ -32,7 +32,7 @@ def read_gcp_layer(
     job: Job, name: str, source: str | SourceFrame | None, *, disable_blunders: bool = False
 ) -> ControlPoints:
     """Read points with source fields, link lines, or points paired with SOURCE_POINTS."""
-    layer = _content(job, name, {heading: f"{heading.upper()}_FIELD" for heading in FIELDS})
+    layer = _content(job, name, {heading: f"{heading.upper()}_FIELD" for heading in POINT_FIELDS})
     partner = None
     if job.features("SOURCE_POINTS") is not None:
         partner = _content(job, "SOURCE_POINTS", {"id": "SOURCE_ID_FIELD"})
@@ -45,10 +45,10 @@ def read_gcp_layer(
         feedback=job.feedback,
     )
     points = read_layer(layer, file, partner, disable_blunders=disable_blunders)
-    return tie_to_source(points, frame, job.feedback)
+    return on_source(points, frame, job.feedback)
 
 
-def _content(job: Job, name: str, field_parameters: Mapping[str, str]) -> Layer:
+def _content(job: Job, name: str, field_parameters: Mapping[str, str]) -> LayerContent:
     layer = job.features(name)
     if layer.featureCount() > MAX_POINTS:
         complaint = tr("The layer {} has {:,} features; the limit for control points is {:,}.")
@@ -66,7 +66,7 @@ def _content(job: Job, name: str, field_parameters: Mapping[str, str]) -> Layer:
         if (field := job.text(parameter))
     }
     crs = crs_wkt(layer.sourceCrs())
-    return Layer(layer.sourceName(), crs, layer.fields().names(), values, shapes, picked)
+    return LayerContent(layer.sourceName(), crs, layer.fields().names(), values, shapes, picked)
 
 
 def _ends(geometry: Any) -> list[Vertex]:

@@ -15,22 +15,15 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QVariant
 
+from ...rbnc_plugin.base.bounds import Bounds
+from ...rbnc_plugin.base.errors import Cancelled, RbncError
+from ...rbnc_plugin.base.feedback import Feedback
 from ...rbnc_plugin.coordinates.crs import to_wkt
 from ...rbnc_plugin.coordinates.source_view import defined_crs
-from ...rbnc_plugin.engine.arrays import Bounds
-from ...rbnc_plugin.engine.errors import Cancelled, RbncError
-from ...rbnc_plugin.engine.feedback import Feedback
 from ...rbnc_plugin.runtime.raster_names import RasterName, raster_name
-from .base import tr
-from .dem import read_dem
-from .destinations import (
-    check_destinations,
-    layer_parts,
-    layer_title,
-    raster_address,
-    raster_format,
-)
+from ...rbnc_plugin.translation import tr
 from .formats import usual_ending
+from .layer_files import layer_parts, layer_title
 from .parameters import ManyImages, is_file
 
 if TYPE_CHECKING:
@@ -80,12 +73,6 @@ class Job:
                 self.input_layers += self.value("LayerList", name) or []
         parts = (part for layer in self.input_layers for part in layer_parts(layer))
         self.inputs += [part for part in parts if not algorithm.may_replace(part)]
-        check_destinations(self)
-
-    def protect(self, path: str) -> None:
-        """Count a file as an input, though no parameter names it."""
-        self.inputs.append(path)
-        check_destinations(self)
 
     def stop_if_cancelled(self) -> None:
         if self.feedback.cancelled():
@@ -130,7 +117,7 @@ class Job:
         if is_null(self.parameters.get(name)):
             return None
         box = self.algorithm.parameterAsExtent(self.parameters, name, self.context, qgis_crs(crs))
-        return box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
+        return Bounds(box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
 
     def layer(self, name: str) -> Any:
         """The whole map layer, also behind a selection of its features."""
@@ -170,10 +157,13 @@ class Job:
             names += map(raster_name, layers)
         return names
 
+    def dem(self) -> RasterName | None:
+        return None if is_null(self.parameters.get("DEM")) else self.raster("DEM")
+
     def model(self, name: str = "MODEL") -> Model:
         from ...rbnc_plugin.model.model import load
 
-        return load(self.file(name) or "", read_dem(self))
+        return load(self.file(name) or "", self.dem())
 
     @property
     def subject(self) -> str:
@@ -211,16 +201,3 @@ class Job:
             return str(Path(path).with_suffix(chosen))
         ending = self.algorithm.parameterDefinition(name).defaultFileExtension()
         return path if Path(path).suffix else f"{path}.{ending}"
-
-    def output_layer(self, name: str, address: str | None = None) -> str:
-        """`address`, or else a raster output's, which QGIS loads afterwards if the user asked."""
-        hints = QgsProcessingUtils.LayerHint  # a GeoPackage opens as either
-        kind = hints.Vector if address else hints.Raster
-        address = address or raster_address(self, name)
-        given: Any = self.parameters.get(name)
-        project = getattr(given, "destinationProject", None)
-        if project and (kind == hints.Vector or raster_format(self, name).kind != "folder"):
-            title = given.destinationName or self.algorithm.parameterDefinition(name).description()
-            details = self.context.LayerDetails(title, project, name, kind)
-            self.context.addLayerToLoadOnCompletion(address, details)
-        return address

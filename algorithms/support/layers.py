@@ -20,7 +20,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType, QVariant
 
-from ...rbnc_plugin.engine.arrays import Array
+from ...rbnc_plugin.base.arrays import Array
 from ...rbnc_plugin.gcps.cells import guarded
 from .job import Job
 from .sinks import open_sink

@@ -12,7 +12,7 @@ from qgis.core import (
     QgsProcessingParameterFeatureSource,
 )
 
-from .base import tr
+from ...rbnc_plugin.translation import tr
 from .parameters import advanced, hinted
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Parameters that several algorithms declare, and the marks that any parameter can take."""
+"""Parameters that several algorithms declare, the marks that any can take, and their order."""
 
 from __future__ import annotations
 
@@ -16,13 +16,25 @@ from qgis.core import (
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
+    QgsProcessingParameterRasterLayer,
 )
 
-from .base import tr
+from ...rbnc_plugin.translation import tr
 
 POINTS = QgsProcessing.SourceType.TypeVectorPoint
 LINES = QgsProcessing.SourceType.TypeVectorLine
 TABLE = QgsProcessing.SourceType.TypeVector
+# A field's usual name, which serves unless another is picked with the parameter NAME_FIELD.
+POINT_FIELDS = {
+    "source_x": tr("Source x field"),
+    "source_y": tr("Source y field"),
+    "id": tr("Id field"),
+    "enabled": tr("Enabled field"),
+    "check": tr("Check point field"),
+    "keep": tr("Always keep field"),
+    "sigma_x": tr("Standard deviation field, east or both axes"),
+    "sigma_y": tr("Standard deviation field, north"),
+}
 
 
 class ManyImages(QgsProcessingParameterMultipleLayers):
@@ -110,3 +122,70 @@ def error_numbers() -> list[Any]:
         QgsProcessingOutputNumber("MEAN_ERROR", tr("Mean error")),
         QgsProcessingOutputNumber("RMSE", tr("Root mean square error")),
     ]
+
+
+def dem_parameter() -> Any:
+    """For an algorithm that fits."""
+    return _dem(
+        tr(
+            "Heights in any CRS, for an aerial, drone or satellite image of hilly ground. The fit "
+            "then finds the camera, and takes out the displacement by relief."
+        )
+    )
+
+
+def with_dem_after_model(parameters: list[Any]) -> list[Any]:
+    """The parameters, with an advanced DEM if a model is read, since that may need it."""
+    names = [parameter.name() for parameter in parameters]
+    if "MODEL" not in names or parameters[names.index("MODEL")].isDestination():
+        return parameters
+    others = [parameter for parameter in parameters if parameter.name() != "DEM"]
+    place = [parameter.name() for parameter in others].index("MODEL") + 1
+    dem = advanced(_dem(tr("Only for a model that was fitted with a DEM: that same DEM.")))
+    return [*others[:place], dem, *others[place:]]
+
+
+def _dem(hint: str) -> Any:
+    label = tr("Elevation model (DEM)")
+    return hinted(QgsProcessingParameterRasterLayer("DEM", label, optional=True), hint)
+
+
+SECTIONS = {
+    tr("Output"): (
+        *("FORMAT", "TARGET_CRS", "RESOLUTION", "EXTENT", "RESAMPLING", "CREATION_OPTIONS"),
+        *("NO_MASK", "OVERLAP", "BLEND"),
+    ),
+    tr("Control points"): (
+        *("GCP_CRS", "SOURCE_X_FIELD", "SOURCE_Y_FIELD", "ID_FIELD", "ENABLED_FIELD"),
+        *("CHECK_FIELD", "KEEP_FIELD", "SIGMA_X_FIELD", "SIGMA_Y_FIELD"),
+        *("SOURCE_POINTS", "SOURCE_ID_FIELD", "PICK", "COLUMNS", "DECIMAL", "PIXELS_PER_UNIT"),
+        *("DROP", "KEEP", "TARGET_SIGMA", "SOURCE_SIGMA", "TIES"),
+    ),
+    tr("Fit"): (
+        *("MAP_CRS", "METHOD", "GEOMETRY", "NEURONS", "TRIALS", "AVERAGE", "SEED"),
+        *("VALIDATE", "FIND_BLUNDERS", "EXACT", "EXACT_KEPT"),
+    ),
+    tr("Report"): ("TOLERANCE", "CRITERION", "PROJECT", "AUTHOR", "CLIENT"),
+}
+_SECTION_OF = {name: title for title, names in SECTIONS.items() for name in names}
+_PLACES = {name: place for place, name in enumerate(_SECTION_OF)}
+
+
+def is_advanced(parameter: Any) -> bool:
+    return bool(parameter.flags() & QgsProcessingParameterDefinition.Flag.FlagAdvanced)
+
+
+def section_of(name: str) -> str | None:
+    """The title above an advanced parameter. None for one that a single algorithm has."""
+    return _SECTION_OF.get(name)
+
+
+def in_order(parameters: list[Any]) -> list[Any]:
+    """The plain parameters with DEM last, the algorithm's own advanced ones, sections, outputs."""
+
+    def place(parameter: Any) -> tuple[bool, bool, int]:
+        advanced = is_advanced(parameter)
+        within = _PLACES.get(parameter.name(), -1) if advanced else parameter.name() == "DEM"
+        return parameter.isDestination(), advanced, within
+
+    return sorted(parameters, key=place)

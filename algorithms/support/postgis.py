@@ -10,8 +10,8 @@ from typing import Any
 
 from qgis.core import QgsDataSourceUri, QgsProviderConnectionException, QgsProviderRegistry
 
-from ...rbnc_plugin.engine.errors import RbncError
-from .base import tr
+from ...rbnc_plugin.base.errors import RbncError
+from ...rbnc_plugin.translation import tr
 
 _PATIENCE = "SET LOCAL lock_timeout = '5s'"
 

@@ -26,12 +26,13 @@ from qgis.PyQt.QtCore import QEventLoop, QSize, Qt, QTimer
 from qgis.PyQt.QtGui import QColor, QImage, QPainter
 from qgis.PyQt.QtNetwork import QNetworkReply, QNetworkRequest
 
-from ...rbnc_plugin.engine.arrays import Array, Bounds
-from ...rbnc_plugin.engine.errors import RbncError
-from ...rbnc_plugin.engine.feedback import Feedback
+from ...rbnc_plugin.base.arrays import Array
+from ...rbnc_plugin.base.bounds import Bounds
+from ...rbnc_plugin.base.errors import RbncError
+from ...rbnc_plugin.base.feedback import Feedback
 from ...rbnc_plugin.matching.drawn import Drawable
 from ...rbnc_plugin.runtime.raster_names import RasterName, raster_name
-from .base import tr
+from ...rbnc_plugin.translation import tr
 from .job import crs_wkt
 
 _DPI = 96
@@ -58,7 +59,7 @@ class DrawnLayer(Drawable):
                 tr("The layer {} cannot be opened. {}").format(self.name, reason).strip()
             )
         self.crs, box = crs_wkt(layer.crs()), layer.extent()
-        self.extent = box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
+        self.extent = Bounds(box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
         self.has_pixels = isinstance(layer, QgsRasterLayer)
         if self.has_pixels:
             self.pixel_sizes = tuple(layer.dataProvider().nativeResolutions())

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsProcessingOutputString, QgsProcessingParameterString, QgsRasterLayer
 
-from .base import tr
+from ...rbnc_plugin.translation import tr
 from .parameters import advanced, choice, positive_number
 
 if TYPE_CHECKING:
     from ...rbnc_plugin.assess.check import Check
-    from ...rbnc_plugin.engine.feedback import Feedback
+    from ...rbnc_plugin.base.feedback import Feedback
     from ...rbnc_plugin.model.model import Model
     from .job import Job
 

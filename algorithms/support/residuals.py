@@ -20,11 +20,11 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor
 
-from ...rbnc_plugin.assess.round_numbers import round_below
-from ...rbnc_plugin.engine.arrays import Array, lengths, solve_pairs
+from ...rbnc_plugin.base.arrays import Array, lengths, solve_pairs
+from ...rbnc_plugin.base.units import round_below
 from ...rbnc_plugin.model.model import Model
 from ...rbnc_plugin.model.points import ControlPoints
-from .base import tr
+from ...rbnc_plugin.translation import tr
 from .gcp_layer import write_gcp_layer
 from .job import Job
 from .layers import present

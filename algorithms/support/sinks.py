@@ -16,10 +16,11 @@ from qgis.core import QgsFeatureSink, QgsField, QgsFieldConstraints, QgsFields, 
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QMetaType, Qt, QVariant
 
-from ...rbnc_plugin.engine.errors import RbncError
+from ...rbnc_plugin.base.errors import RbncError
 from ...rbnc_plugin.runtime.container import tables
 from ...rbnc_plugin.runtime.destination import split_address
 from ...rbnc_plugin.runtime.output import readable, staged_table
+from ...rbnc_plugin.translation import tr
 from ...rbnc_plugin.vector.writer import (
     LayerWriter,
     Output,
@@ -28,9 +29,9 @@ from ...rbnc_plugin.vector.writer import (
     free_names,
     pick_driver,
 )
-from .base import tr
-from .destinations import SinkAddress, appends, layer_file, sink_address
+from .destinations import SinkAddress, appends, output_layer, sink_address
 from .job import Job, qgis_crs
+from .layer_files import layer_file
 from .postgis import PostgisTable
 
 Setter = Callable[[ogr.Feature, int, Any], object]
@@ -72,7 +73,7 @@ def open_sink(
         fields = _renamed(fields, [database.geometry_column])
         with staged_table(database.commit, database.discard), ExitStack() as stack:
             draft = _qgis_sink(job, name, database.draft_address, fields, wkb_type, crs, stack)
-            yield Sink(job.output_layer(name, database.address), draft.add)
+            yield Sink(output_layer(job, name, database.address), draft.add)
     elif appends(job, name):
         held: list[Any] = []
         stack = ExitStack()
@@ -134,7 +135,7 @@ def open_file(job: Job, name: str, address: SinkAddress) -> Iterator[tuple[Outpu
     driver, encoding = pick_driver(path, address.driver), output_encoding(job, name)
     with create_vector(address.uri, driver, job.inputs, job.feedback, encoding) as output:
         layer = f"{path}|layername={table}" if named or others else path
-        yield output, table, job.output_layer(name, layer)
+        yield output, table, output_layer(job, name, layer)
 
 
 def file_adder(

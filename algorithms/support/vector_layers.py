@@ -18,15 +18,15 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-from ...rbnc_plugin.engine.errors import RbncError
+from ...rbnc_plugin.base.errors import RbncError
 from ...rbnc_plugin.runtime.vector_file import open_vector
+from ...rbnc_plugin.translation import tr
 from ...rbnc_plugin.vector.arrow import has_columns
 from ...rbnc_plugin.vector.files import FileCopy, FileLayer
-from ...rbnc_plugin.vector.mover import Batch, Layer, Options, in_batches
+from ...rbnc_plugin.vector.mover import Batch, Layer, Moving, in_batches
 from ...rbnc_plugin.vector.uncertainty import ELLIPSE_FIELDS
 from ...rbnc_plugin.vector.wkb import Packed
 from ...rbnc_plugin.vector.writer import Output, free_names
-from .base import tr
 from .destinations import sink_address
 from .job import Job, crs_wkt
 from .layers import new_field
@@ -69,7 +69,7 @@ class QgisCopy:
 
 
 def open_copy(
-    job: Job, crs: str | None, options: Options, stack: ExitStack
+    job: Job, crs: str | None, options: Moving, stack: ExitStack
 ) -> tuple[Layer, str, str | None]:
     """INPUT on its way to OUTPUT and ELLIPSES, and the ids of those. `stack` closes them."""
     source, layer = job.features("INPUT"), job.layer("INPUT")
@@ -93,7 +93,7 @@ def open_copy(
 
 
 def copy_into(
-    job: Job, layer: Any, table: str, output: Output, crs: str | None, options: Options
+    job: Job, layer: Any, table: str, output: Output, crs: str | None, options: Moving
 ) -> Layer:
     """A whole layer on its way to a table of `output`."""
     source = QgsProcessingFeatureSource(layer, job.context)
@@ -134,7 +134,7 @@ def _as_file(source: Any, layer: Any, kind: Any) -> FileLayer | None:
     return file if whole and has_columns(own, dataset) else None
 
 
-def _error_fields(options: Options, kind: Any) -> tuple[str, ...]:
+def _error_fields(options: Moving, kind: Any) -> tuple[str, ...]:
     return options.error_fields(_DIMENSIONS.get(QgsWkbTypes.geometryType(kind)))
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsProcessingParameterBoolean
 
-from .base import tr
+from ...rbnc_plugin.translation import tr
 from .parameters import advanced, hinted, positive_number
 
 if TYPE_CHECKING:

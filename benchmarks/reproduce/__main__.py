@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from rbnc.rbnc_plugin.engine.accuracy import rounded
+from rbnc.rbnc_plugin.base.units import rounded
 
 from . import board, simulated, thinning
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import rbnc
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 
 # The UAV paper's eight test points: x and y in the reference image, then in the distorted one.
 PAIRS = np.array(

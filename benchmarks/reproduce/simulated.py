@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import rbnc
-from rbnc.rbnc_plugin.engine.accuracy import rounded
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
+from rbnc.rbnc_plugin.base.units import rounded
 from rbnc.rbnc_plugin.engine.geometric.projective import Projective, dlt_rows
 
 SCENARIOS = {

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import rbnc
-from rbnc.rbnc_plugin.engine.accuracy import rounded
-from rbnc.rbnc_plugin.engine.arrays import bounds_of, grid_over, lengths, squared_distances
+from rbnc.rbnc_plugin.base.arrays import lengths, squared_distances
+from rbnc.rbnc_plugin.base.bounds import bounds_of, grid_over
+from rbnc.rbnc_plugin.base.units import rounded
 
 # Each sample's columns and rows, or its count if random, and NNCC's neurons in the paper's table 1.
 SAMPLES = {

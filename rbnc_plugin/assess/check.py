@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..base.arrays import Array, lengths, solve_pairs
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.units import rounded
 from ..coordinates.ground import ground_offsets
-from ..engine.accuracy import CHI2_95, Accuracy, rounded
-from ..engine.arrays import Array, lengths, solve_pairs
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..engine.accuracy import CHI2_95, Accuracy
 from ..engine.neighbours import nearest
 from ..model.model import Model
 from ..model.points import ControlPoints
@@ -196,9 +197,9 @@ def _in_frame(model: Model, points: ControlPoints, feedback: Feedback) -> Contro
 
         points = replace(points, source=reprojection(theirs.crs, ours.crs)(points.source))
     if ours.size and not theirs.size:
-        from ..gcps.tie import tie_to_source
+        from ..gcps.on_source import on_source
 
-        return tie_to_source(points, ours, feedback)
+        return on_source(points, ours, feedback)
     return replace(points, frame=ours)
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array
+from ..base.errors import Cancelled, RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.accuracy import Accuracy
-from ..engine.arrays import Array
-from ..engine.errors import Cancelled, RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.sample import Sample, assign_splits
 from ..engine.screening.repeats import places_of
 from ..engine.settings import GEOMETRIES, METHODS, Settings

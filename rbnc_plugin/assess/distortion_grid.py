@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.arrays import Array, bounds_of
-from ..engine.errors import RbncError
+from ..base.arrays import Array
+from ..base.bounds import bounds_of
+from ..base.errors import RbncError
+from ..base.units import round_below
 from ..model.model import Model
 from ..raster.grid import footprint
 from ..raster.placement import Placement
-from .round_numbers import round_below
 
 MAX_LINES = 500
 _VERTICES = 200  # along the longer side
@@ -31,7 +32,7 @@ def distortion_grid(model: Model, spacing: float | None = None) -> list[GridLine
     The default spacing is a round number that gives some twenty to fifty lines across.
     """
     placement = Placement.around(model, _VERTICES)
-    low, high = np.reshape(bounds_of(placement.source(placement.outline(2))), (2, 2))
+    low, high = bounds_of(placement.source(placement.outline(2))).corners
     longest = float((high - low).max())
     spacing = round_below(longest / 20) if spacing is None else spacing
     if not spacing >= longest / MAX_LINES:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..base.arrays import Array
 from ..engine.accuracy import CHI2_95
-from ..engine.arrays import Array
 from ..model.model import Model
 
 _ANGLES = np.linspace(0, 2 * np.pi, 49)

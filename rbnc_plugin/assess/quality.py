@@ -8,12 +8,13 @@ from functools import partial
 import numpy as np
 from osgeo import gdal
 
+from ..base.arrays import Array, Mapping, determinants, lengths
+from ..base.bounds import bounds_of
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.crs import globe_of
-from ..engine.arrays import Array, Mapping, bounds_of, determinants, lengths
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..engine.accuracy import radius_95
 from ..engine.lattice import Lattice, grown
-from ..engine.uncertainty.radius import radius_95
 from ..model.model import Model
 from ..raster.bands import Bands
 from ..raster.canvas import Layout, canvas

@@ -7,20 +7,13 @@ from numbers import Integral
 
 import numpy as np
 
-from ..engine.arrays import (
-    Array,
-    Bounds,
-    Mapping,
-    bounds_of,
-    grid_over,
-    lengths,
-    propagate,
-)
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.arrays import Array, Mapping, lengths, propagate
+from ..base.bounds import Bounds, bounds_of, cell_counts, grid_over
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..coordinates.frame import SourceFrame
+from ..engine.accuracy import radius_95
 from ..engine.neighbours import spread_out
-from ..engine.uncertainty.radius import radius_95
-from ..model.area import cell_counts, usable
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
 
@@ -91,10 +84,9 @@ def suggest_points(
 
 def _candidates(model: Model, extent: Bounds | None, within: Mapping | None) -> tuple[Array, float]:
     """Cell centres over the area, and a cell's side. A second pass makes up for cells cut off."""
-    left, bottom, right, top = bounds = model.bounds
+    bounds = model.bounds
     if model.frame.size:
-        rim = _RIM * min(right - left, top - bottom)
-        bounds = left + rim, bottom + rim, right - rim, top - rim
+        bounds = bounds.widened(-_RIM * bounds.size.min())
     if extent is not None:
         from ..raster.grid import checked_extent  # all else here needs no GDAL
 
@@ -107,7 +99,7 @@ def _candidates(model: Model, extent: Bounds | None, within: Mapping | None) -> 
         counts = cell_counts(bounds, total)
         cell = np.subtract(bounds[2:], bounds[:2]) / counts
         centres = grid_over((*(bounds[:2] + cell / 2), *(bounds[2:] - cell / 2)), *counts)
-        wanted, target = usable(model, centres), model.forward(centres)
+        wanted, target = model.usable(centres), model.forward(centres)
         if extent is not None:
             wanted &= ((target >= extent[:2]) & (target <= extent[2:])).all(axis=1)
         if within is not None and wanted.any():
@@ -138,3 +130,27 @@ def _benefits(joint: Array, noise: Array) -> Array:
     rows = joint.reshape(count, 2, -1)
     own = joint.reshape(count, 2, count, 2)[range(count), :, range(count)]
     return np.trace(np.linalg.solve(own + noise, rows @ rows.transpose(0, 2, 1)), axis1=1, axis2=2)
+
+
+_CELL = 6  # pixels
+_FAINT = 0.15  # of the contrast in the picture's busy cells
+
+
+def detail_test(grey: Array, frame: SourceFrame) -> Mapping:
+    """A function that tells which of (n, 2) positions lie off blank paper, margins and open sea.
+
+    grey: (rows, columns) of a small picture, which `frame` places.
+    """
+    rows, columns = np.maximum(np.array(grey.shape) // _CELL, 1)
+    size = rows * _CELL, columns * _CELL
+    padded = np.pad(grey, ((0, _CELL), (0, _CELL)), "edge")[: size[0], : size[1]]
+    contrast = padded.reshape(rows, _CELL, columns, _CELL).std(axis=(1, 3))
+    busy = contrast >= max(_FAINT * np.quantile(contrast, 0.95), 1e-3 * contrast.max())
+
+    def test(xy: Array) -> Array:
+        cells = np.nan_to_num(frame.to_pixels(xy) // _CELL, nan=-1)
+        inside = ((cells >= 0) & (cells < (columns, rows))).all(axis=1)
+        across, down = np.where(inside[:, None], cells, 0).astype(int).T
+        return inside & busy[down, across]
+
+    return test

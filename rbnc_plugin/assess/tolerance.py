@@ -8,9 +8,9 @@ from numbers import Real
 
 import numpy as np
 
-from ..engine.accuracy import rounded
-from ..engine.arrays import Array, lengths
-from ..engine.errors import RbncError
+from ..base.arrays import Array, lengths
+from ..base.errors import RbncError
+from ..base.units import rounded
 from ..model.model import Model
 from ..model.points import ControlPoints
 from .check import Check, marked_check

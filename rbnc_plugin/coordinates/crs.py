@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from osgeo import osr
 
-from ..engine.arrays import Array, Mapping
-from ..engine.errors import RbncError
+from ..base.arrays import Array, Mapping
+from ..base.errors import RbncError
 from ..engine.geometric.planes import Globe
-from ..runtime.gdal_errors import gdal_errors
+from ..runtime.gdal_state import gdal_errors
 from .datum_shifts import pipeline_between
 
 

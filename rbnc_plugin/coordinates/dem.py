@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from osgeo import gdal, osr
 
-from ..engine.arrays import Array, Bounds, Mapping, jacobians
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
+from ..base.arrays import Array, Mapping, jacobians
+from ..base.bounds import Bounds
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..engine.terrain.chart import Chart
 from ..engine.terrain.height_grid import HeightGrid
 from ..engine.terrain.surface import Surface
-from ..runtime.gdal_errors import gdal_errors
+from ..runtime.gdal_state import gdal_errors
 from ..runtime.raster_file import CacheLimit, name_of, open_raster, raster_files, reading
 from .crs import spatial_reference
 from .frame import SourceFrame

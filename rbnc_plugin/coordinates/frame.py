@@ -7,7 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from ..engine.arrays import Array, Bounds, bounds_of
+from ..base.arrays import Array
+from ..base.bounds import Bounds, bounds_of
 from .mask import Mask
 
 Geotransform = tuple[float, float, float, float, float, float]

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..engine.arrays import Array, Mapping
-from ..engine.errors import RbncError
+from ..base.arrays import Array, Mapping
+from ..base.errors import RbncError
 from ..engine.geometric.planes import Degrees, Flat, Globe
 
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, Bounds, Mapping, bounds_of, lengths
-from ..engine.errors import RbncError
+from ..base.arrays import Array, Mapping, lengths
+from ..base.bounds import Bounds, bounds_of
+from ..base.errors import RbncError
 
 MAX_VERTICES = 200_000
 _CROSSINGS = 2_000_000  # of a ray and an edge, tested at once

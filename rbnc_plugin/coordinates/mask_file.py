@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..engine.errors import RbncError
+from ..base.errors import RbncError
 from ..runtime.output import staged
 from ..runtime.raster_file import open_raster, raster_files
 from ..runtime.raster_names import raster_name

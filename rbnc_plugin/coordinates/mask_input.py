@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from osgeo import ogr
 
-from ..engine.arrays import Array, bounds_of, grid_over, lengths
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..runtime.gdal_errors import gdal_errors
+from ..base.arrays import Array, lengths
+from ..base.bounds import bounds_of, grid_over
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..runtime.gdal_state import gdal_errors
 from ..runtime.vector_file import open_vector
 from .crs import reprojection, to_wkt
 from .frame import SourceFrame

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from osgeo import gdal
 
-from ..engine.errors import RbncError
-from ..runtime.gdal_errors import gdal_errors
+from ..base.errors import RbncError
+from ..runtime.gdal_state import gdal_errors
 from ..runtime.raster_file import name_of
 from .crs import crs_name, same_crs, to_wkt
 from .exif import focal_length

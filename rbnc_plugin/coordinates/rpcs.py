@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..engine.arrays import Array
+from ..base.arrays import Array
 
 _AXES = "LINE", "SAMP", "LAT", "LONG", "HEIGHT"
 SCALARS = tuple(f"{axis}_{kind}" for kind in ("OFF", "SCALE") for axis in _AXES)

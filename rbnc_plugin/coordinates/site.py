@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.arrays import Array, Mapping
-from ..engine.errors import RbncError
+from ..base.arrays import Array, Mapping
+from ..base.errors import RbncError
 from ..engine.geometric.planes import Tangent
 from .crs import crs_name, globe_of, reprojection, spatial_reference, to_wkt
 from .source_view import unchanged

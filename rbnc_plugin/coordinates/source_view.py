@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from osgeo import gdal
 
-from ..engine.arrays import Array, Mapping, lengths
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..runtime.gdal_errors import gdal_errors
+from ..base.arrays import Array, Mapping, lengths
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..runtime.gdal_state import gdal_errors
 from .crs import crs_name, reprojection, same_crs, spatial_reference
 from .frame import SourceFrame
 from .rpcs import rpc_metadata

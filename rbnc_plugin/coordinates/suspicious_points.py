@@ -9,9 +9,10 @@ from functools import lru_cache
 import numpy as np
 from osgeo import osr
 
-from ..engine.arrays import Array, grid_over
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
+from ..base.arrays import Array
+from ..base.bounds import grid_over
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from .crs import crs_name, globe_of, reprojection, spatial_reference, to_wkt
 from .frame import SourceFrame
 

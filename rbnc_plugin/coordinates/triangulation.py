@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, Bounds
+from ..base.arrays import Array
+from ..base.bounds import Bounds
 
 # Where a triangle is compared with what it follows: barycentric weights of its corners.
 TESTS = np.array([[3, 3, 0], [0, 3, 3], [3, 0, 3], [2, 2, 2]]) / 6

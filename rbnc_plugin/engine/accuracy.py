@@ -1,13 +1,14 @@
-"""Summaries of radial errors."""
+"""Summaries of radial errors, and the radius that holds most of them."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from .arrays import Array, lengths
+from ..base.arrays import Array, lengths
 
 CHI2_95 = -2 * math.log(0.05)  # eᵀ C⁻¹ e on the 95 % ellipse
 
@@ -49,8 +50,28 @@ class Accuracy:
         return self.count > 0
 
 
-def rounded(value: float) -> str:
-    """A figure as people write it: three significant digits, and "unknown" for NaN."""
-    if not math.isfinite(value):
-        return "unknown"
-    return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+def radius_95(covariances: Array) -> Array:
+    """One radius for each (..., 2, 2) covariance; NaN passes through.
+
+    It is 2.45 σ for a round error, and falls to 1.96 σ of the major axis for a thin one.
+    """
+    xx, xy, yy = covariances[..., 0, 0], covariances[..., 0, 1], covariances[..., 1, 1]
+    mean, swing = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    with np.errstate(all="ignore"):
+        ratio = np.where(swing > 0, (mean - swing) / (mean + swing), 1)
+        return np.interp(ratio, *_factors()) * np.sqrt(mean + swing)
+
+
+@cache
+def _factors() -> tuple[Array, Array]:
+    """Ratios q of minor to major variance, and the radius k for a major variance of 1.
+
+    The share outside k is the mean over θ of exp(-k² / (2 (cos²θ + q sin²θ))).
+    """
+    ratios, angles = np.linspace(0, 1, 65), (np.arange(32) + 0.5) * np.pi / 64
+    variances = np.cos(angles) ** 2 + ratios[:, None] * np.sin(angles) ** 2
+    squares = np.full(len(ratios), 3.0)
+    for _ in range(8):  # Newton's method on k²
+        outside = np.exp(-squares[:, None] / (2 * variances))
+        squares += (outside.mean(axis=1) - 0.05) / (outside / (2 * variances)).mean(axis=1)
+    return ratios, np.sqrt(squares)

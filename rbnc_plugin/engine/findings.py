@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import Array, propagate
+from ..base.arrays import Array, propagate
 from .geometric import MODELS, Geometry
 from .methods.structure import StructureTest
 from .sample import Sample

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .arrays import Array
-from .feedback import Feedback
+from ..base.arrays import Array
+from ..base.feedback import Feedback
 from .findings import Findings, describe
 from .geometric import Geometry
 from .methods.exactness import exact_rows, pass_through

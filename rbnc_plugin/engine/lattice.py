@@ -13,9 +13,10 @@ from typing import Union
 
 import numpy as np
 
-from .arrays import Array, Bounds, Mapping, bounds_of, determinants, jacobians
-from .feedback import DEFAULT_FEEDBACK, Feedback
-from .threads import in_threads
+from ..base.arrays import Array, Mapping, determinants, jacobians
+from ..base.bounds import Bounds
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.threads import in_threads
 from .transform import Correction, Transform
 
 # A length in the mapping's units, or a function of positions and of the approximation so far
@@ -57,7 +58,7 @@ class Lattice:
         `probes` are positions where narrow detail may hide between nodes, such as the control
         points. Refining stops once it would cost more than the expected number of `uses`.
         """
-        low, size = np.array(bounds[:2]), np.subtract(bounds[2:], bounds[:2])
+        low, size = bounds.low, bounds.size
         size = np.maximum(size, size.max() / _FIRST_CELLS or 1.0)
         cells = np.maximum(np.ceil(_FIRST_CELLS * size / size.max()), 4).astype(int)
         spacing = size / (cells - 1)  # the outer ring blends into the mapping: keep it outside
@@ -168,8 +169,8 @@ def accelerated(
 
     A `margin`, as a share of the bounds' longer side, is covered too, but ever more roughly.
     """
-    low, high = np.reshape(bounds, (2, 2))
-    wider = bounds_of(np.array([low, high]) + margin * (high - low).max() * np.array([[-1], [1]]))
+    low, high = bounds.corners
+    wider = bounds.widened(margin * bounds.size.max())
     probes = transform.anchors if probes is None else probes
 
     def on_a_lattice(stage: Correction) -> Lattice:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .arrays import Array, squared_distances
+from ..base.arrays import Array, squared_distances
 
 _CELL = 128
 

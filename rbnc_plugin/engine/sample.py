@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, Bounds, Mapping, jacobians, lengths, propagate
+from ..base.arrays import Array, Mapping, jacobians, lengths, propagate
+from ..base.bounds import Bounds
 from .scaling import Scaling
 
 LEAVE_ONE_OUT_UP_TO = 20

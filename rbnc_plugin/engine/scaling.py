@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array
+from ..base.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

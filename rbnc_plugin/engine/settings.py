@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from numbers import Integral
 
-from .errors import RbncError
+from ..base.errors import RbncError
 
 # Each maps a keyword to the label that dialogs and reports show. Saved modeler chains hold
 # positions in these lists, so add new entries at the end. The toolbox reads them while QGIS

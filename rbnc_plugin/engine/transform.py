@@ -9,18 +9,17 @@ from typing import Protocol
 
 import numpy as np
 
-from .arrays import (
+from ..base.arrays import (
     Array,
-    Bounds,
     Mapping,
     blockwise,
     determinants,
-    grid_over,
     jacobians,
     lengths,
     solve_pairs,
     squared_distances,
 )
+from ..base.bounds import Bounds, grid_over
 from .geometric import Geometry
 from .neighbours import spread_out
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array, closest_affine, lengths
+from ..base.bounds import Bounds, grid_over
+from ..base.errors import RbncError
+from ..base.units import rounded
 from ..coordinates.crs import crs_name
-from ..engine.accuracy import rounded
-from ..engine.arrays import Array, Bounds, closest_affine, grid_over, lengths
-from ..engine.errors import RbncError
 from ..model.model import Model
 from .pipelines import northing_first, pipeline
 
@@ -19,7 +20,7 @@ _ROUNDING = 1e-9  # of the control points' radius
 
 
 @dataclass(frozen=True)
-class Affine:
+class AffineParameters:
     """target = offset + matrix @ source, easting first."""
 
     model: Model
@@ -28,7 +29,7 @@ class Affine:
     miss: float  # its greatest distance from the model, in error units
 
     @classmethod
-    def closest(cls, model: Model, bounds: Bounds) -> Affine:
+    def closest(cls, model: Model, bounds: Bounds) -> AffineParameters:
         """The one that follows `model` best over a box in the source."""
         source = np.vstack([grid_over(bounds, 33, 33), model.points.source[model.used]])
         offset, matrix = closest_affine(source, model.forward(source))

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ..base.bounds import Bounds
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.units import rounded
 from ..coordinates.triangulation import quoted_path
-from ..engine.accuracy import rounded
-from ..engine.arrays import Bounds
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.model import Model
 from ..raster.warp import warp_raster
 from ..runtime.blas import single_threaded_blas
@@ -21,7 +21,7 @@ from ..runtime.output import PathLike, staged
 from ..runtime.vrt import image_named_like
 from ..vector.route import covered
 from . import world_file
-from .affine import Affine
+from .affine import AffineParameters
 from .ntv2 import shift_grid
 from .pipelines import pipeline
 from .tinshift import Mesh
@@ -99,7 +99,10 @@ def _mesh(
     model: Model, path: Path, bounds: Bounds, tolerance: float | None, feedback: Feedback
 ) -> tuple[bytes, str]:
     tolerance = tolerance or _default_tolerance(model)
-    mesh, affine = Mesh.of(model, bounds, tolerance, feedback), Affine.closest(model, bounds)
+    mesh, affine = (
+        Mesh.of(model, bounds, tolerance, feedback),
+        AffineParameters.closest(model, bounds),
+    )
     if affine.exact:
         feedback.info("The model is affine, so its pipeline needs no file.")
         return mesh.content(parameters=affine.parameters()), affine.pipeline()
@@ -124,7 +127,7 @@ def _grid(
 def _parameters(
     model: Model, path: Path, bounds: Bounds, tolerance: float | None, feedback: Feedback
 ) -> tuple[bytes, str]:
-    affine = Affine.closest(model, covered(model, 0))
+    affine = AffineParameters.closest(model, covered(model, 0))
     affine.refuse_beyond(tolerance or _default_tolerance(model), "A list of parameters")
     return affine.text().encode(), affine.pipeline()
 

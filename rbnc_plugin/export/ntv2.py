@@ -8,11 +8,12 @@ from datetime import date
 
 import numpy as np
 
+from ..base.arrays import Array, Mapping, lengths
+from ..base.bounds import Bounds, bounds_of, grid_over
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
+from ..base.units import rounded
 from ..coordinates.crs import crs_name, globe_of, reprojection, spatial_reference, to_wkt
-from ..engine.accuracy import rounded
-from ..engine.arrays import Array, Bounds, Mapping, bounds_of, grid_over, lengths
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
 from ..engine.geometric.planes import Globe
 from ..engine.lattice import grown
 from ..model.model import Model
@@ -27,7 +28,7 @@ _DATUM_WORDS = ("+datum=", "+towgs84=", "+nadgrids=", "+geoid", "+vunits=", "+ty
 
 
 @dataclass(frozen=True)
-class Side:
+class GridEnd:
     """A CRS, and the way to arc seconds on its datum, east of Greenwich and north."""
 
     crs: str
@@ -37,7 +38,7 @@ class Side:
     project: Mapping
 
     @classmethod
-    def of(cls, crs: str) -> Side:
+    def of(cls, crs: str) -> GridEnd:
         reference = spatial_reference(crs)
         on_globe = reference.IsProjected() or reference.IsGeographic()
         base = to_wkt(reference.CloneGeogCS()) if on_globe else None
@@ -72,8 +73,8 @@ class Side:
 class ShiftGrid:
     """Rows run from the south, and columns from the west. All angles are in arc seconds."""
 
-    source: Side
-    target: Side
+    source: GridEnd
+    target: GridEnd
     corner: Array  # the south-western node
     step: Array
     shifts: Array  # (rows, columns, 2) float32, east and north
@@ -124,8 +125,8 @@ class ShiftGrid:
 
 def shift_grid(model: Model, bounds: Bounds, tolerance: float, feedback: Feedback) -> ShiftGrid:
     """A grid over `bounds` in the source, made ever finer until it is within `tolerance` metres."""
-    source, target = (Side.of(crs) for crs in _systems(model, feedback))
-    middle = source.to_seconds(np.reshape(bounds, (2, 2)).mean(axis=0, keepdims=True))[0]
+    source, target = (GridEnd.of(crs) for crs in _systems(model, feedback))
+    middle = source.to_seconds(bounds.middle[None])[0]
     reach = middle + _wrapped(source.to_seconds(grid_over(bounds, 33, 33)) - middle)
     if not np.isfinite(reach).all():
         raise RbncError(f"The grid would reach outside {crs_name(source.crs)}. Lessen the margin.")
@@ -224,7 +225,7 @@ def _bilinear(values: Array, shares: Array) -> Array:
     return below * (1 - north) + above * north
 
 
-def _deviations(model: Model, source: Side, box: Bounds, cells: Array) -> Array:
+def _deviations(model: Model, source: GridEnd, box: Bounds, cells: Array) -> Array:
     """The model's standard deviations at the nodes, interpolated from fewer."""
     columns, rows = np.minimum(cells, 64) + 1
     covariance = model.covariance(source.from_seconds(grid_over(box, columns, rows)), noise=False)
@@ -233,7 +234,7 @@ def _deviations(model: Model, source: Side, box: Bounds, cells: Array) -> Array:
     return np.nan_to_num(fine, nan=-1).reshape(*(cells[::-1] + 1), 2)
 
 
-def _code(side: Side) -> str:
+def _code(side: GridEnd) -> str:
     return str(spatial_reference(side.crs).GetAttrValue("GEOGCS") or "UNKNOWN")
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array, Mapping, determinants, lengths
+from ..base.bounds import Bounds, grid_over
+from ..base.feedback import Feedback
+from ..base.units import rounded
 from ..coordinates.triangulation import TESTS, tinshift_file, triangulate
-from ..engine.accuracy import rounded
-from ..engine.arrays import Array, Bounds, Mapping, determinants, grid_over, lengths
-from ..engine.feedback import Feedback
 from ..engine.lattice import Lattice
-from ..model.area import SMEAR
-from ..model.model import Model
+from ..model.model import SMEAR, Model
 from ..vector.route import stride_of
 
 MAX_TRIANGLES = 1_000_000  # about 60 MB; PROJ reads up to 100

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 from osgeo import gdal
 
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..coordinates.crs import crs_name, spatial_reference
 from ..coordinates.raster_source import raster_frame, refuse_other_raster
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
 from ..model.model import PIXEL_TOLERANCE, Model
-from ..runtime.gdal_errors import gdal_errors
+from ..runtime.gdal_state import gdal_errors
 from ..runtime.output import PathLike, staged
 from ..runtime.raster_file import open_raster, raster_files
 from ..runtime.raster_names import raster_name
 from ..runtime.sidecars import world_file_endings
-from .affine import Affine
+from .affine import AffineParameters
 
 _IMAGES = [
     ".tif",
@@ -51,7 +51,7 @@ def write_world_file(
     tolerance: float | None,
     inputs: Iterable[PathLike | None],
     feedback: Feedback,
-) -> Affine:
+) -> AffineParameters:
     """Write it, and the CRS into the .aux.xml of the image `source`, if that lies beside it."""
     frame, image = model.frame, None
     if frame.kind == "map" and frame.geotransform is None:
@@ -59,7 +59,7 @@ def write_world_file(
     if source is not None:
         size, image = _check_image(model, source, output)
         frame = replace(frame, size=size)
-    affine = Affine.closest(model, frame.bounds or model.bounds)
+    affine = AffineParameters.closest(model, frame.bounds or model.bounds)
     usual = PIXEL_TOLERANCE * (frame.pixel_size or 1) * model.ground_scale
     affine.refuse_beyond(tolerance or usual, "A world file")
     # Its six lines are the steps along a row and down a column, and the first pixel's centre.

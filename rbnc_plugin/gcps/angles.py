@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.arrays import Array
 from ..coordinates.crs import reprojection, spatial_reference, to_wkt
-from ..engine.arrays import Array
 
 _PART = r"[0-9]{1,3}(?:[.,][0-9]+)?"
 # U+FFFD is what remains of a degree sign or a curly quote that was saved in a Windows code page.

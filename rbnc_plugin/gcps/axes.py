@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..base.arrays import Array
+from ..base.errors import RbncError
 from ..coordinates.crs import spatial_reference
-from ..engine.arrays import Array
-from ..engine.errors import RbncError
 
 
 def easting_first(xy: Array, crs: str | None, axes: Sequence[int]) -> Array:

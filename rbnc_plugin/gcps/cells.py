@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array
-from ..engine.errors import RbncError
+from ..base.arrays import Array
+from ..base.errors import RbncError
 from .angles import parse_angle
 
 _SPACERS = " '’\u00a0\u202f"  # group digits, and are never a decimal mark

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..engine.errors import RbncError
+from ..base.errors import RbncError
 from .cells import is_number
 
 COORDINATES = ("source_x", "source_y", "target_x", "target_y")
@@ -56,7 +56,7 @@ _OPTIONAL = {  # the headings of each, the preferred one first
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnRoles:
     """Where each role stands, and whether source y is as QGIS shows it, a row, or either."""
 
     places: dict[str, int]
@@ -64,7 +64,7 @@ class Layout:
     map_warper: bool = False  # x, y, lon, lat
 
 
-def named_layout(header: Sequence[str]) -> Layout | None:
+def named_layout(header: Sequence[str]) -> ColumnRoles | None:
     """The layout that the headings give, in any order and case; None if they give none."""
     keys = _keys(header)
     sources, targets = _present(_SOURCE + _ROWS, keys), _present(_TARGET, keys)
@@ -83,11 +83,13 @@ def named_layout(header: Sequence[str]) -> Layout | None:
     places = {role: keys.index(key) for role, key in zip(COORDINATES, source + target)}
     places.update(optional_places(header))
     if source == _PLAIN:
-        return Layout(places, "either", map_warper=target in _DEGREES)
+        return ColumnRoles(places, "either", map_warper=target in _DEGREES)
     if source + target == ("pixelx", "pixely", "mapx", "mapy"):
         # Older QGIS wrote "pixelX" even over map coordinates; "pixel_x" is someone else's.
-        return Layout(places, "shown" if header[places["source_x"]].strip().isalpha() else "either")
-    return Layout(places, "shown" if source in _SOURCE else "row")
+        return ColumnRoles(
+            places, "shown" if header[places["source_x"]].strip().isalpha() else "either"
+        )
+    return ColumnRoles(places, "shown" if source in _SOURCE else "row")
 
 
 def optional_places(header: Sequence[str]) -> dict[str, int]:
@@ -108,7 +110,7 @@ def source_places(header: Sequence[str]) -> dict[str, int]:
     return {}
 
 
-def unnamed_layout(rows: Sequence[Sequence[str]]) -> Layout:
+def unnamed_layout(rows: Sequence[Sequence[str]]) -> ColumnRoles:
     """Source, then target, perhaps after an id: the order of ArcGIS, GDAL and MapAnalyst."""
     width = len(rows[0])
     firsts = [row[0].strip() for row in rows]
@@ -119,7 +121,7 @@ def unnamed_layout(rows: Sequence[Sequence[str]]) -> Layout:
             f"It has {width} columns and no headings that tell what they hold. {ASK_FOR_COLUMNS}"
         )
     roles = COORDINATES if width == 4 else ("id", *COORDINATES)
-    return Layout({role: place for place, role in enumerate(roles)}, "either")
+    return ColumnRoles({role: place for place, role in enumerate(roles)}, "either")
 
 
 def _keys(header: Sequence[str]) -> list[str]:

@@ -10,10 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.crs import to_wkt
 from ..coordinates.frame import SourceFrame
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.points import MAX_POINTS
 
 MAX_FILE_BYTES = 100_000_000

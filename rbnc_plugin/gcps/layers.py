@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from ..base.arrays import as_points
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.frame import SourceFrame
-from ..engine.errors import RbncError
+from ..coordinates.source_view import layer_view
 from ..model.points import ControlPoints
 from .cells import cell_text, guarded
 from .columns import COORDINATES, optional_places, source_places
 from .file import GcpFile
-from .pairs import from_drawn, pair_by_id
 from .table import read_fields, rows_of_one_map
 
 Vertex = Sequence[float]  # x and y, perhaps with z
@@ -22,7 +25,7 @@ _SOURCE, _TARGET = COORDINATES[:2], COORDINATES[2:]
 
 
 @dataclass(frozen=True)
-class Layer:
+class LayerContent:
     """A layer's content in plain values."""
 
     name: str
@@ -57,7 +60,11 @@ class Layer:
 
 
 def read_layer(
-    layer: Layer, file: GcpFile, partner: Layer | None = None, *, disable_blunders: bool = False
+    layer: LayerContent,
+    file: GcpFile,
+    partner: LayerContent | None = None,
+    *,
+    disable_blunders: bool = False,
 ) -> ControlPoints:
     """Points at their targets with source fields, link lines, or points paired with `partner`'s.
 
@@ -82,7 +89,7 @@ def read_layer(
     return from_drawn(points, crs, file.frame or SourceFrame(), file.feedback)
 
 
-def _table(layer: Layer, drawn: bool) -> tuple[list[str], list[list[str]]]:
+def _table(layer: LayerContent, drawn: bool) -> tuple[list[str], list[list[str]]]:
     """The layer as a table under our own headings. With `drawn`, the sources are geometries."""
     places = layer.places()
     columns = {
@@ -103,7 +110,7 @@ def _table(layer: Layer, drawn: bool) -> tuple[list[str], list[list[str]]]:
     return list(columns), [list(row) for row in zip(*columns.values())]
 
 
-def _source_fields(layer: Layer, places: dict[str, int]) -> dict[str, int]:
+def _source_fields(layer: LayerContent, places: dict[str, int]) -> dict[str, int]:
     """Pixel positions go under the headings column and row, whose rows may have either sign."""
     found = source_places(layer.fields)
     if any(heading in places for heading in _SOURCE):
@@ -119,7 +126,11 @@ def _source_fields(layer: Layer, places: dict[str, int]) -> dict[str, int]:
 
 
 def _paired(
-    points: ControlPoints, layer: Layer, rows: list[int], partner: Layer, file: GcpFile
+    points: ControlPoints,
+    layer: LayerContent,
+    rows: list[int],
+    partner: LayerContent,
+    file: GcpFile,
 ) -> ControlPoints:
     """Those of `points` that have a partner, whose position becomes their source."""
     place = layer.places().get("id")
@@ -133,3 +144,50 @@ def _paired(
         feedback=file.feedback,
     )
     return replace(points.take(np.isin(points.ids, pairs.ids)), source=pairs.source)
+
+
+def pair_by_id(
+    source_ids: Iterable[Any],
+    source: Any,
+    target_ids: Iterable[Any],
+    target: Any,
+    crs: Any = None,
+    feedback: Feedback = DEFAULT_FEEDBACK,
+) -> ControlPoints:
+    """The points whose id is on both sides, in the targets' order. The log names the others."""
+    source, target = as_points(source), as_points(target)
+    sources, targets = (
+        _rows(source_ids, len(source), "source"),
+        _rows(target_ids, len(target), "target"),
+    )
+    ids = [name for name in targets if name in sources]
+    if not ids:
+        raise RbncError("The two sets of points have no id in common. Check the id fields.")
+    if lone := sorted(sources.keys() ^ targets.keys()):
+        feedback.warn(f"Left out, as only one side has them ({len(lone)}): {', '.join(lone[:10])}.")
+    return ControlPoints.of(
+        source[[sources[name] for name in ids]],
+        target[[targets[name] for name in ids]],
+        crs,
+        ids=ids,
+    )
+
+
+def from_drawn(
+    points: ControlPoints, crs: str | None, frame: SourceFrame, feedback: Feedback
+) -> ControlPoints:
+    """Take sources that were drawn in a layer labelled `crs` into `frame`."""
+    view = layer_view(frame, crs, points.source, feedback)
+    return replace(points, source=view.to_source(points.source), frame=frame)
+
+
+def _rows(ids: Iterable[Any], count: int, side: str) -> dict[str, int]:
+    names = [cell_text(name) for name in ids]
+    if len(names) != count:
+        raise RbncError(f"There are {count} {side} points but {len(names)} ids.")
+    if "" in names:
+        raise RbncError(f"Row {names.index('') + 1} of the {side} points has no id.")
+    for name, uses in Counter(names).most_common(1):
+        if uses > 1:
+            raise RbncError(f"{uses} {side} points have the id '{name}'. Give each its own.")
+    return {name: row for row, name in enumerate(names)}

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..base.arrays import Array, determinants
+from ..base.errors import RbncError
 from ..coordinates.frame import SourceFrame
 from ..coordinates.source_view import shown_view
-from ..engine.arrays import Array, determinants
-from ..engine.errors import RbncError
 from ..model.points import ControlPoints
 from .columns import ASK_FOR_COLUMNS
 from .file import GcpFile
-from .tie import PIXELS, lie_on_image, negate_y
+from .on_source import PIXELS, lie_on_image, negate_y
 
 ASK_FOR_SCALE = (
     "Give the image as the source, and its dots per inch as 'Pixels per source unit' "

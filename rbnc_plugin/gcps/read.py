@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.crs import crs_name, same_crs, to_wkt
 from ..coordinates.frame import SourceFrame
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.points import ControlPoints
 from ..runtime.output import PathLike
 from ..runtime.raster_names import raster_name
@@ -31,8 +31,8 @@ from .formats import (
     raster,
     spreadsheet,
 )
+from .on_source import on_source, source_frame
 from .sidecars import sidecar_of
-from .tie import source_frame, tie_to_source
 
 # The first that recognises a file reads it.
 FORMATS: tuple[Any, ...] = (
@@ -102,7 +102,7 @@ def read_gcps(
             f"of {crs_name(file.crs)}."
         )
     points = replace(points, crs=points.crs or file.crs)
-    return tie_to_source(points, file.frame, feedback) if file.frame else points
+    return on_source(points, file.frame, feedback) if file.frame else points
 
 
 def is_raster(path: PathLike) -> bool:

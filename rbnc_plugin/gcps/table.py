@@ -10,25 +10,25 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.crs import crs_name, to_wkt
 from ..coordinates.frame import SourceFrame
-from ..engine.arrays import Array
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.points import ControlPoints
 from .angles import degrees_to_crs
 from .cells import Column, decimal_mark, is_coordinate, is_number, positions
 from .columns import (
     ASK_FOR_COLUMNS,
     COORDINATES,
-    Layout,
+    ColumnRoles,
     named_layout,
     optional_places,
     unnamed_layout,
 )
 from .file import GcpFile, check_count
+from .on_source import PIXELS, layer_frame
 from .orientation import as_map_warper, as_pixels, from_sheet_units, refuse_swapped, settle_y
-from .tie import PIXELS, layer_frame
 
 Row = tuple[int, Sequence[str]]  # its number in the file, and its cells
 CRS_LINE = re.compile(r"\s*#\s*CRS:", re.IGNORECASE)
@@ -125,7 +125,7 @@ def _stated_crs(rows: Sequence[Row], file: GcpFile) -> str | None:
 def _read_rows(
     rows: Sequence[Row],
     file: GcpFile,
-    layout: Layout | None,
+    layout: ColumnRoles | None,
     header: Sequence[str],
     habits: Habits,
     crs: str | None = None,
@@ -163,7 +163,7 @@ def holds_numbers(cells: Sequence[str]) -> bool:
 
 def _find_header(
     rows: Sequence[Row], start: int | None, file: GcpFile
-) -> tuple[Sequence[str], Layout | None, int]:
+) -> tuple[Sequence[str], ColumnRoles | None, int]:
     """The headings, their layout, and the index of the first row below them."""
     if file.columns:
         names = file.columns
@@ -190,7 +190,7 @@ def _find_header(
     return (), None, start
 
 
-def _given_layout(names: Sequence[str]) -> Layout:
+def _given_layout(names: Sequence[str]) -> ColumnRoles:
     if layout := named_layout(names):
         return layout
     raise RbncError(
@@ -198,7 +198,7 @@ def _given_layout(names: Sequence[str]) -> Layout:
     )
 
 
-def _is_aside(cells: Sequence[str], header: Sequence[str], layout: Layout | None) -> bool:
+def _is_aside(cells: Sequence[str], header: Sequence[str], layout: ColumnRoles | None) -> bool:
     """The headings once more, a remark, or a point that is commented out."""
     first = cells[0].strip()
     if not first.startswith("#"):
@@ -229,7 +229,7 @@ def _check_widths(rows: Sequence[Row], header: Sequence[str], habits: Habits) ->
             )
 
 
-def _columns(rows: Sequence[Row], layout: Layout, header: Sequence[str]) -> dict[str, Column]:
+def _columns(rows: Sequence[Row], layout: ColumnRoles, header: Sequence[str]) -> dict[str, Column]:
     """By role. An optional column that is empty throughout is left out."""
     numbers, columns = [number for number, _ in rows], {}
     for role, place in layout.places.items():

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..base.errors import RbncError
 from ..coordinates.crs import crs_name, to_wkt
-from ..engine.errors import RbncError
 from .angles import Angle, degrees_to_crs, parse_angle
 from .cells import Column
 

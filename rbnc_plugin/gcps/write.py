@@ -9,15 +9,15 @@ from urllib.parse import quote
 
 import numpy as np
 
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.points import ControlPoints
 from ..runtime.output import PathLike, staged
 from ..runtime.raster_file import open_raster, raster_files
 from ..runtime.raster_names import raster_name
 from ..runtime.vrt import image_named_like
 from .formats import arcgis, delimited, gdal_gcps, iiif_writer, qgis
-from .tie import source_frame, tie_to_source
+from .on_source import on_source, source_frame
 
 if TYPE_CHECKING:
     from ..model.model import Model
@@ -89,7 +89,7 @@ def _on_image(points: ControlPoints, image: str, feedback: Feedback) -> ControlP
     if points.frame.size == frame.size:
         mask = frame.mask and points.frame.take_mask(frame.mask, frame)
         return replace(points, frame=replace(points.frame, mask=mask or points.frame.mask))
-    return tie_to_source(points, frame, feedback)
+    return on_source(points, frame, feedback)
 
 
 def _to_fit(points: ControlPoints, feedback: Feedback) -> ControlPoints:

@@ -7,8 +7,8 @@ from typing import Any
 
 from osgeo import gdal
 
-from ..engine.errors import RbncError
-from ..runtime.gdal_errors import gdal_errors
+from ..base.errors import RbncError
+from ..runtime.gdal_state import gdal_errors
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..engine.arrays import lengths
-from ..engine.feedback import Feedback
+from ..base.arrays import Array, Mapping, lengths
+from ..base.feedback import Feedback
 from .alignment import Alignment
 from .chance import ChanceTest
 from .edge_matches import edge_matches
-from .ground_plane import ground_plane, on_plane
+from .guide import FEWEST
 from .repeats import best_rival
 from .rounds import Rounds, apart
 from .starts import Start
@@ -116,3 +116,37 @@ def _by_grey_values(
     # Matches that keep to a guide which has passed the test need not pass it again.
     strayed = np.median(lengths(matches.target - start.guide(matches.source)) / matches.pixel)
     return Match(matches, start) if test.passes(start.evidence) and strayed < _NEAR else None
+
+
+_ON_PLANE = 2.0  # pixels of a match's window
+_CLEAR = 5.0  # the same, for a match that clearly stands off the plane
+_TRIALS = 300
+
+
+def ground_plane(matches: Matches, *, gradual: bool = False) -> Mapping | None:
+    """An affine mapping that half of the matches lie on, if the rest stand clear of it.
+
+    Hills and warped paper leave a plane gradually, so they give None, unless that is allowed.
+    """
+    middle = matches.source.mean(axis=0)
+
+    def design(xy: Array) -> Array:
+        return np.column_stack([np.ones(len(xy)), xy - middle])
+
+    rows = design(matches.source)
+    picks = np.random.default_rng(0).integers(len(matches), size=(_TRIALS, 3))
+    trials = np.linalg.pinv(rows[picks]) @ matches.target[picks]
+    misses = lengths(rows @ trials - matches.target) / matches.pixel
+    miss = misses[np.minimum(misses, _ON_PLANE).sum(axis=1).argmin()]
+    for _ in range(2):
+        on = miss < _ON_PLANE
+        if on.sum() < max(FEWEST, len(matches) / 2):
+            return None
+        coefficients = np.linalg.lstsq(rows[on], matches.target[on], rcond=None)[0]
+        miss = lengths(rows @ coefficients - matches.target) / matches.pixel
+    clear, off = (miss > _CLEAR).sum(), (miss > _ON_PLANE).sum()
+    return (lambda xy: design(xy) @ coefficients) if gradual or clear > 0.7 * off > 0 else None
+
+
+def on_plane(matches: Matches, plane: Mapping) -> Matches:
+    return matches.take(lengths(plane(matches.source) - matches.target) < _ON_PLANE * matches.pixel)

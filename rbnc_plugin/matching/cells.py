@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from ..engine.arrays import Array
+from ..base.arrays import Array
 from .orientation import orientation_field
 from .overlay import Overlay
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ..engine.arrays import Array, lengths
+from ..base.arrays import Array, lengths
 from .cells import Cells
 
 _NEAR = 2.0  # pixels of the overlay between a cell's peak and the guide, for a hit

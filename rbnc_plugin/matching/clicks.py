@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..base.arrays import Array, determinants, jacobians, lengths, solve_pairs
 from ..coordinates.crs import reprojection
 from ..coordinates.ground import ground_offsets
-from ..engine.arrays import Array, determinants, jacobians, lengths, solve_pairs
 from ..engine.neighbours import nearest
 from ..model.model import Model
 from ..model.points import ControlPoints
@@ -27,7 +27,7 @@ def within_reach(clicks: Model, matched: ControlPoints) -> Array:
     target = _in_crs(matched.target, matched.crs, clicks.crs)
     miss = ground_offsets(clicks.crs, clicks.forward(matched.source), target)
     covariance = clicks.covariance(matched.source) + matched.target_covariance
-    diagonal = np.hypot(*np.ptp(np.reshape(clicks.bounds, (2, 2)), axis=0)) * clicks.ground_scale
+    diagonal = np.hypot(*clicks.bounds.size) * clicks.ground_scale
     covariance += (_SHARED_ERROR * diagonal) ** 2 * np.eye(2)
     return ~((miss * solve_pairs(covariance, miss)).sum(axis=1) > _FARTHEST**2)
 

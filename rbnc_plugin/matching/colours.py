@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 from osgeo import gdal
 
-from ..engine.arrays import Array, Mapping, bounds_of, grid_over
+from ..base.arrays import Array, Mapping
+from ..base.bounds import bounds_of, grid_over
 from ..runtime.raster_file import reading
 from .raster import Raster
 
@@ -51,7 +52,7 @@ def telling_mixes(image: Raster, reference: Raster, guide: Mapping) -> tuple[Ras
 
 def _colours(raster: Raster, positions: Array) -> Array:
     """(bands, n), from a thumbnail of the box around the positions. Nodata is NaN."""
-    low, high = np.reshape(bounds_of(positions), (2, 2))
+    low, high = bounds_of(positions).corners
     low = np.minimum(low.astype(int), raster.size - 1)
     span = np.clip(np.ceil(high - low), 1, raster.size - low).astype(int)
     size = np.minimum(span, 2 * _PROBES)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
-from ..engine.arrays import Array
+from ..base.arrays import Array
 
 _BAND = 1.3  # the Gaussian pass band is this many cycles a window wide, times √(window's width)
 _SIGNIFICANT = 7.0  # peak over the noise of the correlation surface; chance seldom reaches it

@@ -7,10 +7,11 @@ from abc import ABC, abstractmethod
 import numpy as np
 from osgeo import gdal, gdal_array
 
+from ..base.arrays import Array, determinants, jacobians
+from ..base.bounds import Bounds
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..coordinates.crs import reprojection
-from ..engine.arrays import Array, Bounds, determinants, jacobians
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
 from .raster import Raster
 from .rough import Rough, probes_over
 
@@ -36,7 +37,7 @@ class Drawable(ABC):
 
 def drawing_for(layer: Drawable, image: Raster, rough: Rough | None, feedback: Feedback) -> Raster:
     """The layer around the image's rough place and about as fine as the image; or all of it."""
-    whole = np.reshape(layer.extent, (2, 2))
+    whole = layer.extent.corners
     if not (np.isfinite(whole).all() and (whole[1] > whole[0]).all() and np.ptp(whole) < 1e15):
         raise RbncError(f"The layer {layer.name} is empty, so nothing can be matched to it.")
     if rough is None:
@@ -65,7 +66,7 @@ def drawing_for(layer: Drawable, image: Raster, rough: Rough | None, feedback: F
         raise RbncError(f"The layer {layer.name} is too coarse, or shows too little of the image.")
     (left, bottom), (right, top) = low, low + size * pixel
     feedback.info(f"Drawing the layer {layer.name} at {size[0]:,} x {size[1]:,} pixels.")
-    colours = layer.draw((left, bottom, right, top), (int(size[0]), int(size[1])), feedback)
+    colours = layer.draw(Bounds(left, bottom, right, top), (int(size[0]), int(size[1])), feedback)
     return _as_raster(colours, (left, pixel, 0, top, 0, -pixel), layer)
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..engine.arrays import Array, determinants, jacobians, lengths, propagate
-from ..engine.feedback import Feedback
+from ..base.arrays import Array, determinants, jacobians, lengths, propagate
+from ..base.feedback import Feedback
 from ..engine.neighbours import spread_out
 from .alignment import Alignment
 from .cells import Cells

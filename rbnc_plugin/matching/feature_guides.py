@@ -7,9 +7,9 @@ from functools import reduce
 
 import numpy as np
 
-from ..engine.arrays import Array, Mapping, blockwise, lengths
-from ..engine.feedback import Feedback
-from .features import Features, features_of
+from ..base.arrays import Array, Mapping, blockwise, lengths
+from ..base.feedback import Feedback
+from .features import Blobs, features_of
 from .guide import fit_geometry
 from .picture import Picture
 
@@ -25,7 +25,7 @@ class FeatureGuides:
 
     def __init__(self, image: Picture, reference: Picture, feedback: Feedback) -> None:
         self._image, self._reference, self._feedback = image, reference, feedback
-        self._known: dict[tuple[Picture, int], Features] = {}
+        self._known: dict[tuple[Picture, int], Blobs] = {}
 
     def within(self, budget: int) -> Iterator[Mapping]:
         """From overviews of up to `budget` pixels; nothing if a smaller budget took the same."""
@@ -43,19 +43,19 @@ class FeatureGuides:
                         _xy(target) / [1, self._reference.aspect],
                     )
 
-    def _gather(self, picture: Picture, budget: int) -> Features:
+    def _gather(self, picture: Picture, budget: int) -> Blobs:
         levels = range(picture.level_within(budget), picture.level_within(_SMALLEST) + 1)
         for level in levels:
             if (picture, level) not in self._known:
                 self._known[picture, level] = features_of(picture, level, self._feedback)
-        return reduce(Features.joined, (self._known[picture, level] for level in levels))
+        return reduce(Blobs.joined, (self._known[picture, level] for level in levels))
 
 
 def _xy(places: Array) -> Array:
     return np.column_stack([places.real, places.imag])
 
 
-def _pairs(ours: Features, theirs: Features, feedback: Feedback) -> tuple[Array, Array, Array]:
+def _pairs(ours: Blobs, theirs: Blobs, feedback: Feedback) -> tuple[Array, Array, Array]:
     """The most distinctive look-alikes: both places, and the turn and scale between them."""
     first, second = (side.look.reshape(len(side.place), -1) for side in (ours, theirs))
     # What all blobs share, such as the rows of a field, tells none apart: whiten it away.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ..engine.arrays import Array
-from ..engine.feedback import Feedback
+from ..base.arrays import Array
+from ..base.feedback import Feedback
 from .picture import Picture
 
 _SIGMAS = 1.2 * 2 ** (np.arange(4) / 3)  # three scales to a level, and one to subtract
@@ -19,25 +19,25 @@ _SPOKES = np.exp(2j * np.pi * np.arange(16) / 16)
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class Blobs:
     place: Array  # (n,) complex: pixel + i line × the picture's aspect
     frame: Array  # (n,) complex: the blob's size in pixels, and its direction
     look: Array  # (n, rings, spokes): samples around it, the first spoke along `frame`
 
-    def joined(self, other: Features) -> Features:
-        return Features(*map(np.concatenate, zip(vars(self).values(), vars(other).values())))
+    def joined(self, other: Blobs) -> Blobs:
+        return Blobs(*map(np.concatenate, zip(vars(self).values(), vars(other).values())))
 
-    def negative(self) -> Features:
+    def negative(self) -> Blobs:
         """The features of the picture with dark and light exchanged."""
-        return Features(self.place, -self.frame, -np.roll(self.look, len(_SPOKES) // 2, axis=2))
+        return Blobs(self.place, -self.frame, -np.roll(self.look, len(_SPOKES) // 2, axis=2))
 
-    def mirrored(self) -> Features:
+    def mirrored(self) -> Blobs:
         """The features of the picture with its lines negated."""
         look = self.look[:, :, -np.arange(len(_SPOKES))]
-        return Features(self.place.conj(), self.frame.conj(), look)
+        return Blobs(self.place.conj(), self.frame.conj(), look)
 
 
-def features_of(picture: Picture, level: int, feedback: Feedback) -> Features:
+def features_of(picture: Picture, level: int, feedback: Feedback) -> Blobs:
     """The extremes of a level's differences of Gaussians."""
     values, aspect = picture.overview(level), picture.aspect
     if aspect != 1:  # a turned copy looks the same only in square pixels
@@ -63,7 +63,7 @@ def features_of(picture: Picture, level: int, feedback: Feedback) -> Features:
         whole = np.isfinite(look).all(axis=(1, 2))
         place = (place + 0.5 + 0.5j) * 2**level + complex(*picture.origin * [1, aspect])
         parts.append((place[whole], frame[whole] * 2**level, look[whole]))
-    return Features(*map(np.concatenate, zip(*parts)))
+    return Blobs(*map(np.concatenate, zip(*parts)))
 
 
 def _blobs(response: Array, sigma: float) -> Array:

@@ -7,8 +7,8 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import Delaunay
 
-from ..engine.arrays import Array, Mapping, lengths
-from ..engine.feedback import Feedback
+from ..base.arrays import Array, Mapping, lengths
+from ..base.feedback import Feedback
 from ..engine.geometric import Affine, Geometry, Projective, Similarity, Undetermined
 from ..engine.geometric.polynomial import monomials
 from ..engine.geometric.similarity import on_a_line

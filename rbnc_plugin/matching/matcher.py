@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..base.errors import Cancelled, RbncError
+from ..base.feedback import Feedback
 from ..coordinates.dem import Dem
-from ..engine.errors import Cancelled, RbncError
-from ..engine.feedback import Feedback
-from ..gcps.tie import tie_to_source
+from ..gcps.on_source import on_source
 from ..model.points import ControlPoints
 from .attempt import GOOD_SHARE, Match, attempt
 from .clicks import with_clicks, within_reach
@@ -43,7 +43,7 @@ class Matcher:
         if dem is not None:
             Dem.open(dem)  # a bad one is refused before the work
         if points is not None:
-            points = tie_to_source(points, image.frame, feedback)
+            points = on_source(points, image.frame, feedback)
             if points.frame.mask is not None:
                 image = replace(image, frame=replace(image.frame, mask=points.frame.mask))
         return cls(image, rough_place(image, points, dem, feedback), dem, count)

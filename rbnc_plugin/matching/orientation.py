@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..engine.arrays import Array
+from ..base.arrays import Array
 
 _FAINT = 0.25  # of the mean gradient: weaker edges count for less, stronger ones all alike
 

@@ -1,4 +1,4 @@
-"""The reference laid over the image: both on one grid, as a guide brings them together."""
+"""The reference laid over the image by a guide: where both have data, and both on one grid."""
 
 from __future__ import annotations
 
@@ -6,9 +6,63 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.arrays import Array, Mapping
-from .overlap import Overlap
+from ..base.arrays import Array, Mapping, determinants, jacobians
+from ..base.bounds import grid_over
 from .picture import Picture, level_for
+
+_PROBES = 24  # along each side
+_PLACES = grid_over((-1, -1, 1, 1), 5, 5)  # where a window may sit within its cell
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """In the image's pixels."""
+
+    image: Picture
+    box: Array  # (2, 2): the lowest and the highest corner
+    side: float  # of a square of the same area
+    scale: float  # the reference's pixels to one of the image's
+
+    @classmethod
+    def of(cls, image: Picture, reference: Picture, guide: Mapping) -> Overlap | None:
+        """None if the guide puts the image beside the reference, or on its nodata."""
+        for probes in (_PROBES, 8 * _PROBES):  # the finer grid finds a small reference
+            cell = image.size / probes
+            grid = grid_over((*cell / 2, *image.size - cell / 2), probes, probes)
+            grid = grid[image.has_data(grid) & reference.has_data(guide(grid))]
+            if len(grid) > 2 * _PROBES:
+                break
+        if not len(grid):
+            return None
+        box = np.clip([grid.min(axis=0) - cell, grid.max(axis=0) + cell], 0, image.size)
+        slopes = jacobians(guide, grid[:: len(grid) // 20 + 1], float(image.size.max()))
+        scale = np.sqrt(np.nanmedian(np.abs(determinants(slopes))))
+        return cls(image, box, np.sqrt(len(grid) * cell.prod()), scale) if scale > 0 else None
+
+    @property
+    def finest_level(self) -> int:
+        """The image's level at which the reference has no more detail to give."""
+        return int(level_for(1 / self.scale))
+
+    def spacing(self, width: int, count: int) -> float:
+        """Windows share at most half their width, so that their errors are nearly independent."""
+        return float(max(self.side / np.sqrt(count), width / 2))
+
+    def sites(self, width: int, count: int) -> Array:
+        """The middles of windows on a grid with about `count` cells in the overlap.
+
+        Where a cell is larger than its window, the window moves to the cell's best detail.
+        """
+        spacing = self.spacing(width, count)
+        slack = max(spacing - 0.75 * width, 0) / 2
+        low, high = self.box + (slack + width / 5) * np.array([[1], [-1]])
+        columns, rows = np.maximum((high - low) / spacing + 1, 1).astype(int)
+        grid = grid_over((*low, *high), columns, rows)
+        if not slack:
+            return grid
+        places = grid[:, None] + slack * _PLACES
+        return places[np.arange(len(grid)), self.image.corners_at(places).argmax(axis=1)]
+
 
 _NODE_SPACING = 8  # pixels of the grid between the places where the guide is evaluated
 

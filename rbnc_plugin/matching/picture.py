@@ -11,8 +11,9 @@ import numpy as np
 from osgeo import gdal
 from scipy import ndimage
 
-from ..engine.arrays import Array, Bounds, grid_over
-from ..engine.feedback import Feedback
+from ..base.arrays import Array
+from ..base.bounds import Bounds, grid_over
+from ..base.feedback import Feedback
 from ..runtime.raster_file import CacheLimit, reading
 from .raster import Raster
 
@@ -35,7 +36,7 @@ class Picture:
         self._mix = np.ones(len(raster.bands)) if raster.mix is None else raster.mix
         self._cache = CacheLimit(raster.dataset, megabytes=128)
         self._kept, self._whole = _kept_cells(raster), raster.size
-        self.origin, end = np.reshape(bounds or raster.bounds, (2, 2)).astype(int)
+        self.origin, end = (bounds or raster.bounds).corners.astype(int)
         self.size = end - self.origin
         self._finest_held = self.level_within(HELD_PIXELS)
         self._gain = 1.0

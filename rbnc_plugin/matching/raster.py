@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from osgeo import gdal
 
+from ..base.arrays import Array, Mapping, jacobians, lengths
+from ..base.bounds import Bounds
+from ..base.errors import RbncError
 from ..coordinates.crs import reprojection, same_crs
 from ..coordinates.frame import SourceFrame
 from ..coordinates.ground import ground_jacobian
 from ..coordinates.mask_file import with_saved_mask
 from ..coordinates.raster_source import raster_frame
 from ..coordinates.source_view import SourceView, shown_view
-from ..engine.arrays import Array, Bounds, Mapping, jacobians, lengths
-from ..engine.errors import RbncError
 from ..raster.bands import Bands
 from ..runtime.output import PathLike
 from ..runtime.raster_file import name_of, open_raster, reading
@@ -56,7 +57,7 @@ class Raster:
     @property
     def bounds(self) -> Bounds:
         """In pixels."""
-        return 0, 0, self.dataset.RasterXSize, self.dataset.RasterYSize
+        return Bounds(0, 0, self.dataset.RasterXSize, self.dataset.RasterYSize)
 
     @property
     def georeferenced(self) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import fft
 
-from ..engine.arrays import Array
+from ..base.arrays import Array
 from .correlation import Peaks, frequencies, ramp
 
 _RESAMPLING, _FINEST = 0.01, 1.8  # the least noise over signal; radians a pixel where it nears 1

@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import fft, ndimage
 
-from ..engine.arrays import Array, Mapping, grid_over, lengths
-from ..engine.feedback import Feedback
+from ..base.arrays import Array, Mapping, lengths
+from ..base.bounds import grid_over
+from ..base.feedback import Feedback
 from .alignment import Alignment
 from .orientation import orientation_field
 from .overlay import Overlay

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..base.arrays import jacobians, lengths, propagate
+from ..base.feedback import Feedback
+from ..base.units import rounded
 from ..coordinates.ground import ground_jacobian
-from ..engine.accuracy import rounded
-from ..engine.arrays import jacobians, lengths, propagate
-from ..engine.feedback import Feedback
 from ..engine.geometric.polynomial import monomials
 from ..engine.neighbours import nearest
 from ..model.points import ControlPoints

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..engine.arrays import Array, Mapping, lengths
-from ..engine.feedback import Feedback
+from ..base.arrays import Array, Mapping, lengths
+from ..base.feedback import Feedback
 from .guide import FEWEST, agreeing, fit_guide, in_one_piece
-from .overlap import Overlap
+from .overlay import Overlap
 from .picture import Picture
 from .windows import Matches, Windows
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
-from ..engine.arrays import Array
-from ..engine.feedback import Feedback
-from ..engine.threads import in_threads
+from ..base.arrays import Array
+from ..base.feedback import Feedback
+from ..base.threads import in_threads
 from .orientation import orientation_field
 from .picture import Picture
 
@@ -24,7 +24,7 @@ _BATCH_PIXELS = 200_000
 
 
 @dataclass(frozen=True)
-class Placement:
+class Pose:
     """A similarity from the image to the reference. Positions are x + i y × the pixels' aspect."""
 
     score: float
@@ -70,9 +70,7 @@ class Search:
                 left -= pixels
         return scales
 
-    def placements(
-        self, scales: list[float], feedback: Feedback, *, mirrored: bool
-    ) -> list[Placement]:
+    def placements(self, scales: list[float], feedback: Feedback, *, mirrored: bool) -> list[Pose]:
         """The best shift of each turn and scale, and a few runners-up, the likeliest first."""
         found = in_threads(lambda one, told: self._at_scale(one, mirrored, told), scales, feedback)
         return sorted((one for some in found for one in some), key=lambda one: -one.score)
@@ -82,7 +80,7 @@ class Search:
         ground = self._sides[0] * scale, self._sides[1]
         return int(ground[1] < ground[0]), min(ground) / _SIDE / np.array([scale, 1])
 
-    def _at_scale(self, scale: float, mirrored: bool, feedback: Feedback) -> list[Placement]:
+    def _at_scale(self, scale: float, mirrored: bool, feedback: Feedback) -> list[Pose]:
         small, steps = self._steps(scale)
         key = small, mirrored
         if key not in self._turned:
@@ -99,7 +97,7 @@ class Search:
             if mirrored:
                 factors, shifts = factors.conj(), shifts.conj()
         aspects = self._pictures[0].aspect, self._pictures[1].aspect
-        return [Placement(*one, mirrored, aspects) for one in zip(scores, factors, shifts)]
+        return [Pose(*one, mirrored, aspects) for one in zip(scores, factors, shifts)]
 
 
 def _corner(picture: Picture) -> complex:

@@ -9,9 +9,10 @@ from itertools import islice
 
 import numpy as np
 
-from ..engine.arrays import Bounds, bounds_of, grid_over, lengths
-from ..engine.feedback import Feedback
-from ..engine.threads import in_threads
+from ..base.arrays import lengths
+from ..base.bounds import Bounds, bounds_of, grid_over
+from ..base.feedback import Feedback
+from ..base.threads import in_threads
 from .alignment import Alignment
 from .chance import ChanceTest
 from .colours import telling_mixes
@@ -108,10 +109,9 @@ class Starts:
         landed = landed[np.isfinite(landed).all(axis=1)]
         if not len(landed):
             return None
-        low, high = np.reshape(bounds_of(landed), (2, 2))
-        margin = _MARGIN * (high - low)
-        low, high = np.clip([low - margin, high + margin], 0, self.reference.size).astype(int)
-        return (low[0], low[1], high[0], high[1]) if (high - low).min() > 16 else None
+        around = bounds_of(landed).padded(_MARGIN)
+        low, high = np.clip(around.corners, 0, self.reference.size).astype(int)
+        return Bounds.between(low, high) if (high - low).min() > 16 else None
 
 
 def _found(

@@ -9,14 +9,13 @@ import numpy as np
 from osgeo import gdal, gdal_array
 from scipy import ndimage
 
-from ..engine.arrays import Array, Mapping, determinants, jacobians, propagate
-from ..engine.feedback import Feedback
+from ..base.arrays import Array, Mapping, determinants, jacobians, propagate
+from ..base.feedback import Feedback
 from ..model.fitting import fit
 from .alignment import Alignment
 from .attempt import Match, attempt
 from .chance import ChanceTest
-from .overlap import Overlap
-from .overlay import interpolation
+from .overlay import Overlap, interpolation
 from .picture import Picture, level_for
 from .raster import Raster
 from .result import control_points
@@ -46,7 +45,7 @@ def through_terrain(
         seen = replace(pictures, guide=guide)
         if seen.overlap is None:
             break
-        view = View.of(seen.overlap, seen.reference, guide, part.part(0.2, 0.4))
+        view = DrapedReference.of(seen.overlap, seen.reference, guide, part.part(0.2, 0.4))
         alignment = Alignment(seen.image, view.picture, view.from_image)
         start = Start("the camera", alignment, ChanceTest(framed=False), rough=True)
         found = attempt(start, count, part.part(0.4, 1))
@@ -61,7 +60,7 @@ def through_terrain(
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class DrapedReference:
     """The reference on a grid over the image, with `step` of the image's pixels to one of its."""
 
     origin: Array
@@ -71,7 +70,9 @@ class View:
     picture: Picture
 
     @classmethod
-    def of(cls, overlap: Overlap, reference: Picture, guide: Mapping, feedback: Feedback) -> View:
+    def of(
+        cls, overlap: Overlap, reference: Picture, guide: Mapping, feedback: Feedback
+    ) -> DrapedReference:
         origin, spans = np.floor(overlap.box[0]), np.ptp(overlap.box, axis=0)
         # In perspective the foreground is finer than the middle, so the view errs on the fine side.
         finest = level_for(0.6 / overlap.scale)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, Mapping, determinants, grid_over, propagate
-from ..engine.feedback import Feedback
-from ..engine.threads import in_threads
+from ..base.arrays import Array, Mapping, determinants, propagate
+from ..base.bounds import grid_over
+from ..base.feedback import Feedback
+from ..base.threads import in_threads
 from .correlation import correlate, detail, mask_nodata
 from .picture import Picture, level_for
 from .refinement import refine

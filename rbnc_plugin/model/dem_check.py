@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array, lengths
+from ..base.bounds import Bounds, grid_over
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.units import rounded
 from ..coordinates.dem import FOOT, Dem
 from ..coordinates.site import Site
-from ..engine.accuracy import rounded
-from ..engine.arrays import Array, Bounds, bounds_of, grid_over, lengths
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.neighbours import spread_out
-from ..engine.terrain.footprint import footprint
+from ..engine.terrain.rays import footprint
 from ..engine.terrain.sensor import Sensor
 from ..engine.terrain.surface import Surface, curvature_drop
 from ..engine.terrain.view import DemRecord, View
@@ -42,15 +43,13 @@ def survey_surface(
     until it holds them. `unit`, `cell` and `resolution` are the metres in the DEM's unit of height,
     in its cell, and in the finest detail that matters.
     """
-    corners = np.reshape(image, (2, 2))
-    image = bounds_of(corners + _MARGIN * np.ptp(corners, axis=0) * [[-1], [1]])
     size, middle = sensor.units.size, sensor.units.origin[2]
     reach = _REACH * max(lengths(ground).max(initial=0), size)
     low, high = ground[:, 2].min(initial=middle), ground[:, 2].max(initial=middle)
     for _ in range(4):
         slack = (high - low) / 2 + 0.05 * size
-        bounds = footprint(sensor, image, (low - slack, high + slack), reach)
-        span = np.ptp(np.reshape(bounds, (2, 2)), axis=0) / cell
+        bounds = footprint(sensor, image.padded(_MARGIN), (low - slack, high + slack), reach)
+        span = bounds.size / cell
         cells = np.minimum(span.prod(), np.prod(dem.frame.size or 1, dtype=float))
         stride = int(max(resolution / 3 / cell, np.ceil(np.sqrt(cells / _MOST_CELLS)), 1))
         surface = dem.surface(site, bounds, unit, stride, feedback)
@@ -60,7 +59,7 @@ def survey_surface(
             break
         low, high = min(low, surface.ceiling.low), max(high, surface.ceiling.high)
 
-    seen = footprint(sensor, bounds_of(corners), (middle, middle), reach / 4)
+    seen = footprint(sensor, image, (middle, middle), reach / 4)
     places = np.vstack([ground[spread_out(ground[:, :2], _PROBES), :2], grid_over(seen, 8, 8)])
     probes = surface.drape(places)
     tolerance = max(0.15 * cell * stride, 0.3 * resolution)

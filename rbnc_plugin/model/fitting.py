@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array, Mapping, determinants, jacobians, lengths, propagate
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.ground import ground_offsets, plane_to_ground
 from ..engine import fit as engine
 from ..engine.accuracy import Accuracy
-from ..engine.arrays import Array, Mapping, determinants, jacobians, propagate
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..engine.geometric.planes import Plane
 from ..engine.settings import Settings
+from ..engine.uncertainty.gaps import across_gaps
 from ..runtime.blas import single_threaded_blas
-from .matched import with_gaps
 from .methods import steps_for
 from .model import Model
 from .plane_choice import choose_plane
@@ -205,3 +205,20 @@ def _named(points: ControlPoints, names: Any) -> Array:
             raise RbncError(f"There is no control point {name!r} to keep or drop.")
         mask |= matches
     return mask
+
+
+def with_gaps(model: Model) -> Model:
+    """The same model, with wider errors where rough ground did not match."""
+    points = model.points
+    if points.quality is None or points.target_covariance is None or model.uncertainty is None:
+        return model
+    rows = np.flatnonzero(model.used & np.isfinite(model.residuals[:, 0]))
+    rows = rows[points.quality[rows] > 0]
+    if not len(rows):
+        return model
+    source = points.source[rows]
+    deviations = np.sqrt(np.trace(points.target_covariance[rows], axis1=1, axis2=2))
+    roughness = np.median(lengths(model.residuals[rows])) / np.median(deviations)
+    misses = lengths(model.plane.from_target(points.target[rows]) - model.plain(source))
+    relief = float(np.sqrt(np.nanmean(misses**2)))
+    return replace(model, uncertainty=across_gaps(model.uncertainty, source, roughness, relief))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..base.arrays import Array
+from ..base.units import rounded
 from ..coordinates.dem import FOOT
-from ..engine.accuracy import rounded
-from ..engine.arrays import Array
 
 _OTHER_DATUM = 120  # metres: the geoid lies no farther from the ellipsoid
 

@@ -9,22 +9,14 @@ from typing import Any, cast
 
 import numpy as np
 
+from ..base.arrays import Array, as_points, determinants, jacobians, lengths, propagate
+from ..base.bounds import Bounds, bounds_of, grid_over
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.units import rounded
 from ..coordinates.frame import SourceFrame
 from ..coordinates.ground import ground_jacobian, ground_offsets, plane_to_ground
-from ..engine.accuracy import Accuracy, rounded
-from ..engine.arrays import (
-    Array,
-    Bounds,
-    as_points,
-    bounds_of,
-    determinants,
-    grid_over,
-    jacobians,
-    lengths,
-    propagate,
-)
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..engine.accuracy import Accuracy
 from ..engine.findings import Findings
 from ..engine.geometric import Geometry
 from ..engine.geometric.planes import Flat, Plane
@@ -35,13 +27,14 @@ from ..engine.terrain.view import TerrainTransform, View
 from ..engine.transform import Transform
 from ..engine.uncertainty.covariance import Covariance, Uncertainty
 from ..runtime.output import PathLike
-from .area import usable
 from .file.document import read_model_file, write_model_file
 from .plane_errors import PlaneErrors
 from .points import ControlPoints, covariances
 from .terrain import Terrain
 
 PIXEL_TOLERANCE = 0.05
+SMEAR = 4  # towards a horizon, outputs end where the scale is this many times the usual
+_COARSEST = 3  # times the usual ground size of a source unit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,7 +123,7 @@ class Model:
         It is never below the error that validation found among the points.
         """
         grid = grid_over(self.bounds, 9, 9)
-        inside = grid[usable(self, grid)]
+        inside = grid[self.usable(grid)]
         covariance = self.covariance(inside if len(inside) > 4 else self.anchors)
         squares = np.trace(covariance, axis1=1, axis2=2)
         known = squares[np.isfinite(squares)]
@@ -215,6 +208,19 @@ class Model:
         """(n,) bool: which of the source positions `xy` lie on the back of a fold."""
         return determinants(self.transform.jacobian(xy)) * self.transform.orientation <= 0
 
+    def usable(self, source: Array) -> Array:
+        """(n,) bool: which `source` positions are within the mask, and short of a horizon.
+
+        Errors have no limit in the smeared strip below a horizon, which is left out too. A place
+        that is no coarser than the farthest control points is not in that strip.
+        """
+        xy = np.concatenate([source, self.anchors])
+        with np.errstate(invalid="ignore"):
+            slopes = self.ground_jacobian(self.forward(xy)) @ self.jacobian(xy)
+            sizes, at_anchors = np.split(np.sqrt(np.abs(determinants(slopes))), [len(source)])
+            sharp = sizes <= np.nanmax([_COARSEST * self.ground_scale, *at_anchors])
+        return sharp if self.frame.mask is None else sharp & self.frame.mask.contains(source)
+
     def unwrapped(self, target: Array) -> Array:
         """`target`, with any longitudes on the same side of 180° as those that `forward` gives."""
         with np.errstate(all="ignore"):
@@ -241,7 +247,7 @@ class Model:
         """
         quick = accelerated(
             self.transform,
-            bounds,
+            Bounds(*bounds),
             tolerance,
             margin=margin,
             probes=probes,

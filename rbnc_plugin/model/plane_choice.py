@@ -6,23 +6,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..base.arrays import Array, determinants, lengths, propagate
+from ..base.bounds import Bounds
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..coordinates.ground import plane_to_ground
 from ..coordinates.map_plane import MapPlane
-from ..engine.arrays import Array, determinants, lengths, propagate
-from ..engine.errors import RbncError
 from ..engine.evidence.explanation import FEW, explain
 from ..engine.evidence.priors import OBLONG_PIXELS, SCAN, STRETCHED
-from ..engine.feedback import Feedback
 from ..engine.geometric import Similarity, Undetermined
 from ..engine.geometric.planes import Degrees, Flat, Globe, Mercator, Plane, Tangent
 from ..engine.geometric.polynomial import monomials
 from ..engine.neighbours import spread_out
-from ..engine.sample import Sample
+from ..engine.sample import Sample, Scene
 from ..engine.scaling import Scaling
 from ..engine.settings import Settings
-from .longitudes import believable, central_longitude, unwrapped
 from .points import ControlPoints
-from .scene import scene_of
 
 TANGENT_ODDS = 2.0  # photos, plans and most large-scale maps are true to shape
 
@@ -183,3 +182,99 @@ def _in_map_crs(points: ControlPoints, crs: str, map_crs: str) -> tuple[Plane, S
         sound = believable(map_globe, points.source, target)
         plane = replace(plane, grid=_degrees(map_globe, points, target, sound)[0])
     return plane, in_plane(points, plane, lonlat)
+
+
+_CUTS = 24  # that are tried
+_FAR_FLUNG = 8  # times as far from the others, on the globe, as in the source
+
+
+def believable(globe: Globe, source: Array, lonlat: Array) -> Array:
+    """A mask of the points that may have a say in the plane: no wild slip, such as swapped axes."""
+    possible = (np.abs(lonlat) <= np.array([1.5, 0.2501]) * globe.turn).all(axis=1)
+    if len(source) < 4:
+        return possible
+    on_globe, in_source = (
+        np.linalg.norm(points - np.median(points, axis=0), axis=1)
+        for points in (globe.up(lonlat), source)
+    )
+    usual = np.median(on_globe) * np.maximum(in_source / (np.median(in_source) or 1), 1)
+    sound = possible & (on_globe <= _FAR_FLUNG * usual)
+    return sound if usual.min() > 1e-12 and sound.sum() >= 3 else possible
+
+
+def unwrapped(globe: Globe, source: Array, lonlat: Array) -> Array:
+    """The places with whole turns added to their longitudes, so that they lie as in the source.
+
+    A sheet from 179.5 to -179.5 and a world map from -180 to 180 look alike in their longitudes
+    alone. An affine fit tells them apart; failing that, an unmirrored similarity; and with two
+    points, north being up. A world map may show the meridian of its cut on both edges.
+    """
+    turn, written = globe.turn, lonlat[:, 0]
+    if np.ptp(written) <= turn / 2 and np.ptp(lonlat[:, 1]) < turn / 6:
+        return lonlat
+    unit = Scaling.round(source).apply(source)
+    terms = monomials(unit, 1)
+    basis = np.linalg.pinv(terms)
+
+    def cut_at(west: float) -> Array:
+        eastwards = (written - west) % turn
+        eastwards[(eastwards == 0) & (unit[:, 0] > 0)] = turn
+        joined = globe.near(lonlat, west + eastwards)
+        for _ in range(2):  # points near the cut go to the edge on which they were clicked
+            joined = globe.near(lonlat, terms @ (basis @ joined[:, 0]))
+        middle = (joined[:, 0].min() + joined[:, 0].max()) / 2
+        return joined - (turn * np.floor(middle / turn + 0.45), 0)
+
+    def unlikeness(target: Array) -> float:
+        goal = Scaling.round(target).apply(target)
+        affine = lengths(goal - terms @ (basis @ goal)).mean()
+        factor = np.vdot(unit @ [1, 1j], goal @ [1, 1j]) / len(unit)
+        return float(affine + 0.1 * (1 - abs(factor)) + 0.001 * abs(np.angle(factor)))
+
+    meridians = np.unique(written % turn)
+    best = min(map(cut_at, meridians[:: len(meridians) // _CUTS + 1]), key=unlikeness)
+    return best if unlikeness(best) < unlikeness(lonlat) - 1e-6 else lonlat
+
+
+def central_longitude(globe: Globe, source: Array, lonlat: Array, bounds: Bounds | None) -> float:
+    """That of the image's middle if the map may span the globe, and else of the points' middle."""
+    west, east = lonlat[:, 0].min(), lonlat[:, 0].max()
+    if bounds is None or len(source) < 3 or east - west < globe.turn / 4:
+        return float(west + east) / 2
+    scaling = Scaling.round(source)
+    fit = np.linalg.lstsq(monomials(scaling.apply(source), 1), lonlat[:, 0], rcond=None)[0]
+    middle = scaling.apply(bounds.middle[None])
+    return float(np.clip((monomials(middle, 1) @ fit)[0], west, east))
+
+
+MIRROR_CHANCE = 0.02  # where it is known which way the rows count
+# How near a plain fit must come to corners, in their radius. Corners that are typed on the map
+# must join those of the next sheet; an image's corners get their places by clicks, which err.
+MAP_CORNERS, IMAGE_CORNERS = 1e-4, 4e-3
+
+
+def scene_of(points: ControlPoints) -> Scene:
+    frame = points.frame
+    return Scene(
+        bounds=frame.bounds,
+        camera=frame.focal_length is not None,
+        corner_tolerance=_corner_tolerance(points),
+        mirror_chance=Scene.mirror_chance if frame.kind == "unknown" else MIRROR_CHANCE,
+    )
+
+
+def _corner_tolerance(points: ControlPoints) -> float | None:
+    if len(points) not in (3, 4):
+        return None
+    if _corners(points.target):
+        return MAP_CORNERS
+    return IMAGE_CORNERS if _corners(points.source) else None
+
+
+def _corners(positions: Array) -> bool:
+    """Whether these are corners, as no clicks would be: of a parallelogram, or three of a box."""
+    tiny = 1e-7 * lengths(np.ptp(positions, axis=0))
+    if len(positions) == 3:
+        return bool((np.diff(np.sort(positions, axis=0), axis=0).min(axis=0) <= tiny).all())
+    halves = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
+    return bool(lengths(halves @ positions).min() <= tiny)

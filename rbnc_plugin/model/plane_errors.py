@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..engine.arrays import Array, Mapping
+from ..base.arrays import Array, Mapping
 from ..engine.uncertainty.covariance import Covariance
 from ..engine.uncertainty.terms import Term, smooth_terms
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array, as_points
+from ..base.errors import RbncError
 from ..coordinates.frame import SourceFrame
-from ..engine.arrays import Array, as_points
-from ..engine.errors import RbncError
 
 MAX_POINTS = 100_000
 

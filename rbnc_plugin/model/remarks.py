@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
-from ..engine.accuracy import rounded
-from ..engine.arrays import Array, lengths
+from ..base.arrays import Array, lengths
+from ..base.units import distance, rounded
+from ..coordinates.ground import ground_offsets
 from ..engine.geometric.planes import Flat, Mercator, Tangent
 from ..engine.scaling import Scaling
-from ..engine.units import distance
 from .model import Model
-from .suspects import NAMED, shared_targets, suspicions
 
 
 def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) -> Model:
@@ -101,4 +101,98 @@ def _inexact(model: Model) -> list[str]:
     return [
         f"The model cannot pass through these points without folding: {', '.join(listed)}. They "
         "contradict points very near them. Disable one of each pair."
+    ]
+
+
+NAMED = 20  # the residuals list them all
+MENDED = 0.15  # of a point's error: if a repair leaves less, it explains the mistake
+APART = 0.02  # of the points' radius: two sources that far apart cannot share a target
+
+
+def shared_targets(model: Model) -> list[tuple[int, int]]:
+    """Pairs of points that have one target, though the model puts their sources far apart."""
+    points = model.points
+    rows = np.flatnonzero(points.enabled)
+    _, firsts, places = np.unique(
+        points.target[rows], axis=0, return_index=True, return_inverse=True
+    )
+    pairs = np.column_stack([rows[firsts[places.ravel()]], rows])
+    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    if not len(pairs):
+        return []
+    gaps = lengths(
+        ground_offsets(model.crs, *(model.forward(points.source[end]) for end in pairs.T))
+    )
+    limit = APART * model.source_radius * model.ground_scale
+    return [(int(first), int(second)) for first, second in pairs[gaps > limit]]
+
+
+def suspicions(
+    model: Model, conflicts: list[tuple[int, int]], shared: list[tuple[int, int]]
+) -> list[str]:
+    """Warnings that name the points. `conflicts` are of one source, and `shared` of one target."""
+    errors, label = lengths(model.residuals), model.points.label
+    blunders = set(model.outliers) - {row for row, _ in conflicts}
+    worst_first = sorted(blunders, key=lambda row: (-errors[row], row))
+    warnings = [_conflict(model, *pair) for pair in conflicts[:NAMED]]
+    if blunders:
+        warnings += [_blunders(model, worst_first), *_repairs(model, sorted(worst_first[:NAMED]))]
+    warnings += [
+        f"Points {label(first)} and {label(second)} have the same place on the map but lie far "
+        "apart in the source. Check both."
+        for first, second in shared[:NAMED]
+    ]
+    doubtful = [label(row) for row in model.doubtful or () if row not in np.ravel(shared)]
+    if len(doubtful) == 1:
+        warnings.append(
+            f"Look again at point {doubtful[0]}: it may be a mistake, so it has less say."
+        )
+    elif doubtful:
+        warnings.append(
+            f"Look again at points {', '.join(doubtful)}: one of them may be a mistake. Another "
+            "point near them would tell."
+        )
+    return warnings
+
+
+def _conflict(model: Model, dropped: int, kept: int) -> str:
+    points = model.points
+    gap = lengths(ground_offsets(model.crs, points.target[[dropped]], points.target[[kept]]))[0]
+    first, second = (points.label(row) for row in sorted((dropped, kept)))
+    return (
+        f"Points {first} and {second} mark the same place in the source but lie "
+        f"{distance(gap, model.unit)} apart on the map. Point {points.label(dropped)} agrees less "
+        "with the others and was set aside."
+    )
+
+
+def _blunders(model: Model, rows: list[int]) -> str:
+    errors = lengths(model.residuals)
+    listed = ", ".join(
+        f"{model.points.label(row)} ({distance(errors[row], model.unit)} off)"
+        for row in rows[:NAMED]
+    )
+    if len(rows) > NAMED:
+        listed += f" and {len(rows) - NAMED} more"
+    if len(rows) == 1:
+        return f"Point {listed} disagrees with its neighbours and was set aside as a blunder."
+    return f"Points {listed} disagree with their neighbours and were set aside as blunders."
+
+
+def _repairs(model: Model, rows: list[int]) -> list[str]:
+    """Blunders that swapping two coordinates, or two points' targets, would mend."""
+    target, label = model.points.target, model.points.label
+    placed = dict(zip(rows, model.forward(model.points.source[rows])))
+
+    def mends(row: int, other: np.ndarray) -> bool:
+        return bool(lengths(other - placed[row]) < MENDED * lengths(target[row] - placed[row]))
+
+    return [
+        f"In point {label(row)}, the map's x and y seem to be swapped."
+        for row in rows
+        if mends(row, target[row, ::-1])
+    ] + [
+        f"Points {label(first)} and {label(second)} seem to have each other's place on the map."
+        for first, second in combinations(rows, 2)
+        if mends(first, target[second]) and mends(second, target[first])
     ]

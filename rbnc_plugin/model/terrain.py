@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, as_points, lengths
+from ..base.arrays import Array, as_points, lengths
 from ..engine.geometric.planes import Plane
 from ..engine.terrain.horizon import Shadows
 from ..engine.terrain.view import TerrainTransform

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array, lengths
+from ..base.bounds import Bounds, bounds_of, grid_over
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
+from ..base.units import rounded
 from ..coordinates.crs import crs_name, globe_of, reprojection
 from ..coordinates.dem import FOOT, Dem
 from ..coordinates.frame import SourceFrame
 from ..coordinates.site import Site, horizontal_crs
 from ..coordinates.suspicious_points import check_sources, check_targets
-from ..engine.accuracy import rounded
-from ..engine.arrays import Array, Bounds, bounds_of, grid_over, lengths
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
 from ..engine.fit import Fit
 from ..engine.geometric.planes import Flat, Plane, Tangent
 from ..engine.geometric.similarity import on_a_line
@@ -26,7 +27,7 @@ from ..engine.settings import GEOMETRIES, METHODS, Settings
 from ..engine.terrain.chart import Chart
 from ..engine.terrain.choice import FEWEST, Clues
 from ..engine.terrain.fit import fit_terrain
-from ..engine.terrain.resection import Resection, Survey, resect
+from ..engine.terrain.resection import GroundControl, Resection, resect
 from ..engine.terrain.rpc import Rpc
 from ..engine.terrain.sensor import Units
 from ..engine.terrain.view import View
@@ -111,7 +112,7 @@ def fit_on_terrain(
         resection = replace(resection, dem_error=max(heights.dem_error, 0.01 * cell))
 
     sensor, fitted = resection.adjusted.sensor, resection.sightings
-    image = points.frame.bounds or _grown(bounds_of(fitted.source), 0.5)
+    image = points.frame.bounds or bounds_of(fitted.source).padded(0.5)
     per_click = (
         clues.units.size / clues.units.image.scale[0] * _click(points.frame, clues.units.image)
     )
@@ -140,7 +141,7 @@ def fit_on_terrain(
     corners = grid_over(record.bounds, 2, 2)
     in_plane = plane.from_target(site.to_target(corners))
     to_ground = Chart.of(lambda at: site.from_target(plane.to_target(at)), bounds_of(in_plane))
-    spread = fitted.source if len(fitted) >= FEWEST else grid_over(_grown(image, -0.1), 4, 4)
+    spread = fitted.source if len(fitted) >= FEWEST else grid_over(image.padded(-0.1), 4, 4)
     anchors = spread[spread_out(spread, 128)]
     scalings = Scaling.round(spread), Scaling.round(in_plane)
     view = View(*scalings, sensor.coefficients, sensor, to_ground, record, surface, dem.files)
@@ -195,8 +196,8 @@ def _scene_middle(points: ControlPoints) -> Array:
 
 def _image(frame: SourceFrame, source: Array) -> Scaling:
     """The middle of the image and half its diagonal; failing that, as the points suggest them."""
-    low, high = np.reshape(frame.bounds or _grown(bounds_of(source), 0.1), (2, 2))
-    return Scaling((low + high) / 2, np.full(2, np.linalg.norm(high - low) / 2))
+    bounds = frame.bounds or bounds_of(source).padded(0.1)
+    return Scaling(bounds.middle, np.full(2, np.linalg.norm(bounds.size) / 2))
 
 
 def _click(frame: SourceFrame, image: Scaling) -> float:
@@ -209,15 +210,17 @@ def _click(frame: SourceFrame, image: Scaling) -> float:
     )
 
 
-def _survey(points: ControlPoints, xy: Array, heights: Heights, site: Site, cell: float) -> Survey:
+def _survey(
+    points: ControlPoints, xy: Array, heights: Heights, site: Site, cell: float
+) -> GroundControl:
     sample = Sample(points.source, xy, points.target_covariance, points.source_covariance)
     above_plane = heights.values - (xy**2).sum(axis=1) / (2 * site.earth_radius)
     click = _click(points.frame, _image(points.frame, points.source))
-    return Survey(sample, above_plane, heights.from_dem, points.keep, click, cell)
+    return GroundControl(sample, above_plane, heights.from_dem, points.keep, click, cell)
 
 
 def _clues(
-    survey: Survey, frame: SourceFrame, settings: Settings, for_rpcs: tuple[Dem, Site] | None
+    survey: GroundControl, frame: SourceFrame, settings: Settings, for_rpcs: tuple[Dem, Site] | None
 ) -> Clues:
     image, ground = _image(frame, survey.sample.source), survey.ground
     if for_rpcs:
@@ -237,7 +240,7 @@ def _clues(
 def _rpc_sensor(frame: SourceFrame, image: Scaling, dem: Dem, site: Site) -> Rpc:
     rpcs: Any = frame.rpcs
     reach = 2 * 111_000 * max(abs(rpcs[7]), abs(rpcs[8]) * np.cos(np.radians(rpcs[2])))
-    to_degrees = Chart.of(site.to_crs("EPSG:4326"), (-reach, -reach, reach, reach))
+    to_degrees = Chart.of(site.to_crs("EPSG:4326"), Bounds(-reach, -reach, reach, reach))
     corner, *ends = frame.from_pixels(np.array([[0.0, 0], [1, 0], [0, 1]]))
     to_source = np.column_stack([*(ends - corner), corner])
     units, geoid = Units(image, np.array([0, 0, rpcs[4]]), reach), dem.geoid_height(site) or 0.0
@@ -251,8 +254,3 @@ def _rpc_sensor(frame: SourceFrame, image: Scaling, dem: Dem, site: Site) -> Rpc
 def _plane(crs: str | None, site: Site) -> Plane:
     globe = globe_of(crs) if crs else None
     return Tangent(globe, site.origin) if globe else Flat()
-
-
-def _grown(bounds: Bounds, share: float) -> Bounds:
-    low, high = np.reshape(bounds, (2, 2))
-    return bounds_of(np.array([low - share * (high - low), high + share * (high - low)]))

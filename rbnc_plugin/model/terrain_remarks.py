@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..base.arrays import jacobians
+from ..base.units import rounded
 from ..coordinates.site import Site
-from ..engine.accuracy import rounded
-from ..engine.arrays import jacobians
 from ..engine.findings import Findings, Parameter
 from ..engine.terrain.camera import Camera
 from ..engine.terrain.resection import Resection

@@ -14,16 +14,16 @@ from qgis.PyQt.QtCore import QObject
 from qgis.PyQt.QtGui import QIcon, QKeySequence
 from qgis.PyQt.QtWidgets import QAction, QFileDialog, QMenu, QToolBar, QToolButton, QWidget
 
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..coordinates.crs import to_wkt
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
 from ..gcps.write import write_gcps
 from ..runtime.raster_names import raster_name
+from ..translation import tr
 from . import edits, jobs
 from .editing import Editing
 from .runner import Runner
 from .table import status_icon
-from .text import tr
 
 
 class Actions(QObject):

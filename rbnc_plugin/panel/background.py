@@ -9,8 +9,8 @@ from typing import Any
 from qgis.core import QgsCoordinateReferenceSystem
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from ..engine.errors import Cancelled
-from ..engine.feedback import Feedback
+from ..base.errors import Cancelled
+from ..base.feedback import Feedback
 
 
 class Background(QObject):

@@ -39,20 +39,20 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
+from ..translation import tr
 from .actions import Actions
 from .editing import BACKDROP, Editing
 from .footer import Footer
 from .help import show_help
 from .keys import Keys
-from .options import Options
+from .options import OptionsBox
 from .prompt import Prompt
 from .runner import Runner
 from .source import wants_georeferencing
 from .summary import Summary
 from .table import MAP_X, PointTable
-from .text import tr
 
 _OPACITY = 70  # per cent, at first; a vector layer's lines hide nothing
 _SHARE = 0.38  # of the window's width, at first
@@ -147,7 +147,7 @@ class Panel(QgsDockWidget):
         self.unsaved = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
         self.unsaved.setStyleSheet("background: #ffe9a8; color: black; padding: 4px")
         self.prompt, self.summary, self.table = Prompt(), Summary(), PointTable()
-        self.options, self.footer = Options(), Footer(self.runner, self._feedback)
+        self.options, self.footer = OptionsBox(), Footer(self.runner, self._feedback)
         self._keys = Keys(self.actions, self.prompt)
 
     def _lay_out(self) -> None:

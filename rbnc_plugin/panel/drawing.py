@@ -11,12 +11,12 @@ from qgis.core import QgsMapRendererParallelJob, QgsMapSettings
 from qgis.PyQt.QtCore import QObject, QSize, Qt
 from qgis.PyQt.QtGui import QColor, QImage
 
+from ..base.arrays import Array
 from ..coordinates.frame import SourceFrame
-from ..engine.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class Rendering:
     image: Any  # a QImage
     frame: SourceFrame  # places its pixels
 
@@ -35,14 +35,14 @@ class Drawing(QObject):
         super().__init__()
         self._layer = layer
         self._job: Any = None
-        self._deliver: Callable[[Picture], object] = lambda picture: None
+        self._deliver: Callable[[Rendering], object] = lambda picture: None
 
     @property
     def busy(self) -> bool:
         return self._job is not None
 
     def start(
-        self, box: Any, pixel: float, dpi: float, deliver: Callable[[Picture], object]
+        self, box: Any, pixel: float, dpi: float, deliver: Callable[[Rendering], object]
     ) -> None:
         """Draw the QgsRectangle `box`, with pixels of the size `pixel`."""
         settings = QgsMapSettings()
@@ -71,4 +71,4 @@ class Drawing(QObject):
             box, pixel = settings.visibleExtent(), settings.mapUnitsPerPixel()
             geotransform = box.xMinimum(), pixel, 0.0, box.yMaximum(), 0.0, -pixel
             size = image.width(), image.height()
-            self._deliver(Picture(image, SourceFrame("map", None, size, geotransform)))
+            self._deliver(Rendering(image, SourceFrame("map", None, size, geotransform)))

@@ -10,7 +10,7 @@ from qgis.core import QgsProject, QgsRectangle, QgsSnappingConfig, QgsTolerance
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 
-from ..engine.feedback import Feedback
+from ..base.feedback import Feedback
 from ..runtime.raster_names import raster_name
 from .fitter import Fitter
 from .marks import Marks
@@ -22,7 +22,7 @@ from .session import Session
 from .source import Source
 from .store import Store
 from .tool import Tool
-from .view import View
+from .view import CanvasView
 
 BACKDROP = "#8a8a8a"  # behind an image: it shows the edge of white paper, and suits any theme
 _FADED = 0.3  # of the preview's opacity, while the user looks for a place beneath it
@@ -39,7 +39,7 @@ class Editing(QObject):
         super().__init__()
         self.store = Store(source, feedback)
         self.session, self.fitter = Session(self.store.load()), Fitter(source)
-        self.placing, self.image = Placing(map_canvas, source), View(image_canvas, "source")
+        self.placing, self.image = Placing(map_canvas, source), CanvasView(image_canvas, "source")
         self.image.to_canvas, self.image.from_canvas = (
             source.view.from_source,
             source.view.to_source,
@@ -119,7 +119,7 @@ class Editing(QObject):
         )
         if not len(points):
             return
-        whole = np.ptp(np.reshape(self.source.frame.bounds or self.source.bounds, (2, 2)), axis=0)
+        whole = (self.source.frame.bounds or self.source.bounds).size
         in_view = np.ptp(
             self.image.at_pixels(np.array([[0, 0], [self.image.canvas.width(), 0]])), axis=0
         )

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array, blockwise, squared_distances
 from ..coordinates.crs import reprojection
 from ..coordinates.frame import SourceFrame
 from ..coordinates.mask import Mask
-from ..engine.arrays import Array, blockwise, squared_distances
 from ..model.points import ControlPoints
 
 _SAME_PLACE = 4  # pixels

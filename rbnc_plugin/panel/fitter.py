@@ -8,17 +8,16 @@ from functools import partial
 from qgis.core import QgsRectangle
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from ..assess.detail import detail_test
-from ..assess.suggest import suggest_points
-from ..engine.arrays import Array
-from ..engine.errors import Cancelled, RbncError
-from ..engine.feedback import Feedback
+from ..assess.suggest import detail_test, suggest_points
+from ..base.arrays import Array
+from ..base.errors import Cancelled, RbncError
+from ..base.feedback import Feedback
 from ..engine.settings import Settings
 from ..model.fitting import fit
 from ..model.model import Model
 from ..model.points import ControlPoints
 from .background import Background
-from .drawing import Drawing, Picture
+from .drawing import Drawing, Rendering
 from .source import Source
 
 _THUMBNAIL = 360  # pixels along the layer's longer side
@@ -56,7 +55,7 @@ class Fitter(QObject):
     def __init__(self, source: Source) -> None:
         super().__init__()
         self._source, self._drawing = source, Drawing(source.layer)
-        self._thumbnail: Picture | None = None
+        self._thumbnail: Rendering | None = None
         self.outcome = Outcome()
         self.suggestion: Array | None = None  # the source position where a point would help most
         self._fits, self._suggestions = Background(), Background()
@@ -102,7 +101,7 @@ class Fitter(QObject):
         self.outcome, self._to_suggest_for = outcome, outcome.model
         self.fitted.emit()
 
-    def _accept_thumbnail(self, thumbnail: Picture) -> None:
+    def _accept_thumbnail(self, thumbnail: Rendering) -> None:
         self._thumbnail = thumbnail
         self.suggest()
 
@@ -125,7 +124,9 @@ def _fit(points: ControlPoints, settings: Settings, dem: str | None, feedback: F
     return Outcome(model, "", rows, suspects)
 
 
-def _suggest(model: Model, source: Source, thumbnail: Picture, feedback: Feedback) -> Array | None:
+def _suggest(
+    model: Model, source: Source, thumbnail: Rendering, feedback: Feedback
+) -> Array | None:
     """Only where the layer shows something to pick."""
     shows_detail = detail_test(thumbnail.grey(), thumbnail.frame)
     if not source.is_raster:  # or the search would end at the outermost points

@@ -22,11 +22,11 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ..engine.feedback import Feedback
+from ..base.feedback import Feedback
+from ..translation import tr
 from . import jobs
 from .editing import Editing
 from .runner import Runner
-from .text import tr
 
 
 class Footer(QStackedWidget):

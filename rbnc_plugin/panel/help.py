@@ -10,7 +10,7 @@ from qgis.PyQt.QtCore import Qt, QUrl
 from qgis.PyQt.QtGui import QImage, QTextCursor, QTextTable
 from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QTextBrowser, QVBoxLayout, QWidget
 
-from .text import tr
+from ..translation import tr
 
 _DOCS = Path(__file__).resolve().parents[2] / "docs"
 PANEL_PAGE = (_DOCS / "panel.md").as_uri()

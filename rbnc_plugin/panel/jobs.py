@@ -10,15 +10,15 @@ from typing import Any
 
 from qgis.core import QgsProcessingOutputLayerDefinition, QgsProcessingUtils, QgsProject
 
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..coordinates.mask_input import as_shown
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
 from ..engine.settings import GEOMETRIES
+from ..translation import tr
 from . import edits
 from .editing import Editing
 from .runner import Runner, Then
 from .source import Source
-from .text import tr
 
 
 def usual_output(source: Source) -> Path:

@@ -11,11 +11,11 @@ from qgis.gui import QgsMapCanvasItem
 from qgis.PyQt.QtCore import QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPainterPath
 
-from ..assess.round_numbers import round_below
-from ..engine.arrays import Array, lengths
+from ..base.arrays import Array, lengths
+from ..base.units import round_below
+from ..translation import tr
 from . import symbols
 from .symbols import COLOURS, PURPLE, RADIUS
-from .text import tr
 from .view import screen_frame
 
 _SELECTED = "#ffd400"
@@ -28,7 +28,7 @@ def _nothing() -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Markings:
     """All positions are (n, 2), in the canvas's coordinates."""
 
     points: Array = field(default_factory=_nothing)
@@ -70,10 +70,10 @@ class CanvasItem(QgsMapCanvasItem):
 
 class Marks(CanvasItem):
     def __init__(self, canvas: Any) -> None:
-        self.shown, self._ratio = Scene(), 1.0
+        self.shown, self._ratio = Markings(), 1.0
         super().__init__(canvas, 90)
 
-    def show_scene(self, scene: Scene) -> None:
+    def show_scene(self, scene: Markings) -> None:
         self.shown = scene
         self.update()
 

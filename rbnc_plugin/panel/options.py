@@ -11,12 +11,12 @@ from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout
 
 from ..coordinates.crs import to_wkt
 from ..engine.settings import GEOMETRIES
+from ..translation import tr
 from .editing import Editing
 from .session import State
-from .text import tr
 
 
-class Options(QgsCollapsibleGroupBoxBasic):
+class OptionsBox(QgsCollapsibleGroupBoxBasic):
     def __init__(self) -> None:
         super().__init__(tr("Options"))
         self._editing: Editing | None = None

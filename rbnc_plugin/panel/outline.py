@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
+from ..base.arrays import Array
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..coordinates.mask import Mask
 from ..coordinates.mask_input import as_mask
-from ..engine.arrays import Array
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
 from ..raster.neatline.find import find_mask
+from ..translation import tr
 from . import edits
 from .background import Background
 from .session import Session
-from .text import tr
-from .view import View
+from .view import CanvasView
 
 
 class Outlining(QObject):
@@ -39,25 +39,25 @@ class Outlining(QObject):
     def searching(self) -> bool:
         return self._search.busy
 
-    def handles(self, view: View) -> Array:
+    def handles(self, view: CanvasView) -> Array:
         mask = self._session.points.frame.mask
         if self.corners:
             return np.array(self.corners[:1])
         return mask.vertices if mask else np.empty((0, 2))
 
-    def click(self, view: View, position: Array, handle: int | None) -> None:
+    def click(self, view: CanvasView, position: Array, handle: int | None) -> None:
         if handle is None and np.isfinite(position).all():
             self.corners.append(position)
             self.changed.emit()
         elif self.corners:
             self.finish()
 
-    def hover(self, view: View, position: Array) -> None:
+    def hover(self, view: CanvasView, position: Array) -> None:
         self.pointer = position
         if self.corners:
             self.changed.emit()
 
-    def drag(self, view: View, handle: int, position: Array) -> None:
+    def drag(self, view: CanvasView, handle: int, position: Array) -> None:
         mask = self._session.points.frame.mask
         if mask and not self.corners and np.isfinite(position).all():
             corner = mask.vertices[handle]
@@ -66,13 +66,13 @@ class Outlining(QObject):
             )
             self.changed.emit()
 
-    def drop(self, view: View, handle: int, position: Array) -> None:
+    def drop(self, view: CanvasView, handle: int, position: Array) -> None:
         self.drag(view, handle, position)
         if mask := self.dragged:
             self.cancel()
             self.set_mask(tr("Move a corner of the mask"), mask)
 
-    def right_click(self, view: View, handle: int | None, place: Any) -> None:
+    def right_click(self, view: CanvasView, handle: int | None, place: Any) -> None:
         self.finish()
 
     def finish(self) -> None:

@@ -9,15 +9,15 @@ import numpy as np
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..assess.prediction import Prediction, predict_source, predict_target
-from ..engine.arrays import Array
+from ..base.arrays import Array
 from ..model.points import ControlPoints
+from ..translation import tr
 from . import edits
 from .fitter import Fitter
 from .placing import Placing
 from .session import Session
 from .source import Source
-from .text import tr
-from .view import View
+from .view import CanvasView
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Picking(QObject):
     refused = pyqtSignal(str)
 
     def __init__(
-        self, source: Source, session: Session, fitter: Fitter, placing: Placing, image: View
+        self, source: Source, session: Session, fitter: Fitter, placing: Placing, image: CanvasView
     ) -> None:
         super().__init__()
         self._source, self._session, self._fitter = source, session, fitter
@@ -46,10 +46,10 @@ class Picking(QObject):
         self.follow = True  # the other view jumps to where the other end is expected
         fitter.fitted.connect(self._predict)  # for a click that came before the fit was done
 
-    def handles(self, view: View) -> Array:
+    def handles(self, view: CanvasView) -> Array:
         return np.empty((0, 2)) if self.begun else getattr(self._session.points, view.end)
 
-    def click(self, view: View, position: Array, handle: int | None) -> None:
+    def click(self, view: CanvasView, position: Array, handle: int | None) -> None:
         if handle is not None:
             self._session.select([handle])
         elif not self._allowed(view, position):
@@ -68,31 +68,31 @@ class Picking(QObject):
         if self.begun and self.begun.end == "source":
             self._add(self.begun.position, target, crs)
 
-    def hover(self, view: View, position: Array) -> None:
+    def hover(self, view: CanvasView, position: Array) -> None:
         pass
 
-    def drag(self, view: View, handle: int, position: Array) -> None:
+    def drag(self, view: CanvasView, handle: int, position: Array) -> None:
         self.dragged = edits.changed(self._session.points, view.end, [handle], position)
         self._session.select([handle])
         self.changed.emit()
 
-    def drop(self, view: View, handle: int, position: Array) -> None:
+    def drop(self, view: CanvasView, handle: int, position: Array) -> None:
         self.cancel()
         self.move(view, handle, position)
 
-    def move(self, view: View, row: int, position: Array, run: object = None) -> None:
+    def move(self, view: CanvasView, row: int, position: Array, run: object = None) -> None:
         if self._allowed(view, position):
             points = edits.changed(self._session.points, view.end, [row], position)
             self._session.change(tr("Move point {}").format(points.ids[row]), points, [row], run)
 
-    def nudge(self, view: View, across: int, down: int) -> None:
+    def nudge(self, view: CanvasView, across: int, down: int) -> None:
         """Move the selected point's end in this view by so many of the screen's pixels."""
         (row,) = self._session.selection
         pixels = view.pixels(getattr(self._session.points, view.end)[[row]])
         moved = view.at_pixels(pixels + np.array([across, down]))[0]
         self.move(view, row, moved, run=(view.end, row))
 
-    def right_click(self, view: View, handle: int | None, place: Any) -> None:
+    def right_click(self, view: CanvasView, handle: int | None, place: Any) -> None:
         if handle is None:
             self.cancel()
             return
@@ -104,7 +104,7 @@ class Picking(QObject):
         self.begun = self.expected = self.dragged = None
         self.changed.emit()
 
-    def _allowed(self, view: View, position: Array) -> bool:
+    def _allowed(self, view: CanvasView, position: Array) -> bool:
         if view.end == "source" and not self._source.holds(position):
             self.refused.emit(tr("That place lies outside the image."))
         elif not np.isfinite(position).all():

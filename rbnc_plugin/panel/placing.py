@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsCoordinateReferenceSystem, QgsPointXY, QgsProject
 
+from ..base.arrays import Array, Mapping
+from ..base.bounds import Bounds, grid_over
+from ..base.errors import RbncError
 from ..coordinates.crs import reprojection, to_wkt
 from ..coordinates.source_view import unchanged
-from ..engine.arrays import Array, Mapping, grid_over
-from ..engine.errors import RbncError
-from ..model.area import usable
 from ..model.model import Model
 from ..model.points import ControlPoints
 from .preview import Preview
 from .source import Source
-from .view import View, screen_frame
+from .view import CanvasView, screen_frame
 
 _FILL = 0.8  # of the view, for a layer that has no points yet
 _PIECES = 200  # along the layer's diagonal, where a mask's edges have to bend
@@ -26,7 +26,7 @@ class Placing:
     """Holds the map's view and the preview on it."""
 
     def __init__(self, canvas: Any, source: Source) -> None:
-        self.view, self.preview = View(canvas, "target"), Preview(canvas, source)
+        self.view, self.preview = CanvasView(canvas, "target"), Preview(canvas, source)
         self.crs: str | None = None  # of the targets: the points', or else the map's
         self._source = source
         self._from_canvas: Mapping = unchanged  # to source coordinates
@@ -74,7 +74,7 @@ class Placing:
         source = self._source.view.to_source(grid_over(self._source.bounds, 9, 9))
         source = source[np.isfinite(source).all(axis=1)]
         return np.vstack(
-            [model.forward(source[usable(model, source)]), model.points.target[model.used]]
+            [model.forward(source[model.usable(source)]), model.points.target[model.used]]
         )
 
     def _place(self, to_canvas: Mapping, points: ControlPoints) -> None:
@@ -85,16 +85,16 @@ class Placing:
         crs, shown = self._source.view.crs, self._ends and to_wkt(self._ends[1])
         there, back = _between(crs, shown or None)
         if self._has_own_place is None:
-            centre = there(np.reshape(self._source.bounds, (2, 2)).mean(axis=0)[None])[0]
+            centre = there(self._source.bounds.middle[None])[0]
             in_view = self.view.canvas.extent().contains(QgsPointXY(*centre))
             self._has_own_place = bool(crs and in_view and np.isfinite(centre).all())
         return (there, back) if self._has_own_place else None
 
     def _fitted_to_view(self) -> tuple[Mapping, Mapping]:
-        layer = np.reshape(self._source.bounds, (2, 2))
-        screen = np.reshape(screen_frame(self.view.canvas).bounds or (0, 0, 1, 1), (2, 2))
-        scale = _FILL * (np.ptp(screen, axis=0) / np.ptp(layer, axis=0)).min()
-        start, end = layer.mean(axis=0), screen.mean(axis=0)
+        layer = self._source.bounds
+        screen = screen_frame(self.view.canvas).bounds or Bounds(0, 0, 1, 1)
+        scale = _FILL * (screen.size / layer.size).min()
+        start, end = layer.middle, screen.middle
         return lambda xy: (xy - start) * scale + end, lambda xy: (xy - end) / scale + start
 
 

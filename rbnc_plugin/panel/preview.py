@@ -16,12 +16,13 @@ from qgis.core import QgsRectangle
 from qgis.PyQt.QtCore import QObject, QPointF, Qt, QTimer, pyqtSignal
 from qgis.PyQt.QtGui import QBrush, QColor, QImage, QPainter, QPainterPath, QTransform
 
+from ..base.arrays import Array, Mapping
+from ..base.bounds import Bounds
+from ..base.feedback import Feedback
 from ..coordinates.frame import SourceFrame
-from ..engine.arrays import Array, Bounds, Mapping
-from ..engine.feedback import Feedback
 from ..raster.screen_mesh import VisiblePart, quads, visible_part
 from .background import Background
-from .drawing import Drawing, Picture
+from .drawing import Drawing, Rendering
 from .marks import CanvasItem
 from .source import Source
 from .symbols import area
@@ -32,7 +33,7 @@ _MOST_SCREENS = 4  # the picture's pixels, as a multiple of the screen's
 
 
 @dataclass(frozen=True, eq=False)
-class _Flat(Picture):
+class _Flat(Rendering):
     """A part of the layer before it is bent."""
 
     asked_for: float  # the pixel size
@@ -47,7 +48,7 @@ class _Item(CanvasItem):
     """Until a new picture is ready, the last one moves with the map."""
 
     def __init__(self, canvas: Any) -> None:
-        self.picture: Picture | None = None
+        self.picture: Rendering | None = None
         super().__init__(canvas, -5)  # over the layers, under rubber bands
 
     def paint(self, painter: Any, *_: Any) -> None:
@@ -127,14 +128,14 @@ class Preview(QObject):
             work = self._to_canvas, self._source.bounds, self._mask, self._flat, screen
             self._painter.start(partial(_bend, *work), self._accept)
 
-    def _accept(self, result: Picture | VisiblePart | None) -> None:
+    def _accept(self, result: Rendering | VisiblePart | None) -> None:
         if not isinstance(result, VisiblePart):
             self._show(result)
             self.drawn.emit()
         elif not self._drawing.busy:  # or else we are back here when that one is done
             self._draw_flat(result)
 
-    def _show(self, picture: Picture | None) -> None:
+    def _show(self, picture: Rendering | None) -> None:
         self._item.picture = picture
         self._item.update()
 
@@ -150,7 +151,7 @@ class Preview(QObject):
         dpi = self._canvas.logicalDpiX() * ratio
         self._drawing.start(box, pixel, dpi, partial(self._accept_flat, part.pixel))
 
-    def _accept_flat(self, asked_for: float, picture: Picture) -> None:
+    def _accept_flat(self, asked_for: float, picture: Rendering) -> None:
         self._flat = _Flat(picture.image, picture.frame, asked_for)
         self._schedule()
 
@@ -173,7 +174,7 @@ def _bend(
     flat: _Flat | None,
     screen: SourceFrame,
     feedback: Feedback,
-) -> Picture | VisiblePart | None:
+) -> Rendering | VisiblePart | None:
     """The picture for the screen; or the part of the layer that must be drawn first; or None."""
     size = screen.size or (0, 0)
     part = visible_part(lambda xy: screen.to_pixels(to_canvas(xy)), bounds, size)
@@ -184,7 +185,7 @@ def _bend(
     left, top, right, bottom = flat.frame.to_pixels(np.array(part.bounds)[[[0, 3], [2, 1]]]).ravel()
     mesh = quads(
         lambda pixels: screen.to_pixels(to_canvas(flat.frame.from_pixels(pixels))),
-        (left, top, right, bottom),
+        Bounds(left, top, right, bottom),
         size,
     )
     feedback.step(0)
@@ -201,10 +202,10 @@ def _bend(
         painter.setBrush(brush)
         painter.drawPolygon(QPointF(*a), QPointF(*b), QPointF(*c), QPointF(*d))
     painter.end()
-    return Picture(image, screen)
+    return Rendering(image, screen)
 
 
-def _cut(flat: Picture, mask: list[Array]) -> Any:
+def _cut(flat: Rendering, mask: list[Array]) -> Any:
     image, outside = flat.image.copy(), QPainterPath()
     outside.addRect(0, 0, image.width(), image.height())
     outside = outside.subtracted(area([flat.frame.to_pixels(ring) for ring in mask]))

@@ -8,11 +8,11 @@ from qgis.gui import QgsProjectionSelectionWidget
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QLineEdit, QPushButton, QSizePolicy, QWidget
 
+from ..base.errors import RbncError
 from ..coordinates.crs import to_wkt
-from ..engine.errors import RbncError
 from ..gcps.typed import parse_position
+from ..translation import tr
 from .editing import Editing
-from .text import tr
 
 
 class Prompt(QWidget):

@@ -6,20 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..engine.arrays import solve_pairs
+from ..base.arrays import solve_pairs
 from ..model.points import ControlPoints
 from . import edits
 from .fitter import Fitter
-from .marks import Scene
+from .marks import Markings
 from .outline import Outlining
 from .picking import Picking
 from .placing import mask_rings
 from .session import Session
 from .source import Source
-from .view import View
+from .view import CanvasView
 
 
-def points_scene(view: View, session: Session, fitter: Fitter, picking: Picking) -> Scene:
+def points_scene(view: CanvasView, session: Session, fitter: Fitter, picking: Picking) -> Markings:
     points, model = picking.dragged or session.points, fitter.outcome.model
     begun, expected, on_map = picking.begun, picking.expected, view.end == "target"
     shown = {"points": getattr(points, view.end)}
@@ -33,7 +33,7 @@ def points_scene(view: View, session: Session, fitter: Fitter, picking: Picking)
     if model and on_map and not fitter.fitting:
         targets = model.points.target
         shown["predicted"] = targets - solve_pairs(model.ground_jacobian(targets), model.residuals)
-    return Scene(
+    return Markings(
         labels=points.ids,
         statuses=[fitter.outcome.status(points, row) for row in range(len(points))],
         selection=session.selection,
@@ -43,8 +43,8 @@ def points_scene(view: View, session: Session, fitter: Fitter, picking: Picking)
 
 
 def with_mask(
-    scene: Scene, source: Source, points: ControlPoints, outlining: Outlining | None
-) -> Scene:
+    scene: Markings, source: Source, points: ControlPoints, outlining: Outlining | None
+) -> Markings:
     """The image's scene with its mask, and with what is being done to that."""
     if outlining and outlining.dragged:
         points = edits.masked(points, outlining.dragged)

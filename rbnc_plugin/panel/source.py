@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsProviderRegistry, QgsRasterLayer, QgsVectorLayer
 
+from ..base.arrays import Array
+from ..base.bounds import Bounds
+from ..base.errors import RbncError
 from ..coordinates.crs import to_wkt
 from ..coordinates.frame import SourceFrame
 from ..coordinates.raster_source import raster_frame
 from ..coordinates.source_view import SourceView, shown_view
-from ..engine.arrays import Array, Bounds
-from ..engine.errors import RbncError
-from ..gcps.tie import layer_frame
+from ..gcps.on_source import layer_frame
 from ..runtime.raster_file import open_raster
-from .text import tr
+from ..translation import tr
 
 _RIM = 0.04  # of an image's size: the corners of a trimmed sheet lie just outside it
 
@@ -67,7 +68,7 @@ class Source:
         box = self.layer.extent()
         if not self.is_raster:
             box.grow(0.05 * max(box.width(), box.height()))
-        return box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
+        return Bounds(box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
 
     def holds(self, source: Array) -> bool:
         """Whether a control point can lie at this source position."""

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsProject
 
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..coordinates.mask import Mask
 from ..coordinates.mask_file import read_mask, save_mask
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
 from ..engine.settings import Settings
 from ..gcps.formats import qgis as points_format
 from ..gcps.read import read_gcps
@@ -26,10 +26,10 @@ from ..gcps.sidecars import sidecar_of
 from ..model.points import ControlPoints
 from ..runtime.output import staged
 from ..runtime.raster_names import raster_name
+from ..translation import tr
 from . import edits
 from .session import State
 from .source import Source
-from .text import tr
 
 
 class Store:

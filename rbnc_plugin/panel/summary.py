@@ -10,12 +10,12 @@ from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 
-from ..engine.arrays import lengths
+from ..base.arrays import lengths
+from ..base.units import distance
 from ..engine.settings import FITTED_GEOMETRIES
-from ..engine.units import distance
 from ..model.model import Model
+from ..translation import tr
 from .editing import Editing
-from .text import tr
 
 _MOST_LETTERS = 260  # of the warnings; the tooltip has them all
 

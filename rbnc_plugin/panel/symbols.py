@@ -11,7 +11,7 @@ import numpy as np
 from qgis.PyQt.QtCore import QPointF, Qt
 from qgis.PyQt.QtGui import QColor, QFont, QImage, QPainter, QPainterPath, QPen, QPolygonF
 
-from ..engine.arrays import Array
+from ..base.arrays import Array
 
 BLUE, GREEN, RED, GREY, PURPLE = "#0072b2", "#009e73", "#d7301f", "#8c8c8c", "#a3218e"
 COLOURS = {

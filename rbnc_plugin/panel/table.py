@@ -20,14 +20,14 @@ from qgis.PyQt.QtCore import (
 from qgis.PyQt.QtGui import QColor, QIcon, QPainter, QPalette, QPen, QPixmap
 from qgis.PyQt.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
+from ..base.errors import RbncError
 from ..coordinates.crs import crs_name, globe_of
-from ..engine.errors import RbncError
 from ..gcps.typed import parse_position
 from ..model.model import Model
+from ..translation import tr
 from . import edits
 from .editing import Editing
 from .symbols import COLOURS, symbol
-from .text import tr
 
 ID, STATUS, ERROR, PIXELS, MAP_X, MAP_Y, SOURCE_X, SOURCE_Y = range(8)
 _Role = Qt.ItemDataRole

@@ -10,8 +10,8 @@ from qgis.gui import QgsMapTool, QgsSnapIndicator
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QApplication
 
-from ..engine.arrays import Array, lengths
-from .view import View
+from ..base.arrays import Array, lengths
+from .view import CanvasView
 
 _REACH = 9  # pixels
 
@@ -19,22 +19,22 @@ _REACH = 9  # pixels
 class Mode(Protocol):
     """What the mouse does: pick points, or outline the mask."""
 
-    def handles(self, view: View) -> Array:
+    def handles(self, view: CanvasView) -> Array:
         """The (n, 2) positions that can be dragged now."""
 
-    def click(self, view: View, position: Array, handle: int | None) -> None: ...
+    def click(self, view: CanvasView, position: Array, handle: int | None) -> None: ...
 
-    def hover(self, view: View, position: Array) -> None: ...
+    def hover(self, view: CanvasView, position: Array) -> None: ...
 
-    def drag(self, view: View, handle: int, position: Array) -> None: ...
+    def drag(self, view: CanvasView, handle: int, position: Array) -> None: ...
 
-    def drop(self, view: View, handle: int, position: Array) -> None: ...
+    def drop(self, view: CanvasView, handle: int, position: Array) -> None: ...
 
-    def right_click(self, view: View, handle: int | None, place: Any) -> None: ...
+    def right_click(self, view: CanvasView, handle: int | None, place: Any) -> None: ...
 
 
 class Tool(QgsMapTool):
-    def __init__(self, view: View, mode: Mode) -> None:
+    def __init__(self, view: CanvasView, mode: Mode) -> None:
         super().__init__(view.canvas)
         self.mode, self._view = mode, view
         self._snap_mark = QgsSnapIndicator(view.canvas)

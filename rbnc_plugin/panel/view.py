@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsPointXY, QgsRectangle
 
+from ..base.arrays import Array, Mapping
+from ..base.bounds import bounds_of
 from ..coordinates.frame import SourceFrame
 from ..coordinates.source_view import unchanged
-from ..engine.arrays import Array, Mapping, bounds_of
 
 
 def screen_frame(canvas: Any, ratio: float = 1) -> SourceFrame:
@@ -23,7 +24,7 @@ def screen_frame(canvas: Any, ratio: float = 1) -> SourceFrame:
     return SourceFrame("map", None, pixels, (*x, *y))
 
 
-class View:
+class CanvasView:
     """Positions are the points' own: source coordinates on the image, and targets on the map."""
 
     def __init__(self, canvas: Any, end: str) -> None:

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from osgeo import gdal, gdal_array
 
-from ..engine.arrays import Array
+from ..base.arrays import Array
 from .patches import Window
 
 _RGB = [gdal.GCI_RedBand, gdal.GCI_GreenBand, gdal.GCI_BlueBand]

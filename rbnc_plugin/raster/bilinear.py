@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from ..engine.arrays import Array
+from ..base.arrays import Array
 from .patches import Patch, Window
 
 MAX_BANDS = 4

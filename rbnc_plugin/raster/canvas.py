@@ -11,12 +11,11 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal
 
+from ..base.arrays import Array
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.crs import spatial_reference
-from ..engine.arrays import Array
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..runtime.gdal_errors import gdal_errors
-from ..runtime.gdal_options import gdal_options
+from ..runtime.gdal_state import gdal_errors, gdal_options
 from ..runtime.output import PathLike, staged
 from ..runtime.sidecars import claimed_by_others, world_file_endings
 from .bands import Bands, widest_type

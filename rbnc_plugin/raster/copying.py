@@ -8,10 +8,9 @@ from pathlib import Path
 
 from osgeo import gdal
 
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
-from ..runtime.gdal_errors import gdal_errors
-from ..runtime.gdal_options import gdal_options
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
+from ..runtime.gdal_state import gdal_errors, gdal_options
 
 INTERNAL_MASK = {"GDAL_TIFF_INTERNAL_MASK": "YES"}  # the default only in newer releases
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array
+from ..base.feedback import Feedback
 from ..coordinates.frame import SourceFrame
 from ..coordinates.mask import Mask
 from ..coordinates.mask_file import mask_path, with_saved_mask
 from ..coordinates.mask_input import as_mask
 from ..coordinates.source_view import SourceView
-from ..engine.arrays import Array
-from ..engine.feedback import Feedback
 from ..model.model import Model
 from .grid import Grid
 from .patches import Patch

@@ -11,7 +11,7 @@ from typing import Any
 
 from osgeo import gdal
 
-from ..engine.errors import RbncError
+from ..base.errors import RbncError
 from ..runtime.destination import Kind, split_address
 from ..runtime.output import PathLike
 

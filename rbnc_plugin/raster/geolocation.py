@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from osgeo import gdal, gdal_array
 
-from ..engine.arrays import Array
+from ..base.arrays import Array
 from .patches import Patch
 
 # Older versions, as in QGIS 3 for macOS, take geolocation for an output only in a warped VRT.

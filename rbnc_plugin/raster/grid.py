@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array, determinants, jacobians, lengths
+from ..base.bounds import Bounds, bounds_of
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..coordinates.crs import globe_of
 from ..coordinates.frame import Geotransform
-from ..engine.arrays import Array, Bounds, bounds_of, determinants, jacobians, lengths
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
-from ..model.area import SMEAR
-from .ortho_extent import useful_ground
+from ..model.model import SMEAR
+from ..model.terrain import Terrain
 from .placement import Placement
 
 MAX_PIXELS = 50_000_000_000
@@ -91,7 +92,7 @@ def within_mask(placement: Placement, extent: Bounds, pixel: Array) -> Bounds:
         left, top = extent[0] + cut[0] * pixel[0], extent[3] - cut[1] * pixel[1]
         bottom, right = max(bottom, extent[1]), min(right, extent[2])
         if left < right and bottom < top:
-            return float(left), bottom, right, float(top)
+            return Bounds(float(left), bottom, right, float(top))
     raise RbncError("The mask keeps only a part of the image that has no place on the map.")
 
 
@@ -128,14 +129,14 @@ def _with_poles(placement: Placement, landed: Array) -> Bounds:
     left, bottom, right, top = bounds_of(landed)
     globe = globe_of(placement.crs) if placement.crs else None
     if globe is None or right - left < 0.75 * globe.turn:
-        return left, bottom, right, top
+        return Bounds(left, bottom, right, top)
     poles = np.array([[0, -1], [90, -1], [0, 1], [90, 1]]) * (globe.turn / 360, globe.turn / 4)
     pixels = placement.inverse(poles).reshape(2, 2, 2)
     inside = ((pixels > 0) & (pixels < placement.size)).all(axis=(1, 2))
     south, north = inside & (lengths(pixels[:, 0] - pixels[:, 1]) < 1)  # a point, not an edge
     if south or north:
         left, right = -globe.turn / 2, globe.turn / 2
-    return left, poles[0, 1] if south else bottom, right, poles[2, 1] if north else top
+    return Bounds(left, poles[0, 1] if south else bottom, right, poles[2, 1] if north else top)
 
 
 def _pixel(placement: Placement, slopes: Array) -> Array:
@@ -162,7 +163,7 @@ def checked_extent(extent: Any) -> Bounds:
         left = bottom = right = top = np.nan
     if not (left < right and bottom < top):
         raise RbncError(f"The extent must be (x min, y min, x max, y max), not {extent!r}.")
-    return left, bottom, right, top
+    return Bounds(left, bottom, right, top)
 
 
 def checked_resolution(resolution: Any) -> Array:
@@ -175,3 +176,23 @@ def checked_resolution(resolution: Any) -> Array:
             f"The pixel size must be one or two numbers above zero, not {resolution!r}."
         )
     return sides
+
+
+_NODES = 81
+_OUTLINE = 400
+
+
+def useful_ground(placement: Placement, terrain: Terrain) -> tuple[Bounds, bool]:
+    """The box in the output's CRS around the ground in view, and whether far ground is cut off.
+
+    A slope that faces away smears as far ground does, so it is the distance that decides.
+    """
+    pixels = np.vstack([placement.mesh(_NODES).reshape(-1, 2), placement.outline(_OUTLINE)])
+    landed = placement.model.forward(placement.source(pixels))
+    found, sizes = np.isfinite(landed[:, 0]), terrain.resolution(landed)
+    control = terrain.resolution(placement.model.points.target[placement.model.used])
+    limit = np.nanmax([SMEAR * np.nanmedian(sizes), *control])
+    useful = bounds_of(placement.to_output(landed[sizes <= limit]))
+    cut = bool((sizes > limit).any())
+    # Where the DEM ends within the image, it does so somewhere between the nodes.
+    return useful.padded(0.002 if found.all() else 1.5 / _NODES), cut

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.arrays import Array, Mapping, blockwise
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
+from ..base.arrays import Array, Mapping, blockwise
+from ..base.bounds import Bounds
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..engine.lattice import Lattice, grown, leeway
 from ..model.model import PIXEL_TOLERANCE
-from .folds import fold_starts
 from .grid import Grid
 from .placement import Placement
 
@@ -71,7 +71,7 @@ class Locator:
         probes = np.concatenate([placement.control_pixels(), placement.outline(40)])
         lattice = Lattice.fit(
             inverse,
-            (0, 0, grid.columns, grid.rows),
+            Bounds(0, 0, grid.columns, grid.rows),
             tolerance,
             probes=grid.to_pixels(placement.forward(probes)),
             uses=grid.columns * grid.rows,
@@ -111,3 +111,39 @@ def _cover(placement: Placement, grid: Grid) -> Cover:
         for columns, across in ((left, 1), (right + 1, -1)):
             np.add.at(steps, (rows, columns), down * across)
     return Cover(steps.cumsum(axis=0).cumsum(axis=1)[:-1, :-1] > 0, cell)
+
+
+_NODES = 256
+_FOLD_CELLS = 160
+_RINGS = 40
+
+
+def fold_starts(placement: Placement, grid: Grid) -> Mapping | None:
+    """For output pixels, a source pixel close by on the layer to draw; None if nothing folds.
+
+    Of the layers that overlap in a fold, the one farthest from its crease wins. They then meet in
+    one seam, along which both are least squeezed. NaN means that there is no advice.
+    """
+    if not placement.turned_over(placement.mesh(_NODES // 3).reshape(-1, 2)).any():
+        return None
+    mesh = placement.mesh(_NODES).reshape(-1, 2)
+    creased = placement.turned_over(mesh).reshape(_NODES, _NODES)
+    clearance = np.zeros(creased.shape, dtype=int)
+    for _ring in range(_RINGS):
+        clearance += ~creased
+        creased = grown(creased)
+    cell = max(grid.columns, grid.rows) / _FOLD_CELLS
+    landed = grid.to_pixels(placement.forward(mesh)) / cell
+    shown = np.flatnonzero(
+        ((landed >= 0) & (landed < _FOLD_CELLS)).all(axis=1) & (clearance.ravel() > 0)
+    )
+    shown = shown[np.argsort(clearance.ravel()[shown], kind="stable")]
+    columns, rows = landed[shown].astype(int).T
+    starts = np.full((_FOLD_CELLS, _FOLD_CELLS, 2), np.nan)
+    starts[rows, columns] = mesh[shown]  # the last one stays
+
+    def start(pixels: Array) -> Array:
+        columns, rows = np.clip(pixels / cell, 0, _FOLD_CELLS - 1).astype(int).T
+        return starts[rows, columns]
+
+    return start

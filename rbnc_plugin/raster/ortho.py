@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.arrays import Array, Mapping, blockwise, bounds_of, grid_over, lengths
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
+from ..base.arrays import Array, Mapping, blockwise, lengths
+from ..base.bounds import Bounds, bounds_of, grid_over
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..engine.lattice import Lattice, grown
 from ..model.terrain import Terrain
 from .grid import Grid
@@ -43,8 +44,7 @@ class OrthoLocator:
         box = 0, 0, grid.columns, grid.rows
         samples = grid_over(box, 9, 9)
         pixel = float(np.nanmedian(lengths(to_ground(samples + np.sqrt(0.5)) - to_ground(samples))))
-        margin = 2 * MAX_STEP
-        around = -margin, -margin, grid.columns + margin, grid.rows + margin
+        around = Bounds(0, 0, grid.columns, grid.rows).widened(2 * MAX_STEP)
         metres = Lattice.fit(to_ground, around, 0.005 * pixel, feedback=feedback)
         return cls(terrain, metres, _to_pixels(placement, terrain, feedback), placement.size, pixel)
 
@@ -159,12 +159,11 @@ def _to_pixels(placement: Placement, terrain: Terrain, feedback: Feedback) -> Ma
     """Undo the correction by way of a lattice, and go on from the source to the raster's pixels."""
     if not placement.model.corrected:
         return placement.pixels
-    low, high = np.reshape(bounds_of(placement.source(placement.outline(9))), (2, 2))
-    low, high = low - _SURROUNDINGS * (high - low), high + _SURROUNDINGS * (high - low)
-    pixel = float(((high - low) / placement.size).min())
+    around = bounds_of(placement.source(placement.outline(9))).padded(_SURROUNDINGS)
+    pixel = float((around.size / placement.size).min())
     shifts = Lattice.fit(
         lambda projected: terrain.uncorrect(projected) - projected,
-        bounds_of(np.array([low, high])),
+        around,
         LATTICE_TOLERANCE * pixel,
         probes=placement.model.points.source[placement.model.used],
         uses=placement.size.prod(),
@@ -172,7 +171,7 @@ def _to_pixels(placement: Placement, terrain: Terrain, feedback: Feedback) -> Ma
     )
 
     def to_pixels(projected: Array) -> Array:
-        held = np.clip(np.nan_to_num(projected), low, high)
+        held = np.clip(np.nan_to_num(projected), around.low, around.high)
         return placement.pixels(projected + shifts(held))
 
     return to_pixels

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.arrays import Array, lengths
+from ..base.arrays import Array, lengths
 from ..engine.lattice import grown
 from .locator import MAX_STEP, NODE_TOLERANCE, Locator
 

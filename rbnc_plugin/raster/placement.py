@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array, Mapping, lengths
+from ..base.bounds import bounds_of, grid_over
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..coordinates.crs import globe_of, reprojection, same_crs, to_wkt
 from ..coordinates.frame import SourceFrame
 from ..coordinates.mask import Mask
 from ..coordinates.source_view import SourceView, defined_crs, layer_view, unchanged
 from ..coordinates.suspicious_points import check_sources
-from ..engine.arrays import Array, Mapping, bounds_of, grid_over, lengths
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
 from ..model.model import Model
 
 _MARGIN = 0.1  # around control points that came without an image

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from osgeo import gdal
 
-from ..engine.arrays import Array
-from ..engine.feedback import Feedback
-from ..runtime.gdal_errors import gdal_errors
+from ..base.arrays import Array
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
+from ..runtime.gdal_state import gdal_errors
 from ..runtime.raster_file import CacheLimit, name_of, reading
 from .bands import Bands, copy_where
 from .bilinear import MAX_BANDS, draw_bilinear
@@ -206,3 +208,23 @@ class Painter:
                 warpMemoryLimit=2000,
                 warpOptions=[f"{key}={value}" for key, value in options.items()],
             )
+
+
+PICKING = ("near", "mode", "max", "min", "med", "q1", "q3")  # these make no new values
+RESAMPLINGS = (*PICKING, *KERNEL_RADII, "average", "rms", "sum")
+
+
+def choose_resampling(
+    asked: str | None, bands: Bands, are_classes: Callable[[], bool], feedback: Feedback
+) -> str:
+    """GDAL's name of the method. `are_classes` reads pixels, and is asked only if need be."""
+    if asked in (None, "auto"):
+        return "near" if are_classes() else "bilinear"
+    name = str(asked).lower()
+    name = "near" if name in ("nearest", "nearestneighbour") else name
+    if name not in RESAMPLINGS:
+        raise RbncError(f"The resampling must be one of {', '.join(RESAMPLINGS)}, not {asked!r}.")
+    if bands.colours == "palette" and name not in PICKING:
+        feedback.warn(f"'{name}' would mix a palette's numbers into wrong colours; using 'near'.")
+        return "near"
+    return name

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.arrays import Array, Bounds, Mapping, bounds_of, determinants, grid_over, lengths
+from ..base.arrays import Array, Mapping, determinants, lengths
+from ..base.bounds import Bounds, bounds_of, grid_over
 
 TOLERANCE = 0.5  # screen pixels
 _SEARCH_CELLS, _SEARCH_ROUNDS = 16, 10

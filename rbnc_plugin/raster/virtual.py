@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal
 
+from ..base.arrays import Array, closest_affine, lengths
+from ..base.bounds import bounds_of, cell_counts, grid_over
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
+from ..base.units import rounded
 from ..coordinates.crs import spatial_reference
 from ..coordinates.triangulation import TESTS, quoted_path, tinshift_file, triangulate
-from ..engine.accuracy import rounded
-from ..engine.arrays import Array, bounds_of, closest_affine, grid_over, lengths
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
-from ..model.area import cell_counts
-from ..runtime.gdal_errors import gdal_errors
+from ..runtime.gdal_state import gdal_errors
 from ..runtime.output import PathLike
 from ..runtime.raster_names import RasterName
 from ..runtime.vrt import unplaced_view, vrt_text, warped_vrt_text

@@ -8,11 +8,11 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.threads import in_order, meanwhile
+from ..base.units import rounded
 from ..coordinates.raster_source import raster_frame, refuse_other_raster
-from ..engine.accuracy import rounded
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..engine.threads import in_order, meanwhile
 from ..model.model import PIXEL_TOLERANCE, Model
 from ..runtime.blas import single_threaded_blas
 from ..runtime.output import PathLike, check_output, staged
@@ -24,12 +24,11 @@ from .canvas import Canvas, Layout, canvas
 from .cutline import Cutline, masked_frame
 from .formats import Format
 from .grid import Grid, choose_grid
-from .kernels import PICKING, choose_resampling
 from .locator import LATTICE_TOLERANCE
 from .ortho import located, report_gaps
 from .patches import Window
 from .placement import Placement
-from .resample import Painter, Reader
+from .resample import PICKING, Painter, Reader, choose_resampling
 from .virtual import VirtualWarp
 from .web import format_crs, format_grid
 

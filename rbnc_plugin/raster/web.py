@@ -13,16 +13,15 @@ from typing import Any
 import numpy as np
 from osgeo import gdal
 
+from ..base.arrays import Array
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..coordinates.crs import same_crs, to_wkt
-from ..engine.arrays import Array
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
 from .bands import Bands
 from .copying import build_overviews, copy_draft
 from .formats import KMZ, XYZ_TILES, Format
 from .grid import Grid
-from .mercator import in_whole_tiles, on_zoom_level
-from .tiles import unpack, write_mbtiles
+from .tiles import in_whole_tiles, on_zoom_level, unpack, write_mbtiles
 
 _KMZ_TILE = 400  # GDAL halves the image until it is no larger
 

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from osgeo import gdal
 
+from ..base.arrays import Array
+from ..base.bounds import Bounds
+from ..base.errors import Cancelled, RbncError
+from ..base.feedback import Feedback
 from ..coordinates.raster_source import raster_frame
-from ..engine.arrays import Array, Bounds
-from ..engine.errors import Cancelled, RbncError
-from ..engine.feedback import Feedback
 from ..model.model import Model
 from ..raster.bands import Bands
 from ..raster.grid import choose_grid

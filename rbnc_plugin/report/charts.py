@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..assess.round_numbers import round_below
-from ..engine.accuracy import rounded
-from ..engine.arrays import Array, lengths
-from ..engine.units import Unit
+from ..base.arrays import Array, lengths
+from ..base.units import Unit, round_below, rounded
 from .canvas import BLUE, FONT, GREEN, GREY, RED, data_address, label_axes, legend_above, new_axes
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ..engine.units import Unit
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.units import Unit
 from ..model.points import ControlPoints
 from ..runtime.output import PathLike
 from .charts import error_by_method, error_by_neurons

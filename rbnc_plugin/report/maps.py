@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..assess.check import rounding_error
-from ..assess.round_numbers import class_limits, round_below
+from ..base.arrays import Array, lengths, solve_pairs
+from ..base.bounds import cell_counts, grid_over
+from ..base.units import Unit, class_limits, round_below, with_unit
 from ..coordinates.crs import globe_of
-from ..engine.arrays import Array, grid_over, lengths, solve_pairs
+from ..engine.accuracy import radius_95
 from ..engine.neighbours import spread_out
-from ..engine.uncertainty.radius import radius_95
-from ..engine.units import Unit, with_unit
-from ..model.area import cell_counts, usable
 from ..model.model import Model
 from ..model.points import ControlPoints
 from .backdrop import Backdrop
@@ -133,13 +132,11 @@ def uncertainty_map(model: Model, unit: Unit) -> str | None:
     from matplotlib import cm
     from matplotlib.colors import BoundaryNorm
 
-    left, bottom, right, top = model.bounds
-    margin = 0 if model.frame.size else 0.1 * max(right - left, top - bottom)
-    bounds = left - margin, bottom - margin, right + margin, top + margin
+    bounds = model.bounds.widened(0 if model.frame.size else 0.1 * model.bounds.size.max())
     columns, rows = cell_counts(bounds, _NODES)
     nodes = grid_over(bounds, columns, rows)
     places, radii = model.forward(nodes), radius_95(model.covariance(nodes)) / unit.size
-    useful = usable(model, nodes) & (radii > 0)
+    useful = model.usable(nodes) & (radii > 0)
     if not useful.any():
         return None
     if model.frame.mask is not None:

@@ -1,4 +1,4 @@
-"""The report on a fitted model."""
+"""The report on a fitted model, or on its test at check points."""
 
 from __future__ import annotations
 
@@ -10,17 +10,16 @@ import numpy as np
 
 from ..assess.check import Check, marked_check
 from ..assess.tolerance import Judgement, judge
-from ..engine.arrays import Array, lengths
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.arrays import Array, lengths
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.units import Unit
 from ..engine.methods.structure import level
-from ..engine.units import Unit
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
 from ..runtime.output import PathLike, check_output
 from ..runtime.raster_file import open_raster, raster_files
 from .backdrop import backdrop
 from .charts import error_distribution
-from .check_page import check_content
 from .maps import MOST_ARROWS, arrow_map, key_length, uncertainty_map
 from .page import draw, write_page
 from .point_table import point_table
@@ -167,3 +166,38 @@ def _doubtful(model: Model, errors: Array, beyond: Array) -> tuple[Array, Array]
     order = np.argsort(-errors)
     first = order[beyond[order]]
     return np.append(first, order[((warned | large) & ~beyond)[order]]), order[large[order]]
+
+
+def check_content(
+    model: Model, check: Check, judgement: Judgement | None, source: Any, feedback: Feedback
+) -> dict[str, Any]:
+    """What the page of `write_report` shows of the findings of `check_model`."""
+    rows = check.counted
+    points, status, residuals = check.points.take(rows), check.status[rows], check.residuals[rows]
+    curves = {"model": model.residuals[model.used & ~model.ties], "check": residuals}
+    key, errors = key_length(model, residuals), lengths(residuals)
+    shown = Unit.suiting(check.mean_error, model.unit)
+    outside = errors > (judgement.tolerance if judgement else check.limits[rows])
+    named = [row for row in np.argsort(-errors) if outside[row]]
+
+    def main_map() -> str | None:
+        image = None if source is None else backdrop(model, source, feedback.part(0, 0.5))
+        return arrow_map(model, points, status, residuals, key, named, image, tall=True)
+
+    plots = draw(
+        feedback,
+        arrows=main_map,
+        distribution=lambda: (
+            error_distribution(shown, curves, judgement) if key and check.independent else None
+        ),
+    )
+    extra = {"95 % limit": check.limits[rows]}
+    if not check.independent:
+        extra = {"Final offset": lengths(model.residuals_at(points.source, points.target))}
+    beyond = outside & (judgement is not None)
+    return {
+        "check": check,
+        "plots": plots,
+        "shown": shown,
+        "table": point_table(model, points, status, residuals, extra, shown, beyond),
+    }

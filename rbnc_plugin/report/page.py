@@ -15,12 +15,11 @@ import numpy as np
 from osgeo import gdal, osr
 
 from ..assess.check import ENOUGH_POINTS
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
+from ..base.units import rounded, with_unit
 from ..coordinates.crs import crs_name
-from ..engine.accuracy import rounded
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
 from ..engine.settings import FITTED_GEOMETRIES, METHODS
-from ..engine.units import with_unit
 from ..runtime.optional import require
 from ..runtime.output import PathLike, staged
 

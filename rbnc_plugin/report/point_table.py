@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array, lengths
-from ..engine.units import Unit
+from ..base.arrays import Array, lengths
+from ..base.units import Unit
 from ..model.model import Model
 from ..model.points import ControlPoints
 from .maps import axis_names
@@ -18,7 +18,7 @@ MOST_ROWS = 2000
 
 
 @dataclass(frozen=True)
-class PointTable:
+class PointRows:
     titles: list[str]
     rows: list[tuple[str, str, bool, list[Any]]]  # id, status, beyond the tolerance, and figures
     total: int  # more than there are rows, if only the worst points are listed
@@ -32,7 +32,7 @@ def point_table(
     extra: dict[str, Array],
     shown: Unit,
     beyond: Array,
-) -> PointTable:
+) -> PointRows:
     """Coordinates, residuals and `extra` lengths, all with the decimals that the errors deserve.
 
     `beyond` marks the points that miss a tolerance.
@@ -66,4 +66,4 @@ def point_table(
     body = [
         (points.ids[row], str(status[row]), beyond[row], line) for row, *line in zip(rows, *cells)
     ]
-    return PointTable(list(columns), body, len(points))
+    return PointRows(list(columns), body, len(points))

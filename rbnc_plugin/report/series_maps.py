@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from osgeo import gdal
 
-from ..assess.round_numbers import class_limits
+from ..assess.footprints import Footprint
+from ..base.arrays import Array
+from ..base.bounds import bounds_of
+from ..base.units import class_limits
 from ..coordinates.ground import ground_jacobian
 from ..coordinates.raster_source import raster_frame
-from ..engine.arrays import Array, bounds_of
-from ..mosaic.colours import Contents
-from ..mosaic.footprints import Footprint
+from ..raster.colours import Contents
 from ..runtime.raster_file import open_raster, reading
 from .canvas import BLUE, FONT, WIDTH, data_address, label_axes, literal, new_axes
 from .maps import axis_names
@@ -69,10 +70,10 @@ def index_map(footprints: Sequence[Footprint], names: Sequence[str], errors: Arr
 def _axes(footprints: Sequence[Footprint]) -> Any:
     """Axes around the series, with true shapes."""
     corners = np.array([footprint.outline.bounds for footprint in footprints]).reshape(-1, 2)
-    low, high = np.reshape(bounds_of(corners), (2, 2))
-    middle, crs = (low + high) / 2, footprints[0].crs
+    bounds = bounds_of(corners)
+    middle, crs = bounds.middle, footprints[0].crs
     metres = np.linalg.norm(ground_jacobian(crs, middle[None])[0], axis=0)
-    span, width = 1.04 * (high - low) * metres, WIDTH - _LEFT - _RIGHT
+    span, width = 1.04 * bounds.size * metres, WIDTH - _LEFT - _RIGHT
     inch = max(span[0] / width, span[1] / _TALLEST)
     height = max(span[1] / inch, 2)
     axes = new_axes(height, left=_LEFT, right=_RIGHT, top=0.1)

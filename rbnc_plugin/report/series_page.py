@@ -12,8 +12,8 @@ from urllib.parse import quote
 
 import numpy as np
 
-from ..engine.feedback import Feedback
-from ..mosaic.footprints import Footprint
+from ..assess.footprints import Footprint
+from ..base.feedback import Feedback
 from ..runtime.output import PathLike
 from .page import draw, write_page
 from .series_maps import index_map, mosaic_map
@@ -22,7 +22,7 @@ _STANDS_OUT = 3  # times the series' median error
 
 
 @dataclass(frozen=True)
-class Entry:
+class Listing:
     """An image of the series, placed or not."""
 
     name: str
@@ -39,7 +39,7 @@ class Entry:
 
 
 def write_series_report(
-    entries: Sequence[Entry],
+    entries: Sequence[Listing],
     path: PathLike,
     subject: str,
     mosaic: Path | None,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..engine.errors import RbncError
+from ..base.errors import RbncError
 
 ENDINGS = (".gpkg", ".sqlite", ".db", ".sqlite3", ".gdb")
 STYLES, PROJECTS = "layer_styles", "qgis_projects"  # QGIS's tables, which serve the whole file
@@ -61,7 +61,7 @@ def refuse_busy(path: Path) -> None:
 def _geodatabase_tables(path: Path) -> dict[str, str]:
     from osgeo import gdal  # a model is saved and loaded without it
 
-    from .gdal_errors import gdal_errors
+    from .gdal_state import gdal_errors
 
     with gdal_errors(f"Cannot read {path}"):
         dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ..engine.errors import RbncError
+from ..base.errors import RbncError
 from . import container
 from .sidecars import sidecars
 

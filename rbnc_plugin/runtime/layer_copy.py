@@ -6,11 +6,10 @@ from pathlib import Path
 
 from osgeo import gdal, ogr
 
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from .container import PROJECTS, STYLES
-from .gdal_errors import gdal_errors
-from .gdal_options import gdal_options
+from .gdal_state import gdal_errors, gdal_options
 
 
 def copy_layers(draft: Path, final: Path, feedback: Feedback) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from importlib.util import find_spec
 
-from ..engine.errors import RbncError
+from ..base.errors import RbncError
 
 _PACKAGES = {"sklearn": "scikit-learn"}
 

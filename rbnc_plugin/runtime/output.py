@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Union
 
-from ..engine.errors import Cancelled, RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.errors import Cancelled, RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from . import container
 from .destination import MANIFEST, Destination, Kind, is_locked
 from .sidecars import claimed_by_others

@@ -12,9 +12,8 @@ from typing import Any
 
 from osgeo import gdal
 
-from ..engine.errors import RbncError
-from .gdal_errors import gdal_errors
-from .gdal_options import gdal_options
+from ..base.errors import RbncError
+from .gdal_state import gdal_errors, gdal_options
 from .overrides import overridden
 from .raster_names import raster_name
 

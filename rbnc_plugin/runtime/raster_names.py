@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..engine.errors import RbncError
+from ..base.errors import RbncError
 
 Ranges = Sequence[tuple[float, float]]  # each from and to, both included
 

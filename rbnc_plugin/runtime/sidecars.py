@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ..engine.errors import RbncError
+from ..base.errors import RbncError
 
 # These follow the whole name, as in a.png.ovr, so they can belong to no other file.
 _AFTER_NAME = (
@@ -69,7 +69,7 @@ def _existing(start: Path, endings: Iterable[str]) -> list[Path]:
 def _parts_of(path: Path) -> set[Path]:
     from osgeo import gdal  # a model is saved and loaded without it
 
-    from .gdal_errors import gdal_errors
+    from .gdal_state import gdal_errors
 
     parts = set()
     with suppress(RbncError), gdal_errors(f"Cannot read {path}"):  # most files are no datasets

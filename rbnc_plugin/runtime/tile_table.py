@@ -9,8 +9,8 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from .container import connected
 
 Row = dict[str, Any]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from osgeo import gdal
 
-from .gdal_errors import gdal_errors
+from .gdal_state import gdal_errors
 from .output import PathLike
 
 

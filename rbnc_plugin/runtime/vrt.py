@@ -8,8 +8,8 @@ from typing import Any
 
 from osgeo import gdal
 
-from ..engine.errors import RbncError
-from .gdal_errors import gdal_errors
+from ..base.errors import RbncError
+from .gdal_state import gdal_errors
 from .output import PathLike
 from .raster_names import RasterName
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.arrays import Array, determinants, lengths
-from ..engine.uncertainty.radius import radius_95
+from ..base.arrays import Array, determinants, lengths
+from ..engine.accuracy import radius_95
 from ..model.model import Model
 
 TIES_AN_EDGE = 9

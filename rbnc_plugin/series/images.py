@@ -8,20 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..base.errors import RbncError, about_sheet
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.crs import to_wkt
 from ..coordinates.mask_file import with_saved_mask
 from ..coordinates.raster_source import raster_frame
-from ..engine.errors import RbncError, about_sheet
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..gcps.read import read_gcps
 from ..gcps.sidecars import sidecar_of
 from ..model.model import Model
 from ..model.points import ControlPoints
-from ..model.series.adjust import adjust
 from ..runtime.raster_file import open_raster
 from ..runtime.raster_names import raster_name
-from .search import TieSearch
-from .tie_file import on_these_images, read_ties
+from .adjust import adjust
+from .tie_search import TieSearch
+from .ties import on_these_images, read_ties
 
 
 def adjust_images(

@@ -1,19 +1,47 @@
-"""Ties from matching two images where they overlap."""
+"""Which sheets lie beside or over each other, and ties from matching where they overlap."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import Array
-from ..engine.errors import Cancelled, RbncError
-from ..engine.feedback import Feedback
+from ..base.arrays import Array
+from ..base.bounds import bounds_of, grid_over
+from ..base.errors import Cancelled, RbncError
+from ..base.feedback import Feedback
 from ..engine.neighbours import spread_out
 from ..matching.match import match_points
 from ..model.model import Model
 from ..model.points import ControlPoints
-from .neighbours import kept_positions
+
+MARGIN = 0.05  # of a sheet's size: first models may leave a gap between neighbours
+
+
+def kept_positions(model: Model, nodes: int) -> Array:
+    """A grid of source positions over the image, or over what its mask keeps."""
+    mask = model.frame.mask
+    grid = grid_over(mask.bounds if mask else model.bounds, nodes, nodes)
+    return grid[mask.contains(grid)] if mask else grid
+
+
+def neighbouring_pairs(models: Mapping[str, Model]) -> Iterator[tuple[str, str]]:
+    """The pairs whose boxes on the ground touch."""
+    names, boxes = [], []
+    for name, model in models.items():
+        mask = model.frame.mask
+        outline = mask.vertices if mask else kept_positions(model, 9)
+        # All on the first sheet's side of 180°.
+        landed = next(iter(models.values())).unwrapped(model.forward(outline))
+        if len(landed := landed[np.isfinite(landed).all(axis=1)]):
+            names.append(name)
+            boxes.append(bounds_of(landed).padded(MARGIN))
+    lows, highs = np.reshape(boxes, (-1, 2, 2)).swapaxes(0, 1)
+    for index, name in enumerate(names):
+        touching = ((lows[:index] < highs[index]) & (highs[:index] > lows[index])).all(axis=1)
+        yield from ((names[other], name) for other in np.flatnonzero(touching))
+
 
 WINDOWS = 300  # that are tried in one overlap
 MOST_TIES = 150  # that are kept of them

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from osgeo import gdal, ogr
 
-from ..engine.arrays import Array
+from ..base.arrays import Array
 from .wkb import Packed
 
 # These come back from Arrow as they went in. Times lose their zones, and coded values their codes.

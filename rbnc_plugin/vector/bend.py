@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.arrays import Array, lengths
+from ..base.arrays import Array, lengths
 from .contacts import VertexIndex
 from .junctions import join, keep_apart
 from .nodes import INPUT, OUTPUT, SOURCE, Nodes, place

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.arrays import Array, blockwise, lengths
+from ..base.arrays import Array, blockwise, lengths
 from .tiles import as_complex
 
 _SAMPLE = 10_000  # positions by which the strips are laid out

@@ -11,7 +11,7 @@ from typing import Any
 from osgeo import gdal, ogr
 
 from .arrow import Columns, has_columns, read_columns
-from .mover import BATCH_BYTES, BATCH_FEATURES, Batch, Options, in_batches
+from .mover import BATCH_BYTES, BATCH_FEATURES, Batch, Moving, in_batches
 from .styles import has_styles, restyle
 from .uncertainty import ELLIPSE_FIELDS
 from .wkb import Packed
@@ -55,7 +55,7 @@ class FileCopy:
         placed: Output,
         drawn: Output | None,
         crs: str | None,
-        options: Options,
+        options: Moving,
     ) -> None:
         self._source, kind = source, source.kind
         schema, spatial = Schema.of(source.layer, source.dataset), kind != ogr.wkbNone

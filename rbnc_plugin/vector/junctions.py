@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..engine.arrays import Array, lengths
+from ..base.arrays import Array, lengths
 from .contacts import Contacts, VertexIndex, usual_length
 from .nodes import OUTPUT, Nodes, place
 from .route import Route

@@ -12,12 +12,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..engine.arrays import Array, jacobians
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
-from ..engine.threads import MAX_THREADS, in_order, meanwhile
+from ..base.arrays import Array, jacobians
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
+from ..base.threads import MAX_THREADS, in_order, meanwhile
 from ..model.model import Model
-from ..runtime.gdal_errors import gdal_errors
+from ..runtime.gdal_state import gdal_errors
 from .bend import bend, move_vertices
 from .contacts import VertexIndex, usual_length
 from .route import Route, plan_route
@@ -33,7 +33,7 @@ _MEASURED_ARC = 0.2  # radians: the chords of such arcs hold 99.8 % of a circle
 
 
 @dataclass(frozen=True)
-class Options:
+class Moving:
     """What to do with a layer."""
 
     inverse: bool = False
@@ -95,9 +95,7 @@ def in_batches(
         yield originals, Packed.of(geometries)
 
 
-def move_layers(
-    model: Model, layers: Sequence[Layer], options: Options, feedback: Feedback
-) -> None:
+def move_layers(model: Model, layers: Sequence[Layer], options: Moving, feedback: Feedback) -> None:
     """Read, move and write the layers.
 
     All the layers are read beforehand, since an edge must know each vertex that lies on it.
@@ -140,11 +138,11 @@ class _Survey:
         step = self.vertices // _SAMPLE + 1
         return np.vstack([xy[::step] for xy in self.positions])
 
-    def read(self, options: Options) -> Iterator[tuple[Any, Shapes]]:
+    def read(self, options: Moving) -> Iterator[tuple[Any, Shapes]]:
         return _batches(self.layer, options) if self.batches is None else iter(self.batches)
 
 
-def _survey(layer: Layer, options: Options, room: int, feedback: Feedback) -> _Survey:
+def _survey(layer: Layer, options: Moving, room: int, feedback: Feedback) -> _Survey:
     count, size, positions, edges, batches = 0, 0, [], [], []
     for originals, shapes in _batches(layer, options):
         feedback.step(0)
@@ -193,7 +191,7 @@ def _move_layer(
     survey: _Survey,
     assessor: Assessor | None,
     others: VertexIndex | None,
-    options: Options,
+    options: Moving,
     feedback: Feedback,
 ) -> None:
     """There is no `assessor` for a layer without vertices."""
@@ -216,7 +214,7 @@ def _move_layer(
     feedback.step(1)
 
 
-def _batches(layer: Layer, options: Options) -> Iterator[tuple[Any, Shapes]]:
+def _batches(layer: Layer, options: Moving) -> Iterator[tuple[Any, Shapes]]:
     """Errors take larger batches, in which more features share a patch."""
     batches = iter(layer.read(6 if options.errors else 1))
     while True:
@@ -234,7 +232,7 @@ def _move(
     shapes: Shapes,
     others: VertexIndex | None,
     assessor: Assessor | None,
-    options: Options,
+    options: Moving,
 ) -> tuple[Batch, int]:
     """The moved batch, and how many of its geometries were lost."""
     errors, ellipses = np.full((len(shapes), len(ERROR_FIELDS)), np.nan), []

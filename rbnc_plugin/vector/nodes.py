@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..engine.arrays import Array
+from ..base.arrays import Array
 from .route import Route
 from .wkb import LINE, Shapes
 

@@ -16,9 +16,9 @@ from itertools import starmap
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
-from ..engine.arrays import Array, Mapping
-from ..engine.feedback import Feedback
-from ..engine.threads import in_threads
+from ..base.arrays import Array, Mapping
+from ..base.feedback import Feedback
+from ..base.threads import in_threads
 from ..model.plane_errors import PlaneErrors
 
 _NODES, _MOST_NODES = 10, 24  # along a side of a patch; of one for a single large feature

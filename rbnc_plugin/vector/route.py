@@ -5,17 +5,19 @@ A route follows from the model and the layer's CRS, never from the layer's size.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..coordinates.crs import same_crs
+from ..base.arrays import Array, Mapping, jacobians, lengths
+from ..base.bounds import Bounds, bounds_of, grid_over
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..coordinates.crs import reprojection, same_crs
 from ..coordinates.frame import SourceFrame
-from ..coordinates.source_view import SourceView, layer_view, shown_view, unchanged
-from ..engine.arrays import Array, Bounds, Mapping, bounds_of, jacobians, lengths
-from ..engine.feedback import Feedback
+from ..coordinates.source_view import SourceView, defined_crs, layer_view, shown_view, unchanged
 from ..model.model import Model
-from .already_moved import refuse_moved
 from .tiles import Tiles
 
 _BENDING_SHARE = 0.9  # of the model's tolerance; the rest is the tiles', and a margin
@@ -70,8 +72,7 @@ def stride_of(model: Model) -> float:
 
 def covered(model: Model, margin: float) -> Bounds:
     """The box around the source raster and the control points, with a share of it as margin."""
-    corners = np.reshape(model.bounds, (2, 2))
-    return _padded(np.vstack([model.points.source[model.used], corners]), margin)
+    return _around(np.vstack([model.points.source[model.used], model.bounds.corners]), margin)
 
 
 def plan_route(
@@ -86,7 +87,7 @@ def plan_route(
     if to_source is not unchanged:
         seen = view.from_source(model.forward(points) if inverse else points)
         seen = seen[np.isfinite(seen).all(axis=1)]
-        box = _padded(seen, 0.1) if len(seen) > 1 else covered(model, 0)
+        box = _around(seen, 0.1) if len(seen) > 1 else covered(model, 0)
         share = 0.1 if inverse and len(points) > _MANY_POINTS else 0.01
         to_source = Tiles(to_source, box, tolerance, seen, feedback, of_output=True, share=share)
     shown = shown_view(model.frame).from_source if inverse else None
@@ -99,8 +100,60 @@ def plan_route(
     )
 
 
-def _padded(points: Array, share: float) -> Bounds:
+def _around(points: Array, share: float) -> Bounds:
     """The box around the points, with a margin of `share` of its longer side."""
-    corners = np.reshape(bounds_of(points), (2, 2))
-    margin = share * (corners[1] - corners[0]).max()
-    return bounds_of(corners + np.array([[-margin], [margin]]))
+    bounds = bounds_of(points)
+    return bounds.widened(share * bounds.size.max())
+
+
+_ON, _FAR = 0.25, 1.0  # beyond the source, in lengths of its longer side
+_SPECK = 0.01  # of the source's area
+
+
+def refuse_moved(model: Model, inverse: bool, crs: str | None, sample: Array) -> None:
+    """Raise if a layer labelled `crs`, with the (n, 2) positions `sample`, looks like a result.
+
+    A model that moves things by less than their own extent gives no such sign.
+    """
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    if not len(sample):
+        return
+    crs, quiet = defined_crs(crs), DEFAULT_FEEDBACK.muted()
+    from_source = from_map = np.full(len(sample), np.inf)
+    with suppress(RbncError):  # the label may be one that leads nowhere
+        from_source = _beyond(model, layer_view(model.frame, crs, sample, quiet).to_source(sample))
+    with suppress(RbncError):
+        target = reprojection(crs, model.crs)(sample) if crs and model.crs else sample
+        from_map = _beyond(model, model.inverse(target))
+    meant, other = (from_map, from_source) if inverse else (from_source, from_map)
+    misfit = np.median(other) <= _ON and np.median(meant) > _FAR
+    where = "({:.10g}, {:.10g})".format(*sample[0])
+    if inverse and misfit:
+        raise RbncError(
+            f"The layer already lies on the source: its positions, such as {where}, are far from "
+            "where the model places it on the map. Turn off 'Inverse' to take it to the map."
+        )
+    if not inverse and (misfit or _degrees_among_pixels(model, crs, from_map)):
+        raise RbncError(
+            f"The layer is already georeferenced: its positions, such as {where}, lie where the "
+            "model places its source on the map. Use the layer that was traced on the source, "
+            "not a result, or choose 'Inverse' to take this one back."
+        )
+
+
+def _degrees_among_pixels(model: Model, crs: str | None, from_map: Array) -> bool:
+    """Degrees also pass for pixels near a corner, but no tracing keeps to so small a speck."""
+    if not (crs and model.crs) or model.frame.kind == "map" or model.frame.shown_warped:
+        return False
+    if np.mean(from_map <= _ON) < 0.9:
+        return False
+    placed = reprojection(model.crs, crs)(model.forward(grid_over(model.bounds, 5, 5)))
+    area = np.prod(np.subtract(model.bounds[2:], model.bounds[:2]))
+    return bool(np.ptp(placed, axis=0).prod() < _SPECK * area)
+
+
+def _beyond(model: Model, source: Array) -> Array:
+    """How far each position lies outside the source's box, in lengths of its longer side."""
+    low, high = model.bounds.corners
+    distances = lengths(source - np.clip(source, low, high)) / (high - low).max()
+    return np.where(np.isnan(distances), np.inf, distances)

@@ -12,7 +12,7 @@ import re
 import numpy as np
 from osgeo import gdal, ogr
 
-from ..engine.arrays import Array
+from ..base.arrays import Array
 
 STYLE_FIELD = "OGR_STYLE"  # in any format, OGR takes this field for the style
 _DRAWINGS = ("DXF", "DWG", "CAD", "DGN", "DGNv8", "MapInfo File")

@@ -15,9 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts2
 
-from ..engine.arrays import Array, Bounds, Mapping, blockwise
-from ..engine.feedback import Feedback
-from ..engine.threads import MAX_THREADS, in_threads
+from ..base.arrays import Array, Mapping, blockwise
+from ..base.bounds import Bounds
+from ..base.feedback import Feedback
+from ..base.threads import MAX_THREADS, in_threads
 
 _SPAN = 128  # steps, the sides of the smallest cells, along the longer side of the bounds
 _EXTENT = 4  # tiles cover so many times that side
@@ -77,7 +78,7 @@ class Tiles:
         of_output: bool = False,
         share: float = 0.01,
     ) -> None:
-        low, high = np.reshape(bounds, (2, 2))
+        low, high = bounds.corners
         self._mapping, self._remembered = mapping, _repeatable(mapping, feedback)
         self._tolerance, self._of_output, self._feedback = tolerance, of_output, feedback
         self.step = float((high - low).max()) / _SPAN

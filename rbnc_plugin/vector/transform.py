@@ -10,9 +10,9 @@ from pathlib import Path
 
 from osgeo import gdal
 
+from ..base.errors import RbncError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.crs import to_wkt
-from ..engine.errors import RbncError
-from ..engine.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
 from ..runtime.container import PROJECTS
@@ -20,7 +20,7 @@ from ..runtime.destination import split_address
 from ..runtime.output import PathLike, check_output, together
 from ..runtime.vector_file import open_vector
 from .files import FileCopy, FileLayer
-from .mover import Options, move_layers
+from .mover import Moving, move_layers
 from .route import output_crs
 from .writer import create_vector, pick_driver
 
@@ -54,7 +54,7 @@ def transform_vector(
     source_sigma: The standard deviation of a traced vertex, in source units. Both count it.
     feedback: Receives the progress and the log, and can cancel.
     """
-    options = Options(inverse, errors, ellipses is not None, source_sigma, bend)
+    options = Moving(inverse, errors, ellipses is not None, source_sigma, bend)
     if ellipses and os.path.realpath(ellipses) == os.path.realpath(output):
         raise RbncError(f"The output and the ellipses are both named {output}. Rename one.")
     paths = [source] if isinstance(source, (str, os.PathLike)) else list(source)

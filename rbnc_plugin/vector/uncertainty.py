@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..engine.accuracy import CHI2_95
-from ..engine.arrays import Array, Mapping, bounds_of, lengths
-from ..engine.feedback import Feedback
+from ..base.arrays import Array, Mapping, lengths
+from ..base.bounds import bounds_of
+from ..base.feedback import Feedback
+from ..engine.accuracy import CHI2_95, radius_95
 from ..engine.lattice import Lattice
-from ..engine.uncertainty.radius import radius_95
 from .bend import Bent
 from .patches import sum_variances
 from .route import Route, covered

@@ -15,8 +15,8 @@ from struct import error as struct_error
 
 import numpy as np
 
-from ..engine.arrays import Array
-from ..engine.errors import RbncError
+from ..base.arrays import Array
+from ..base.errors import RbncError
 
 POINT, LINE, ARCS = 1, 2, 8  # kinds of run, by their WKB codes
 _POLYGONS = {3, 17}  # their rings are bare runs; 17 is a triangle

@@ -13,13 +13,12 @@ from typing import Any
 
 from osgeo import gdal, ogr
 
+from ..base.arrays import Array
+from ..base.errors import RbncError
+from ..base.feedback import Feedback
 from ..coordinates.crs import spatial_reference
-from ..engine.arrays import Array
-from ..engine.errors import RbncError
-from ..engine.feedback import Feedback
 from ..runtime.destination import split_address
-from ..runtime.gdal_errors import gdal_errors
-from ..runtime.gdal_options import gdal_options
+from ..runtime.gdal_state import gdal_errors, gdal_options
 from ..runtime.output import PathLike, staged
 from ..runtime.vector_file import open_vector
 from .arrow import Columns

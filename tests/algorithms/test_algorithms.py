@@ -20,7 +20,7 @@ from qgis.core import (
 )
 from rbnc.algorithms.warp_raster import RESAMPLINGS
 from rbnc.rbnc_plugin.engine.settings import GEOMETRIES, METHODS
-from rbnc.rbnc_plugin.raster import kernels
+from rbnc.rbnc_plugin.raster import resample as kernels
 from rbnc.scripts.creased_page import SHEET, Photo, draw
 from rbnc.scripts.demo import run_demo
 

@@ -23,8 +23,9 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QEventLoop
 from rbnc import as_reference
 from rbnc.benchmarks.pairs import Copy, save
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.ground import ground_offsets
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
 from rbnc.rbnc_plugin.matching import drawn
 
 pytestmark = pytest.mark.usefixtures("processing")

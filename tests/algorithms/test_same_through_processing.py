@@ -7,7 +7,7 @@ from osgeo import gdal
 from planted import affine, noise, oblique, pixels, wavy
 from qgis.core import QgsProcessingException
 from rasters import Result, fitted, tilted, turned, write
-from rbnc.rbnc_plugin.engine.arrays import grid_over
+from rbnc.rbnc_plugin.base.bounds import grid_over
 
 SOME, ROWS = pixels(30), grid_over((0, -1000, 1000, 0), 3, 2)
 DENSE = grid_over((0, -1000, 1000, 0), 20, 6)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import rbnc
 from osgeo import ogr, osr
+from rbnc.rbnc_plugin.base.arrays import lengths
 from rbnc.rbnc_plugin.coordinates.crs import spatial_reference
-from rbnc.rbnc_plugin.engine.arrays import lengths
 from report_page import Page
 
 FITTED, CHECKED = 200, 40

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rbnc.rbnc_plugin.assess.check import log_check_points, marked_check
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
-from rbnc.rbnc_plugin.engine.uncertainty.radius import radius_95
+from rbnc.rbnc_plugin.engine.accuracy import radius_95
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import rbnc
 from bent_sheet import FRAME, measured, truth
-from rbnc.rbnc_plugin.engine.arrays import grid_over
+from rbnc.rbnc_plugin.base.bounds import grid_over
 
 LEFT_HALF = ((0, -800), (500, 0))
 

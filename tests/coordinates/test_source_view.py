@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from osgeo import gdal
+from rbnc.rbnc_plugin.base.feedback import Feedback
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
 from rbnc.rbnc_plugin.coordinates.source_view import layer_view, shown_view
-from rbnc.rbnc_plugin.engine.feedback import Feedback
 
 SWISS, LONLAT = to_wkt(2056), to_wkt(4326)
 SOURCE = np.array([[30.5, -40.5], [150.5, -60.5], [100.5, -170.5]])

@@ -8,8 +8,8 @@ from qgis.core import (
     QgsCoordinateTransform,
     QgsProject,
 )
-from rbnc.rbnc_plugin.engine.arrays import grid_over
-from rbnc.rbnc_plugin.panel.drawing import Picture
+from rbnc.rbnc_plugin.base.bounds import grid_over
+from rbnc.rbnc_plugin.panel.drawing import Rendering
 from rbnc.scripts.creased_page import Photo
 
 
@@ -32,7 +32,7 @@ def test_the_preview_follows_the_model_within_half_a_pixel(user, dots, placed, c
     user.canvas.zoomByFactor(zoom)
     placed.settle()
     ink, ratio = (
-        255 - Picture(placed.editing.preview.image, None).grey(),
+        255 - Rendering(placed.editing.preview.image, None).grey(),
         user.window.devicePixelRatioF(),
     )
     to_map = QgsCoordinateTransform(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rbnc.rbnc_plugin.engine.series.elimination import Dissection, Normals
+from rbnc.rbnc_plugin.engine.block.elimination import Dissection, Normals
 
 
 @given(st.lists(st.lists(st.integers(0, 15), max_size=6, unique=True), min_size=1, max_size=12))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rbnc.rbnc_plugin.engine.errors import Cancelled
-from rbnc.rbnc_plugin.engine.feedback import Feedback
+from rbnc.rbnc_plugin.base.errors import Cancelled
+from rbnc.rbnc_plugin.base.feedback import Feedback
 from rbnc.rbnc_plugin.engine.lattice import Lattice
 
 BOUNDS = (0.0, -600.0, 1000.0, 0.0)

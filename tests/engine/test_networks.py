@@ -6,12 +6,12 @@ import rbnc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from planted import affine, noise, pixels, wavy
-from rbnc.rbnc_plugin.engine.arrays import squared_distances
+from rbnc.rbnc_plugin.base.arrays import squared_distances
 from rbnc.rbnc_plugin.engine.geometric.polynomial import monomials
 from rbnc.rbnc_plugin.engine.methods.structure import moran
 from rbnc.rbnc_plugin.engine.neighbours import nearest
 from rbnc.rbnc_plugin.engine.networks import levenberg, patches, tanh
-from rbnc.rbnc_plugin.engine.networks.collocation import Search, collocate
+from rbnc.rbnc_plugin.engine.networks.collocation import HypothesisGrid, collocate
 from rbnc.rbnc_plugin.engine.networks.residuals import Residuals
 
 QUIET = rbnc.Feedback()
@@ -54,11 +54,11 @@ def lesson():
 
 
 def test_closed_form_leave_one_out_matches_training_without_the_point(lesson):
-    whole = collocate(lesson, Search(), QUIET)
+    whole = collocate(lesson, HypothesisGrid(), QUIET)
     again = [
-        collocate(lesson.take(np.arange(60) != row), Search(), QUIET).network(lesson.source[[row]])[
-            0
-        ]
+        collocate(lesson.take(np.arange(60) != row), HypothesisGrid(), QUIET).network(
+            lesson.source[[row]]
+        )[0]
         for row in range(30)
     ]
     errors = np.linalg.norm(again - lesson.values[:30], axis=1).mean()
@@ -66,7 +66,7 @@ def test_closed_form_leave_one_out_matches_training_without_the_point(lesson):
 
 
 def test_kriging_covariance_matches_the_bordered_system(lesson):
-    kriging, probe = collocate(lesson, Search(), QUIET).kriging, 1.5 * pixels(7, 5)
+    kriging, probe = collocate(lesson, HypothesisGrid(), QUIET).kriging, 1.5 * pixels(7, 5)
     unit = np.vstack([kriging.centres, kriging.scaling.apply(probe)])
     prior = kriging.kernel(squared_distances(unit, unit)) + kriging.bend * (unit @ unit.T) ** 2
     terms = monomials(unit, 1)

@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rbnc.rbnc_plugin.engine.feedback import DEFAULT_FEEDBACK
+from rbnc.rbnc_plugin.base.feedback import DEFAULT_FEEDBACK
 from rbnc.rbnc_plugin.engine.terrain.chart import Chart
 from rbnc.rbnc_plugin.engine.terrain.height_grid import HeightGrid
 from rbnc.rbnc_plugin.engine.terrain.horizon import Shadows

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import rbnc
 from numpy.testing import assert_allclose
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.crs import to_wkt
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
-from rbnc.rbnc_plugin.engine.arrays import grid_over
 from rbnc.rbnc_plugin.engine.settings import GEOMETRIES
 from through_proj import through_proj
 from vector_cases import sheet_model

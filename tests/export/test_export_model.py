@@ -11,10 +11,11 @@ import rbnc
 from hypothesis import given
 from hypothesis import strategies as st
 from osgeo import gdal
+from rbnc.rbnc_plugin.base.arrays import determinants, lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
 from rbnc.rbnc_plugin.coordinates.triangulation import triangulate
-from rbnc.rbnc_plugin.engine.arrays import determinants, grid_over, lengths
 from rbnc.rbnc_plugin.export import tinshift
 from vector_cases import (
     SIZE,

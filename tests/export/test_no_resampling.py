@@ -8,8 +8,9 @@ import rbnc
 from gcp_samples import image, saved
 from numpy.testing import assert_allclose, assert_array_equal
 from osgeo import gdal
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
 from rbnc.rbnc_plugin.raster import virtual
 from vector_cases import (
     ORIGIN,

@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rbnc.rbnc_plugin.engine.errors import RbncError
+from rbnc.rbnc_plugin.base.errors import RbncError
 from rbnc.rbnc_plugin.gcps.angles import parse_angle
 from rbnc.rbnc_plugin.gcps.typed import parse_position
 

@@ -28,7 +28,7 @@ from gcp_samples import (
 from numpy.testing import assert_allclose, assert_array_equal
 from osgeo import gdal, ogr
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
-from rbnc.rbnc_plugin.gcps.pairs import pair_by_id
+from rbnc.rbnc_plugin.gcps.layers import pair_by_id
 
 
 def assert_crs(points, code):

@@ -19,7 +19,7 @@ from gcp_samples import (
 from numpy.testing import assert_allclose, assert_array_equal
 from osgeo import gdal
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
-from rbnc.rbnc_plugin.gcps.tie import tie_to_source
+from rbnc.rbnc_plugin.gcps.on_source import on_source
 
 NORTH_UP = 500000, 2, 0, 5200000, 0, -2
 ROTATED = 500000, 1.6, 1.2, 5200000, 1.2, -1.6
@@ -55,7 +55,7 @@ def test_a_scans_points_are_refused_on_its_georeferenced_output(tmp_path):
 def test_positive_rows_are_read_as_rows_with_their_covariance(tmp_path):
     log, feedback = listening()
     given = rbnc.ControlPoints.of(PIXELS, TARGET, source_sigma=[[[2, 1], [1, 3]]])
-    points = tie_to_source(given, image(tmp_path / "a.tif"), feedback)
+    points = on_source(given, image(tmp_path / "a.tif"), feedback)
     assert_array_equal(points.source, SOURCE)
     assert points.source_covariance[0].tolist() == [[2, -1], [-1, 3]]
     assert "read as rows" in log[0]
@@ -64,23 +64,23 @@ def test_positive_rows_are_read_as_rows_with_their_covariance(tmp_path):
 @pytest.mark.parametrize("source", [SOURCE + 5000, SOURCE * 2, PIXELS * 1.3, -PIXELS])
 def test_points_that_miss_the_image(tmp_path, source):
     with pytest.raises(rbnc.RbncError, match="miss the image"):
-        tie_to_source(rbnc.ControlPoints.of(source, TARGET), image(tmp_path / "a.tif"))
+        on_source(rbnc.ControlPoints.of(source, TARGET), image(tmp_path / "a.tif"))
 
 
 def test_points_past_the_edge_and_disabled_points_are_ordinary(tmp_path):
     log, feedback = listening()
     source = [[-3, 2], [404, 2], [404, -303], [-3, -303], [900, -100], [1e6, 1e6], [1e6, 2e6]]
     given = rbnc.ControlPoints.of(source, source, enabled=np.arange(7) < 5)
-    assert tie_to_source(given, image(tmp_path / "a.tif"), feedback).source.tolist() == source
+    assert on_source(given, image(tmp_path / "a.tif"), feedback).source.tolist() == source
     assert log == ["Control points that lie well outside the image: 5."]
 
 
 @pytest.mark.parametrize("source", [TARGET, SOURCE, PIXELS])
 def test_a_raster_with_only_gcps_takes_its_warped_view_or_its_pixels(tmp_path, source):
     sheet = image(tmp_path / "a.tif", gcps=True)
-    points = tie_to_source(rbnc.ControlPoints.of(source, TARGET + 5), sheet)
+    points = on_source(rbnc.ControlPoints.of(source, TARGET + 5), sheet)
     assert_allclose(points.source, SOURCE, atol=1e-6)
-    assert_array_equal(tie_to_source(points, sheet).source, points.source)
+    assert_array_equal(on_source(points, sheet).source, points.source)
 
 
 def test_a_resized_copy_is_refused_if_the_file_states_the_size(tmp_path):
@@ -93,7 +93,7 @@ def test_a_resized_copy_is_refused_if_the_file_states_the_size(tmp_path):
 def test_a_vector_source_lends_its_crs_and_flips_nothing(tmp_path, crs, kind):
     table = saved(tmp_path / "a.csv", "WKT,id\nPOINT (1 2),1\n")
     gdal.VectorTranslate(str(tmp_path / "a.gpkg"), str(table), dstSRS=crs, reproject=False)
-    points = tie_to_source(rbnc.ControlPoints.of(PIXELS, TARGET), tmp_path / "a.gpkg")
+    points = on_source(rbnc.ControlPoints.of(PIXELS, TARGET), tmp_path / "a.gpkg")
     assert_array_equal(points.source, PIXELS)
     assert (points.frame.kind, bool(points.frame.crs)) == (kind, bool(crs))
 

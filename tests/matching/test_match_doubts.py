@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matched_pair import COPY, LAND
 from rbnc.benchmarks.pairs import Copy, landscape, save
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
+from rbnc.rbnc_plugin.matching.attempt import ground_plane
 from rbnc.rbnc_plugin.matching.chance import surprise
-from rbnc.rbnc_plugin.matching.ground_plane import ground_plane
 from rbnc.rbnc_plugin.matching.windows import Matches
 from scipy import stats
 

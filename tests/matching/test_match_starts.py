@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matched_pair import LAND
 from rbnc.benchmarks.pairs import Copy, landscape, save
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.matching.orientation import orientation_field
 from rbnc.rbnc_plugin.matching.picture import Picture
 from rbnc.rbnc_plugin.matching.raster import Raster

@@ -9,9 +9,10 @@ from hillside import CRS, MIDDLE, SIZE, Photo, hills, miss, write_dem
 from osgeo import gdal
 from rasters import write
 from rbnc.benchmarks.pairs import landscape, save
+from rbnc.rbnc_plugin.base.arrays import lengths, solve_pairs
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.crs import reprojection
 from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths, solve_pairs
 from scipy import ndimage
 from scipy.spatial import Delaunay
 

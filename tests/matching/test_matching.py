@@ -9,8 +9,9 @@ from matched_pair import COPY, CORNER, LAND, UTM, VALUES, on_the_map
 from osgeo import gdal
 from rasters import write
 from rbnc.benchmarks.pairs import Copy, grey, landscape, save
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, same_crs, to_wkt
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
 from rbnc.rbnc_plugin.matching import picture
 from rbnc.rbnc_plugin.matching.guide import agreeing, in_one_piece
 from scipy import ndimage

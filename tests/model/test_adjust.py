@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import rbnc
 from rbnc.benchmarks.simulated_series import CORNER, CRS, PIXEL, Series
+from rbnc.rbnc_plugin.base.arrays import lengths, solve_pairs
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
 from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
-from rbnc.rbnc_plugin.engine.arrays import lengths, solve_pairs
 
 MIDDLE = 1, 1
 

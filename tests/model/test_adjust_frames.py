@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import rbnc
 from hillside import Photo, clicks, hills, miss, sightings, write_dem
+from rbnc.rbnc_plugin.base.arrays import lengths, solve_pairs
 from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
-from rbnc.rbnc_plugin.engine.arrays import lengths, solve_pairs
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ import pytest
 import rbnc
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from rbnc.rbnc_plugin.base.arrays import determinants, jacobians, lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
-from rbnc.rbnc_plugin.engine.arrays import determinants, grid_over, jacobians, lengths
 from vector_cases import ORIGIN, SWISS, control_points, creased
 
 AROUND = np.random.default_rng(0).normal(size=(400, 1, 2))

@@ -17,8 +17,9 @@ from planted import (
     true_error,
     wavy,
 )
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
 
 SCAN = SourceFrame("pixel", size=(1000, 1000))
 CORNERS = np.array([[0.0, 0], [1000, 0], [1000, -1000], [0, -1000]])

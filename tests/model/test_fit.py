@@ -6,7 +6,7 @@ import rbnc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from planted import ORIGIN, affine, barrel, log_of, noise, oblique, pixels, true_error, wavy
-from rbnc.rbnc_plugin.engine.arrays import grid_over
+from rbnc.rbnc_plugin.base.bounds import grid_over
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from osgeo import gdal
 from planted import log_of, noise, pixels
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.crs import globe_of, reprojection
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
 from rbnc.rbnc_plugin.engine.geometric.planes import Degrees, Mercator
 
 CORNERS = np.array([[0.0, 0], [1000, 0], [1000, -1000], [0, -1000]])

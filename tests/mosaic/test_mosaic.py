@@ -5,8 +5,8 @@ import pytest
 import rbnc
 from cut_sheets import ORIGIN, along, flat, joined, scene, sheet
 from rasters import fitted, warped, write
-from rbnc.rbnc_plugin.mosaic import shelf
 from rbnc.rbnc_plugin.raster import blocks
+from rbnc.rbnc_plugin.series.mosaic import painting as shelf
 
 
 def errors(result):

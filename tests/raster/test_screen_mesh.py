@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rbnc.rbnc_plugin.engine.arrays import grid_over
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.raster.screen_mesh import TOLERANCE, quads, visible_part
 
 SCREEN, IMAGE = (800, 600), (0, 0, 40_000, 30_000)

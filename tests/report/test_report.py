@@ -6,7 +6,7 @@ import pytest
 import rbnc
 from bent_sheet import measured
 from rbnc.benchmarks.simulated_series import Series
-from rbnc.rbnc_plugin.engine.accuracy import rounded
+from rbnc.rbnc_plugin.base.units import rounded
 from rbnc.rbnc_plugin.report import maps, point_table
 from report_page import Page
 

@@ -8,9 +8,10 @@ import rbnc
 from hypothesis import given
 from hypothesis import strategies as st
 from rbnc.benchmarks.pairs import landscape, save
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.gcps.cells import csv_text
-from rbnc.rbnc_plugin.series.tie_file import HEADINGS, read_ties
+from rbnc.rbnc_plugin.series.ties import HEADINGS, read_ties
 from scipy import ndimage
 
 LAND, CORNER = landscape(760, 400), np.array([500_000.0, 5_400_000.0])

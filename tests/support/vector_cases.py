@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 import rbnc
 from osgeo import ogr
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.crs import spatial_reference, to_wkt
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
-from rbnc.rbnc_plugin.engine.arrays import grid_over
 
 SWISS, ORIGIN, SIZE = "EPSG:2056", np.array([2_600_000, 1_200_000]), (400, 300)
 PIXELS = SourceFrame("pixel", size=SIZE)

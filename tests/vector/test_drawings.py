@@ -8,7 +8,7 @@ import rbnc
 from hypothesis import given
 from hypothesis import strategies as st
 from osgeo import gdal, ogr
-from rbnc.rbnc_plugin.engine.arrays import grid_over
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.vector.styles import moved_style
 from vector_cases import ORIGIN, SWISS
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rbnc.rbnc_plugin.engine.arrays import lengths
-from rbnc.rbnc_plugin.engine.errors import Cancelled
-from rbnc.rbnc_plugin.engine.feedback import Feedback
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.errors import Cancelled
+from rbnc.rbnc_plugin.base.feedback import Feedback
 from rbnc.rbnc_plugin.vector.tiles import Tiles
 
 BOUNDS = (0.0, -600.0, 1000.0, 0.0)

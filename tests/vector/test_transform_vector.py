@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import rbnc
 from osgeo import gdal, ogr
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, spatial_reference, to_wkt
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
 from vector_cases import (
     ORIGIN,
     PIXELS,

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 import rbnc
 from osgeo import ogr
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
-from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
-from rbnc.rbnc_plugin.engine.arrays import grid_over, lengths
-from rbnc.rbnc_plugin.engine.uncertainty.radius import radius_95
-from rbnc.rbnc_plugin.vector.mover import Options, in_batches, move_layers
+from rbnc.rbnc_plugin.engine.accuracy import CHI2_95, radius_95
+from rbnc.rbnc_plugin.vector.mover import Moving, in_batches, move_layers
 from vector_cases import (
     ORIGIN,
     control_points,
@@ -39,7 +39,7 @@ def polygon(*rings):
 
 def stated(model, wkts, **options):
     """(features, 3): position, length and area."""
-    features, options = [(None, wkb_of(wkt)) for wkt in wkts], Options(errors=True, **options)
+    features, options = [(None, wkb_of(wkt)) for wkt in wkts], Moving(errors=True, **options)
     batches = []
     layer = SimpleNamespace(crs=None, read=partial(in_batches, features), write=batches.append)
     move_layers(model, [layer], options, rbnc.Feedback())

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..arrays import Array, determinants, jacobians, solve_pairs
+from ...base.arrays import Array, determinants, jacobians, solve_pairs
 from ..geometric import Affine, Geometry, Projective, Similarity, Undetermined
 from ..networks.kriging import CURVE_SCALES, curves
 from ..networks.radial import RadialNetwork

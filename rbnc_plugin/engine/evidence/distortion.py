@@ -7,7 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from ..arrays import Array, grid_over, squared_distances
+from ...base.arrays import Array, squared_distances
+from ...base.bounds import grid_over
 from ..networks.radial import Kernel
 
 KERNELS = Kernel("exponential", 1.0, 0.1), Kernel("Matérn", 2.0)

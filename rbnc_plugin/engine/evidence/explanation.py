@@ -8,14 +8,15 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..arrays import Array, determinants, grid_over, jacobians, lengths, solve_pairs
+from ...base.arrays import Array, determinants, jacobians, lengths, solve_pairs
+from ...base.bounds import grid_over
 from ..geometric import Geometry, Undetermined
 from ..geometric.projective import triangle_areas
 from ..sample import Sample
 from .distortion import fields
 from .hypotheses import Weighed, log_sum, weigh_hypotheses
 from .linearised import Linearised, linearise, starts
-from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, SCAN, Kind
+from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, SCAN, ImageKind
 
 FEW = 20  # points. More than these speak for themselves, and are fitted by validation.
 CONTENDER = 0.2  # of the likeliest kind's probability: one with less is never taken
@@ -69,7 +70,7 @@ class Explanation:
         return self.shares @ np.array([one.mistakes for one in self.kinds])
 
 
-def explain(sample: Sample, kinds: tuple[Kind, ...] = KINDS) -> Explanation:
+def explain(sample: Sample, kinds: tuple[ImageKind, ...] = KINDS) -> Explanation:
     """Weigh the `kinds` of image that so many points can tell."""
     weighed = [
         one
@@ -84,13 +85,13 @@ def explain(sample: Sample, kinds: tuple[Kind, ...] = KINDS) -> Explanation:
 
 def explain_under(sample: Sample, geometry: Geometry) -> Explanation:
     """Weigh only what a given geometric model leaves, with all of its coefficients free."""
-    kind = Kind(geometry.label, type(geometry), ())
+    kind = ImageKind(geometry.label, type(geometry), ())
     return Explanation(
         sample, (weigh_hypotheses(kind, Linearised.at(geometry, kind, sample), sample),)
     )
 
 
-def _promising(kind: Kind, sample: Sample) -> bool:
+def _promising(kind: ImageKind, sample: Sample) -> bool:
     """Among more points, a kind that fits hardly better than a scan is not worth weighing."""
     if kind is SCAN or len(sample) < 15 or not (scans := _problems(SCAN, sample)):
         return True
@@ -101,7 +102,7 @@ def _promising(kind: Kind, sample: Sample) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _problems(kind: Kind, sample: Sample) -> tuple[Linearised, ...]:
+def _problems(kind: ImageKind, sample: Sample) -> tuple[Linearised, ...]:
     problems = []
     for start in starts(kind, sample):
         with suppress(Undetermined, np.linalg.LinAlgError), np.errstate(all="ignore"):
@@ -110,7 +111,7 @@ def _problems(kind: Kind, sample: Sample) -> tuple[Linearised, ...]:
 
 
 @lru_cache(maxsize=32)  # the choice of a plane, the search for mistakes and the fit all ask
-def _weigh_kind(kind: Kind, sample: Sample) -> tuple[Weighed, ...]:
+def _weigh_kind(kind: ImageKind, sample: Sample) -> tuple[Weighed, ...]:
     weighed = []
     for problem in _problems(kind, sample):
         with suppress(Undetermined, np.linalg.LinAlgError), np.errstate(all="ignore"):

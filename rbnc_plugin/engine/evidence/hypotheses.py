@@ -13,19 +13,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, determinants
+from ...base.arrays import Array, determinants
 from ..geometric import Geometry
 from ..sample import Sample
 from .distortion import TEXTURES, directions, fields, texture_table
 from .linearised import Linearised
-from .priors import GIVEN_SPREAD, LEVEL_SPREAD, LEVELS, Kind, level_chances, mistake_density
+from .priors import GIVEN_SPREAD, LEVEL_SPREAD, LEVELS, ImageKind, level_chances, mistake_density
 
 
 @dataclass(frozen=True, eq=False)
 class Weighed:
     """Means are over the hypotheses, by their weights. Lengths are as in `Linearised`."""
 
-    kind: Kind
+    kind: ImageKind
     problem: Linearised
     evidence: float  # the logarithm of the targets' probability density
     weights: Array  # (textures, priors, levels)
@@ -56,7 +56,7 @@ def log_sum(logs: Array) -> float:
     return float(peak + np.log(np.exp(logs - peak).sum()))
 
 
-def weigh_hypotheses(kind: Kind, problem: Linearised, sample: Sample) -> Weighed:
+def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> Weighed:
     """Arrays run over textures, priors and levels, then over points or their coordinates."""
     count, residuals = len(sample), problem.residuals
     chances, noises, factors = texture_table()

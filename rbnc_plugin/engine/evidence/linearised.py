@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, determinants, jacobians, propagate
+from ...base.arrays import Array, determinants, jacobians, propagate
 from ..geometric import Affine, Geometry, Lens, Projective, Similarity, Undetermined
 from ..geometric.similarity import on_a_line
 from ..sample import Sample
 from ..scaling import Scaling
-from .priors import FREE, LENS_CENTRE, Kind
+from .priors import FREE, LENS_CENTRE, ImageKind
 
 _AFFINE_ORDER = [2, 0, 1, 5, 3, 4]  # where an affine's coefficients stand in a projective's
 _STEPS = 12
@@ -31,7 +31,7 @@ class Linearised:
     deviations: Array  # (hypotheses, p): of each departure, beforehand
 
     @classmethod
-    def at(cls, geometry: Geometry, kind: Kind, sample: Sample) -> Linearised:
+    def at(cls, geometry: Geometry, kind: ImageKind, sample: Sample) -> Linearised:
         radius, placed = sample.image_scaling.scale[0], geometry(sample.source)
         slopes = jacobians(geometry, sample.source, radius, placed) * radius
         areas = determinants(slopes)
@@ -61,7 +61,7 @@ class Linearised:
         return given / usual + 1e-8 * np.eye(2), usual**0.5
 
 
-def linearise(kind: Kind, sample: Sample, start: Geometry) -> Linearised:
+def linearise(kind: ImageKind, sample: Sample, start: Geometry) -> Linearised:
     """About the likeliest geometry under the kind's widest prior, by Gauss-Newton steps."""
     problem = Linearised.at(start, kind, sample)
     spare = max(2 * len(sample) - len(start.coefficients), 0)
@@ -105,7 +105,7 @@ def as_model(geometry: Geometry, model: type[Geometry]) -> Geometry:
     return model(Scaling(scaling.origin, np.abs(scaling.scale)), geometry.target_scaling, values)
 
 
-def _departures(geometry: Geometry, kind: Kind, sample: Sample) -> tuple[Array, Array, Array]:
+def _departures(geometry: Geometry, kind: ImageKind, sample: Sample) -> tuple[Array, Array, Array]:
     """`basis`, `departures` and `deviations`.
 
     The departures are shift, scale and turn, which are free and count from where they are; then
@@ -135,8 +135,7 @@ def _departures(geometry: Geometry, kind: Kind, sample: Sample) -> tuple[Array, 
     basis[:6, :6] = np.array(linear).T[order]
     expected = np.zeros(12)
     if sample.scene.bounds and isinstance(geometry, Lens):
-        middle = np.reshape(sample.scene.bounds, (2, 2)).mean(axis=0)
-        expected[8:10] = geometry.source_scaling.apply(middle)
+        expected[8:10] = geometry.source_scaling.apply(sample.scene.bounds.middle)
     departures = (geometry.coefficients - expected[:count]) @ basis / (basis**2).sum(axis=0)
     departures[:4] = 0
     sizes = np.array(
@@ -149,7 +148,7 @@ def _departures(geometry: Geometry, kind: Kind, sample: Sample) -> tuple[Array, 
     return basis, departures, deviations[:, :count]
 
 
-def starts(kind: Kind, sample: Sample) -> list[Geometry]:
+def starts(kind: ImageKind, sample: Sample) -> list[Geometry]:
     """Where to begin. Points near a line hardly tell a mirror image from the real one."""
     if kind.needs_camera:
         with suppress(Undetermined):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ...base.arrays import Array
 from ..geometric import Affine, Geometry, Lens, Projective
 
 
@@ -26,7 +26,7 @@ class Departure:
 
 
 @dataclass(frozen=True)
-class Kind:
+class ImageKind:
     """A kind of image, with the geometric model that describes it."""
 
     label: str
@@ -41,10 +41,10 @@ class Kind:
         return issubclass(self.model, Projective)
 
 
-SCAN = Kind(
+SCAN = ImageKind(
     "a flat scan", Affine, (Departure(0.6), Departure(0.2, 0.01, 0.01), Departure(0.05, 0.04, 0.04))
 )
-STRETCHED = Kind(
+STRETCHED = ImageKind(
     "a stretched image",
     Affine,
     (Departure(0.03, 0.08, 0.08), Departure(0.03, 0.25, 0.25)),
@@ -52,10 +52,10 @@ STRETCHED = Kind(
     3,
 )
 # From four points on, a stretch in any direction can be checked, so `STRETCHED` finds this too.
-OBLONG_PIXELS = Kind(
+OBLONG_PIXELS = ImageKind(
     "an image whose pixels are not square", Affine, (Departure(0.02, 0.2),), 0.001, 3, 3
 )
-PHOTO = Kind(
+PHOTO = ImageKind(
     "a view in perspective",
     Projective,
     (
@@ -65,7 +65,7 @@ PHOTO = Kind(
     ),
     fewest=4,
 )
-LENS = Kind(
+LENS = ImageKind(
     "a photo through an ordinary lens",
     Lens,
     (
@@ -76,7 +76,7 @@ LENS = Kind(
     0.001,
     5,
 )
-WIDE_LENS = Kind(
+WIDE_LENS = ImageKind(
     "a photo through a wide-angle lens", Lens, (Departure(0.015, 0.25, 0.25, 0.2, 0.15),), 0.002, 6
 )
 KINDS = SCAN, STRETCHED, OBLONG_PIXELS, PHOTO, LENS, WIDE_LENS

@@ -8,8 +8,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..arrays import Array, jacobians, solve_pairs
-from ..errors import RbncError
+from ...base.arrays import Array, jacobians, solve_pairs
+from ...base.errors import RbncError
 from ..sample import Sample
 from ..scaling import Scaling
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, lengths
-from ..feedback import Feedback
+from ...base.arrays import Array, lengths
+from ...base.feedback import Feedback
 from ..neighbours import spread_out
 from ..sample import Sample, assign_splits
 from ..settings import Settings

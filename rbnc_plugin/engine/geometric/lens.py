@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ...base.arrays import Array
 from ..sample import Sample
 from .projective import Projective, dlt_rows
 

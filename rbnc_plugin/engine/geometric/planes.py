@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..arrays import Array
+from ...base.arrays import Array
 
 
 @dataclass(frozen=True)

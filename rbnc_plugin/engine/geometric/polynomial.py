@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..arrays import Array
+from ...base.arrays import Array
 from ..sample import Sample
 from ..scaling import Scaling
 from .base import Geometry, about_centroid

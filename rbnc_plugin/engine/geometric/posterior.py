@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, as_points
-from ..errors import RbncError
+from ...base.arrays import Array, as_points
+from ...base.errors import RbncError
 
 _NODES = 21  # on each axis of m
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ...base.arrays import Array
 from ..sample import Sample
 from ..scaling import Scaling
 from .base import Geometry, about_centroid

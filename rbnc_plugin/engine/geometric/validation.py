@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...base.arrays import Array, jacobians, propagate, solve_pairs
+from ...base.feedback import Feedback
 from ..accuracy import Accuracy
-from ..arrays import Array, jacobians, propagate, solve_pairs
-from ..feedback import Feedback
 from ..networks.residuals import Residuals
 from ..sample import Sample
 from ..transform import Transform

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..arrays import Array
+from ...base.arrays import Array
+from ...base.feedback import Feedback
 from ..evidence.explanation import FEW
-from ..feedback import Feedback
 from ..geometric.choice import GeometricFit, fit_geometry_and_base
 from ..sample import Sample
 from ..screening.blunders import find_blunders

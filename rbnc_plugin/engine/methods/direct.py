@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Mapping
-from ..feedback import Feedback
+from ...base.arrays import Array, Mapping
+from ...base.feedback import Feedback
 from ..geometric import Geometry, Undetermined
 from ..geometric.choice import UNTESTABLE, Choice
 from ..sample import Sample

@@ -7,9 +7,10 @@ from itertools import product
 
 import numpy as np
 
-from ..accuracy import rounded
-from ..arrays import Array, Bounds, bounds_of, lengths
-from ..feedback import Feedback
+from ...base.arrays import Array, lengths
+from ...base.bounds import Bounds, bounds_of
+from ...base.feedback import Feedback
+from ...base.units import rounded
 from ..geometric.choice import Choice
 from ..networks.restraint import Ensemble, Hull
 from ..settings import Settings
@@ -75,8 +76,7 @@ def _weigh(misses: Array) -> tuple[Array, Array]:
 
 def _unfolded(plain: Transform, ensemble: Ensemble, bounds: Bounds) -> Transform:
     """The ensemble at the longest reach that does not fold outside the hull, if any does not."""
-    low, high = np.reshape(bounds, (2, 2))
-    around = bounds_of(np.array([2 * low - high, 2 * high - low]))
+    around = bounds.padded(1)
     for reach in REACHES:
         shifted = plain.preceded_by(Correction(replace(ensemble, reach=reach)))
         folds = shifted.folds(around, 32)

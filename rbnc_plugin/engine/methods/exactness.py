@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, lengths
-from ..feedback import Feedback
+from ...base.arrays import Array, lengths
+from ...base.feedback import Feedback
 from ..neighbours import nearest
 from ..networks.bumps import Bumps
 from ..sample import Sample

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, lengths, solve_pairs
+from ...base.arrays import Array, lengths, solve_pairs
 from ..evidence.blend import blend, excesses, members, plain_fits, tolerated_excess
 from ..evidence.explanation import Explanation, explain, explain_under
 from ..evidence.priors import KINDS, PHOTO, SCAN

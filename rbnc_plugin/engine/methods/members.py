@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, Mapping, lengths
-from ..feedback import Feedback
-from ..networks.collocation import Collocation, Search, collocate
+from ...base.arrays import Array, Mapping, lengths
+from ...base.feedback import Feedback
+from ..networks.collocation import Collocation, HypothesisGrid, collocate
 from ..networks.field import Field, learn_field
 from ..networks.levenberg import train_regularised
 from ..networks.residuals import Residuals
@@ -17,7 +17,7 @@ from ..sample import shuffled
 from ..scaling import Scaling
 from ..settings import Settings
 
-TIGHT = Search(("multiquadric 0",), (1e-3,))
+TIGHT = HypothesisGrid(("multiquadric 0",), (1e-3,))
 TAIL_DEGREES = 4  # of the Student's t that stands for real measuring errors
 TANH_POINTS = 1000  # more would hardly help a network of this size
 TANH_STEPS = 40, 8  # within the splits; then on all points
@@ -33,11 +33,13 @@ class Member:
 
 def smoothing(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member:
     """A radial-basis network that weighs distortion against noise."""
-    field = learn_field(residuals, Search(), feedback, _collocate_robustly)
+    field = learn_field(residuals, HypothesisGrid(), feedback, _collocate_robustly)
     return Member("smoothing radial-basis network", field.network, field.held_out, field)
 
 
-def _collocate_robustly(residuals: Residuals, search: Search, feedback: Feedback) -> Collocation:
+def _collocate_robustly(
+    residuals: Residuals, search: HypothesisGrid, feedback: Feedback
+) -> Collocation:
     """The mean of an ordinary fit and a robust one, which gives stray points less weight.
 
     The second has seen every point through its weights, so its validation flatters and is not

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from ..feedback import Feedback
+from ...base.arrays import Array
+from ...base.feedback import Feedback
 from ..geometric.choice import Choice, GeometricFit, fit_geometry
 from ..geometric.validation import source_residuals
-from ..networks.collocation import Search
+from ..networks.collocation import HypothesisGrid
 from ..networks.field import Field, learn_field
 from ..sample import Sample
 from ..settings import Settings
@@ -81,7 +81,7 @@ def calibrate_with_a_field(
     """For a method that knows nothing of the residuals' covariance: learn that separately."""
     sample, geometry, field = learned.plain.fit.sample, learned.transform.geometry, None
     if structure.found and settings.validate:
-        field = learn_field(source_residuals(sample, geometry), Search(), feedback)
+        field = learn_field(source_residuals(sample, geometry), HypothesisGrid(), feedback)
     # Without validation, the geometric fit's errors are a safe bound.
     tested = np.isfinite(learned.held_out).any()
     held_out = learned.held_out if tested else learned.plain.held_out

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array
-from ..feedback import Feedback
+from ...base.arrays import Array
+from ...base.feedback import Feedback
+from ...base.threads import in_threads
 from ..geometric.choice import UNTESTABLE, Choice
 from ..geometric.validation import Validated
 from ..networks.levenberg import train_early_stopping
 from ..networks.tanh import TanhNetworks, initial_weights
 from ..scaling import Scaling
 from ..settings import Settings
-from ..threads import in_threads
 from ..transform import Correction, Transform
 from .direct import direct
 from .method import Learned, Method, always, if_structured

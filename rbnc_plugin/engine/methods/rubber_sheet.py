@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, blockwise, lengths, squared_distances
-from ..feedback import Feedback
+from ...base.arrays import Array, blockwise, lengths, squared_distances
+from ...base.feedback import Feedback
 from ..geometric.choice import GeometricFit
 from ..geometric.planes import Plane
 from ..networks.bumps import sum_over_discs

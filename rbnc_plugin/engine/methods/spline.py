@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import squared_distances
-from ..errors import RbncError
-from ..feedback import Feedback
+from ...base.arrays import squared_distances
+from ...base.errors import RbncError
+from ...base.feedback import Feedback
 from ..geometric import Undetermined
 from ..geometric.choice import Choice
 from ..geometric.polynomial import monomials

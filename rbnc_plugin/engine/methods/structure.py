@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, lengths
+from ...base.arrays import Array, lengths
 from ..geometric import Geometry
 from ..geometric.polynomial import monomials
 from ..geometric.validation import source_residuals

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ...base.arrays import Array
 
 _PAIRS = 16_384  # of positions and discs, worked out at a time
 

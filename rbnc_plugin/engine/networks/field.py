@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array
-from ..feedback import Feedback
-from ..threads import in_threads
-from .collocation import Collocation, Search, collocate
+from ...base.arrays import Array
+from ...base.feedback import Feedback
+from ...base.threads import in_threads
+from .collocation import Collocation, HypothesisGrid, collocate
 from .kriging import Kriging
 from .patches import Patchwork, divide, shares
 from .residuals import Residuals
@@ -40,14 +40,14 @@ class Field:
 
 def learn_field(
     residuals: Residuals,
-    search: Search,
+    search: HypothesisGrid,
     feedback: Feedback,
-    train: Callable[[Residuals, Search, Feedback], Collocation] = collocate,
+    train: Callable[[Residuals, HypothesisGrid, Feedback], Collocation] = collocate,
 ) -> Field:
     tree, patches = divide(residuals.source)
     scouts = np.unique(np.linspace(0, len(patches) - 1, SCOUTS).astype(int)).tolist()
 
-    def learn(some: list[int], search: Search, part: Feedback) -> dict[int, Collocation]:
+    def learn(some: list[int], search: HypothesisGrid, part: Feedback) -> dict[int, Collocation]:
         subsets = [residuals.take(patches[patch]) for patch in some]
         return dict(
             zip(some, in_threads(lambda one, told: train(one, search, told), subsets, part))

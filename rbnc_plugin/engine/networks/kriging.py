@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, squared_distances
+from ...base.arrays import Array, squared_distances
 from ..geometric.polynomial import monomials
 from ..scaling import Scaling
 from .radial import Kernel

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array
-from ..feedback import Feedback
+from ...base.arrays import Array
+from ...base.feedback import Feedback
 from .tanh import as_inputs, layers, respond
 
 FIRST_DAMPING = 1.0

@@ -8,7 +8,7 @@ from typing import Union
 
 import numpy as np
 
-from ..arrays import Array, Mapping
+from ...base.arrays import Array, Mapping
 
 WHOLE_UP_TO = 500  # points in a single network, whose cost is cubic
 PATCH = 320  # points in a patch, when there are more

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, blockwise, lifted, to_squares
+from ...base.arrays import Array, blockwise, lifted, to_squares
 from ..geometric.polynomial import monomials
 from ..scaling import Scaling
 

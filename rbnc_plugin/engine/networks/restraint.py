@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, Mapping
+from ...base.arrays import Array, Mapping
 
 _ANGLES = np.arange(16) * np.pi / 8
 

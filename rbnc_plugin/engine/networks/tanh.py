@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, blockwise
+from ...base.arrays import Array, blockwise
 from ..scaling import Scaling
 
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..arrays import Array, lengths
-from ..feedback import Feedback
+from ...base.arrays import Array, lengths
+from ...base.feedback import Feedback
 from ..geometric import Undetermined
 from ..geometric.polynomial import monomials
 from ..neighbours import nearest

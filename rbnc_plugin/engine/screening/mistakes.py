@@ -9,11 +9,11 @@ from itertools import combinations
 
 import numpy as np
 
-from ..arrays import Array, determinants, jacobians, lengths, solve_pairs
+from ...base.arrays import Array, determinants, jacobians, lengths, solve_pairs
+from ...base.feedback import Feedback
 from ..evidence.blend import blend
 from ..evidence.explanation import Explanation, explain
 from ..evidence.priors import SWAP_CHANCE, mistake_density
-from ..feedback import Feedback
 from ..geometric import Undetermined
 from ..geometric.polynomial import monomials
 from ..sample import Sample

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, lengths
-from ..feedback import Feedback
+from ...base.arrays import Array, lengths
+from ...base.feedback import Feedback
 from ..geometric import Affine, Undetermined
 from ..geometric.choice import plausible_bases
 from ..geometric.similarity import on_a_line

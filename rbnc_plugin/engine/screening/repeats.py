@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, lengths
-from ..feedback import Feedback
+from ...base.arrays import Array, lengths
+from ...base.feedback import Feedback
 from ..geometric import Affine, Projective, Similarity, Undetermined
 from ..geometric.choice import fitted
 from ..neighbours import nearest

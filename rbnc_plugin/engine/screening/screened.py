@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Mapping
-from ..errors import RbncError
-from ..feedback import Feedback
+from ...base.arrays import Array, Mapping
+from ...base.errors import RbncError
+from ...base.feedback import Feedback
 from ..sample import Sample
 from .repeats import merge_repeats
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ...base.arrays import Array
 from .sensor import Hypothesis, Sensor
 
 NOISE_SPREAD = 1.0  # of the noise's logarithm, before the points are seen

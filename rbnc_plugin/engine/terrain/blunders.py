@@ -6,8 +6,8 @@ from itertools import cycle
 
 import numpy as np
 
-from ..arrays import Array, propagate, solve_pairs
-from ..feedback import Feedback
+from ...base.arrays import Array, propagate, solve_pairs
+from ...base.feedback import Feedback
 from ..sample import shuffled
 from .adjustment import Adjusted, Sightings, adjust
 from .choice import FEWEST, Clues, choose_sensor, rough_cameras

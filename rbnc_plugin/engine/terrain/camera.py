@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from ..arrays import Array, jacobians, lengths, solve_pairs
+from ...base.arrays import Array, jacobians, lengths, solve_pairs
 from .sensor import Hypothesis, Sensor, Units, normalised
 
 # Places among the coefficients. Lengths in the image are in half its diagonal.

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Bounds, Mapping, grid_over, lengths
-from ..errors import RbncError
+from ...base.arrays import Array, Mapping, lengths
+from ...base.bounds import Bounds, grid_over
+from ...base.errors import RbncError
 from ..geometric.polynomial import monomials
 from ..scaling import Scaling
 

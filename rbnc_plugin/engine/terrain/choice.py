@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, lengths
+from ...base.arrays import Array, lengths
 from ..neighbours import spread_out
 from ..sample import shuffled
 from .adjustment import Adjusted, Sightings, adjust

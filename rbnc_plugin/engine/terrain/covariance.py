@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import Array, blockwise, lengths, propagate
+from ...base.arrays import Array, blockwise, lengths, propagate
 from ..uncertainty.covariance import Uncertainty
 from .noise import Noise
 from .view import ATTACHED, NOT_YET, TerrainTransform

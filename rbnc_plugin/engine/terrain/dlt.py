@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ...base.arrays import Array
 from .sensor import FAR, Hypothesis, Sensor, Units, normalised
 
 _SHEAR = 0.1

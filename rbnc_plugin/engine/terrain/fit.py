@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, lengths, propagate
-from ..feedback import Feedback
+from ...base.arrays import Array, lengths, propagate
+from ...base.feedback import Feedback
 from ..findings import Findings, Parameter
 from ..fit import Fit
 from ..geometric.choice import Choice

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ...base.arrays import Array
 
 TILE = 256
 _SIDE = TILE + 1  # each tile repeats its neighbours' first cells, so that it interpolates alone

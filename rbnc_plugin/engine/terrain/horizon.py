@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, lengths
+from ...base.arrays import Array, lengths
 from .surface import Surface
 
 _SAMPLES_AT_ONCE = 60_000

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from ..arrays import Array, propagate
+from ...base.arrays import Array, propagate
 from ..neighbours import spread_out
 from .adjustment import Adjusted, Sightings
 from .choice import JUDGED_ON, readjust

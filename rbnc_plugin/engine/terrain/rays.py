@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array, lengths
+from ...base.arrays import Array, lengths
+from ...base.bounds import Bounds, bounds_of, grid_over
+from .sensor import Sensor
 from .surface import Surface
 
 _SAMPLES_A_CELL = 3
@@ -85,3 +87,19 @@ def _refined(
         if not len(rows):
             break
     return starts + distances[:, None] * along
+
+
+def footprint(sensor: Sensor, image: Bounds, heights: tuple[float, float], reach: float) -> Bounds:
+    """The box around the rays of a part of the image, while they are between two heights.
+
+    Towards a horizon it ends `reach` metres east, west, north or south of the origin.
+    """
+    viewpoints, directions = sensor.rays(grid_over(image, 17, 17))
+    ends: list[Array] = [np.zeros((1, 2))]
+    with np.errstate(all="ignore"):
+        farthest = (lengths(viewpoints) + 2 * reach) / lengths(directions)
+        for height in heights:
+            distances = np.clip((height - viewpoints[:, 2]) / directions[:, 2], 0, farthest)
+            ends.append((viewpoints + distances[:, None] * directions)[:, :2])
+    found = np.concatenate(ends)
+    return bounds_of(np.clip(found[np.isfinite(found).all(axis=1)], -reach, reach))

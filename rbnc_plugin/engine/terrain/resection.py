@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array
-from ..feedback import Feedback
+from ...base.arrays import Array
+from ...base.feedback import Feedback
 from ..sample import Sample
 from ..screening.screened import Screened, screen_points
 from .adjustment import Adjusted, Sightings
@@ -17,7 +17,7 @@ from .noise import DEM_ERROR, Noise, weigh_noise
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class GroundControl:
     """The control points in three dimensions. Arrays have a row for each point that was given."""
 
     sample: Sample  # with its targets in metres east and north
@@ -48,7 +48,7 @@ class Survey:
 class Resection:
     """A sensor, and the points that it was fitted to: those of `screened.sample`."""
 
-    survey: Survey
+    survey: GroundControl
     screened: Screened
     sightings: Sightings
     adjusted: Adjusted
@@ -65,7 +65,7 @@ class Resection:
         return stretched.evidence - self.adjusted.evidence
 
 
-def resect(survey: Survey, clues: Clues, screening: bool, feedback: Feedback) -> Resection:
+def resect(survey: GroundControl, clues: Clues, screening: bool, feedback: Feedback) -> Resection:
     """Choose the sensor and fit it. `screening` says whether blunders are looked for."""
     given, noise = survey.sample, survey.noise()
     # Before there is a sensor: a metre on the ground, or two in height, move a point alike.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, lengths, solve_pairs
+from ...base.arrays import Array, lengths, solve_pairs
 from .chart import Chart
 from .sensor import FAR, Hypothesis, Sensor, normalised
 from .surface import curvature_drop

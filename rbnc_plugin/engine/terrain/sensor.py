@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ...base.arrays import Array
 from ..scaling import Scaling
 
 FAR = 1e6  # metres to the viewpoint of a sensor whose rays are parallel

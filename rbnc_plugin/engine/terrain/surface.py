@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Bounds, grid_over
-from ..feedback import Feedback
+from ...base.arrays import Array
+from ...base.bounds import Bounds, grid_over
+from ...base.feedback import Feedback
 from .chart import Chart
 from .height_grid import TILE, HeightGrid
 
@@ -101,7 +102,7 @@ class Surface:
         """(2, 3): the lowest and the highest corner of a box that holds all the ground."""
         drop = curvature_drop(grid_over(self.bounds, 2, 2), self.earth_radius).max()
         heights = self.ceiling.low - drop - self.cell, self.ceiling.high + self.cell
-        return np.column_stack([np.reshape(self.bounds, (2, 2)), heights])
+        return np.column_stack([self.bounds.corners, heights])
 
     def __call__(self, xy: Array) -> Array:
         """(n,) heights; NaN outside the DEM and in its holes."""

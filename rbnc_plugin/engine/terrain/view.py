@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Bounds, determinants, jacobians, lengths, solve_pairs
+from ...base.arrays import Array, determinants, jacobians, lengths, solve_pairs
+from ...base.bounds import Bounds
 from ..geometric import Affine, Geometry
 from ..sample import Sample
 from ..scaling import Scaling

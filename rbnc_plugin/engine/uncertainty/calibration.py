@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...base.arrays import Array, blockwise, solve_pairs, squared_distances
 from ..accuracy import CHI2_95
-from ..arrays import Array, blockwise, solve_pairs, squared_distances
 from ..neighbours import spread_out
 from ..scaling import Scaling
 

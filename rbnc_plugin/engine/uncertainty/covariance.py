@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..arrays import Array, blockwise, jacobians, propagate, solve_pairs
+from ...base.arrays import Array, blockwise, jacobians, propagate, solve_pairs
 from ..evidence.priors import UNTESTED_LEVEL
 from ..geometric import Geometry
 from ..geometric.validation import source_residuals

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, blockwise, jacobians, propagate, solve_pairs, squared_distances
+from ...base.arrays import Array, blockwise, jacobians, propagate, solve_pairs, squared_distances
 from ..evidence.distortion import KERNELS, texture_table
 from ..evidence.explanation import Explanation
 from ..evidence.hypotheses import covariance_of

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..arrays import Array, blockwise, lengths, squared_distances
+from ...base.arrays import Array, blockwise, lengths, squared_distances
 from ..neighbours import nearest
 
 if TYPE_CHECKING:

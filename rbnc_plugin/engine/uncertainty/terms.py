@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, Mapping, blockwise
+from ...base.arrays import Array, Mapping, blockwise
 from ..networks.patches import shares
 from .covariance import Covariance, Uncertainty
 

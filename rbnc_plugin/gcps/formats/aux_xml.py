@@ -12,16 +12,16 @@ from dataclasses import replace
 import numpy as np
 from osgeo import gdal
 
+from ...base.errors import RbncError
 from ...coordinates.raster_source import raster_frame
-from ...engine.errors import RbncError
 from ...model.points import ControlPoints
 from ...runtime.raster_file import open_raster
 from ..axes import easting_first
 from ..columns import COORDINATES
 from ..file import GcpFile, check_count
+from ..on_source import lie_on_image
 from ..orientation import as_pixels, from_sheet_units
 from ..table import read_fields
-from ..tie import lie_on_image
 from ..xml_tree import Element
 
 _ENDING = ".aux.xml"

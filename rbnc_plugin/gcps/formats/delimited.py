@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 
+from ...base.errors import RbncError
 from ...coordinates.crs import spatial_reference, to_wkt
-from ...engine.errors import RbncError
 from ...model.points import MAX_POINTS, ControlPoints
 from ..angles import split_at_spaces
 from ..cells import csv_text, is_coordinate

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from osgeo import osr
 
+from ...base.errors import RbncError
 from ...coordinates.crs import to_wkt
-from ...engine.errors import RbncError
 from ...model.points import ControlPoints
 from ..file import GcpFile
 from ..table import read_fields

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from osgeo import osr
 
+from ...base.errors import RbncError
 from ...coordinates.crs import to_wkt
-from ...engine.errors import RbncError
 from ...model.points import ControlPoints
-from ...runtime.gdal_errors import gdal_errors
+from ...runtime.gdal_state import gdal_errors
 from ..cells import is_number
 from ..columns import are_ids, named_layout
 from ..file import GcpFile

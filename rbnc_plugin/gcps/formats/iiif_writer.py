@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ...base.arrays import Array
+from ...base.errors import RbncError
+from ...base.feedback import Feedback
 from ...coordinates.crs import crs_name, reprojection, to_wkt
-from ...engine.arrays import Array
-from ...engine.errors import RbncError
-from ...engine.feedback import Feedback
 from ...model.points import ControlPoints
 
 _CONTEXT = [

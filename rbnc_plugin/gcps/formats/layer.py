@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from osgeo import ogr
 
+from ...base.errors import RbncError
 from ...coordinates.crs import to_wkt
 from ...coordinates.source_view import defined_crs
-from ...engine.errors import RbncError
 from ...model.points import ControlPoints
-from ...runtime.gdal_errors import gdal_errors
+from ...runtime.gdal_state import gdal_errors
 from ...runtime.vector_file import open_vector
 from ..columns import optional_places
 from ..file import GcpFile, check_count
-from ..layers import Layer, Vertex, read_layer
+from ..layers import LayerContent, Vertex, read_layer
 from . import raster
 
 _DRIVERS = {
@@ -52,7 +52,7 @@ def read(file: GcpFile) -> ControlPoints:
             fields.append(key)
             values = [[*row, feature.GetFID()] for row, feature in zip(values, features)]
         crs = defined_crs(to_wkt(layer.GetSpatialRef()))
-        content = Layer(layer.GetName(), crs, fields, values, list(map(_vertices, features)))
+        content = LayerContent(layer.GetName(), crs, fields, values, list(map(_vertices, features)))
     return read_layer(content, file)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...engine.errors import RbncError
+from ...base.errors import RbncError
 from ...model.points import ControlPoints
 from ..file import GcpFile
 from ..table import read_fields

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...base.arrays import Array
+from ...base.errors import RbncError
 from ...coordinates.crs import reprojection, spatial_reference, to_wkt
 from ...coordinates.frame import SourceFrame
 from ...coordinates.mask import Mask
-from ...engine.arrays import Array
-from ...engine.errors import RbncError
 from ...model.points import ControlPoints
 from ..cells import Column
 from ..file import GcpFile

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from osgeo import osr
 
+from ...base.errors import RbncError
 from ...coordinates.crs import spatial_reference, to_wkt
-from ...engine.errors import RbncError
-from ...runtime.gdal_errors import gdal_errors
+from ...runtime.gdal_state import gdal_errors
 
 DEGREES, UTM, USER_GRID = "latitude/longitude", "(utm)", "transverse mercator"
 # GDAL knows none of these. A national grid has its own datum, whichever the file names.

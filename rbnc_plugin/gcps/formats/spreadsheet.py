@@ -9,10 +9,9 @@ from itertools import islice, takewhile
 
 from osgeo import gdal, ogr
 
-from ...engine.errors import RbncError
+from ...base.errors import RbncError
 from ...model.points import ControlPoints
-from ...runtime.gdal_errors import gdal_errors
-from ...runtime.gdal_options import gdal_options
+from ...runtime.gdal_state import gdal_errors, gdal_options
 from ..columns import optional_places
 from ..file import GcpFile, check_count, check_size
 from ..table import TITLE_ROWS, Habits, holds_numbers, read_table

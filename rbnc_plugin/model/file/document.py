@@ -7,7 +7,7 @@ import json
 import os
 from typing import Any
 
-from ...engine.errors import RbncError
+from ...base.errors import RbncError
 from ...runtime.output import PathLike, staged
 from . import version1
 from .model_parts import MODEL

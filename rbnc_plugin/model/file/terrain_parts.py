@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from ...base.bounds import Bounds
 from ...engine.terrain.camera import Camera
 from ...engine.terrain.chart import Chart
 from ...engine.terrain.covariance import TerrainUncertainty
@@ -13,6 +16,12 @@ from ...engine.terrain.view import DemRecord, TerrainTransform, View
 from .transform_parts import MATRIX, POSITION, POSITIONS, SCALING, STAGE
 from .uncertainty_parts import UNCERTAINTY
 from .values import ANY, NUMBER, WHOLE, Attribute, Maybe, OneOf, Part, Several, Table
+
+
+class _Box(Several):
+    def read(self, written: Any) -> Bounds:
+        return Bounds(*super().read(written))
+
 
 CHART = Part("chart", Chart, scaling=SCALING, order=WHOLE, coefficients=POSITIONS)
 UNITS = Part("sensor-units", Units, image=SCALING, origin=Table(3), size=NUMBER)
@@ -35,7 +44,7 @@ DEM = Part(
     "dem",
     DemRecord,
     origin=POSITION,
-    bounds=Several(NUMBER),
+    bounds=_Box(NUMBER),
     unit=NUMBER,
     cell=NUMBER,
     probes=Table(ANY, 3),

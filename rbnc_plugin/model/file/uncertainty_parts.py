@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ...engine.block.distortion import Distortion
+from ...engine.block.estimate import SheetUncertainty
 from ...engine.networks.kriging import Kriging
-from ...engine.series.distortion import Distortion
-from ...engine.series.estimate import SheetUncertainty
 from ...engine.uncertainty.calibration import LocalScale
 from ...engine.uncertainty.covariance import Uncertainty
 from ...engine.uncertainty.expected import ExpectedError

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 
-class Kind(Protocol):
+class Codec(Protocol):
     def write(self, value: Any) -> Any: ...
 
     def read(self, written: Any) -> Any: ...
@@ -69,7 +69,7 @@ class Table:
 class Several:
     """A tuple of any length, as a list."""
 
-    item: Kind
+    item: Codec
 
     def write(self, value: Any) -> list[Any]:
         return [self.item.write(one) for one in value]
@@ -82,8 +82,8 @@ class Several:
 class Pair:
     """A tuple of two unlike values, as a list."""
 
-    first: Kind
-    second: Kind
+    first: Codec
+    second: Codec
 
     def write(self, value: Any) -> list[Any]:
         return [self.first.write(value[0]), self.second.write(value[1])]
@@ -97,7 +97,7 @@ class Pair:
 class Maybe:
     """A value or None. Its key may be missing from a part, which means None."""
 
-    item: Kind
+    item: Codec
 
     def write(self, value: Any) -> Any:
         return None if value is None else self.item.write(value)
@@ -111,13 +111,13 @@ class Attribute:
     """In a part, a key whose attribute has another name. The keys never change; names may."""
 
     name: str
-    kind: Kind
+    kind: Codec
 
 
 class Part:
     """An object, as `{"part": tag, key: value, ...}`. `build` takes the attributes by name."""
 
-    def __init__(self, tag: str, build: Callable[..., Any], /, **keys: Kind | Attribute) -> None:
+    def __init__(self, tag: str, build: Callable[..., Any], /, **keys: Codec | Attribute) -> None:
         self.tag, self.build = tag, build
         self.keys = {
             key: kind if isinstance(kind, Attribute) else Attribute(key, kind)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...base.feedback import DEFAULT_FEEDBACK, Feedback
+from ...base.threads import in_threads
 from ...coordinates.mask import Mask
 from ...coordinates.raster_source import raster_frame
-from ...engine.feedback import DEFAULT_FEEDBACK, Feedback
-from ...engine.threads import in_threads
 from ...runtime.raster_file import name_of, open_raster
 from .frame_choice import Unsure, choose_frame
 from .lines import SIDES, lines_along

@@ -13,7 +13,7 @@ from itertools import product
 
 import numpy as np
 
-from ...engine.arrays import Array
+from ...base.arrays import Array
 from .lines import SIDES, Line, Side, crossing
 
 _UNBROKEN = 0.8  # of a side; names and islands may break a neatline

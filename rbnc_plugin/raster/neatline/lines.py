@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...engine.arrays import Array
+from ...base.arrays import Array
 from .tracing import edges, near, trace
 
 _BAND = 24  # rows on either side of a line that are looked at

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...engine.arrays import Array
+from ...base.arrays import Array
 from ..patches import Window
 from .frame_choice import Frame
 from .lines import Line

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from osgeo import gdal
 
-from ...engine.arrays import Array
-from ...engine.feedback import Feedback
+from ...base.arrays import Array
+from ...base.feedback import Feedback
 from ...runtime.raster_file import CacheLimit, name_of, reading
 from ..bands import Bands
 from ..patches import Window

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...engine.arrays import Array
+from ...base.arrays import Array
 
 SEGMENTS = 32
 _STEEPEST = 0.27  # 15 degrees

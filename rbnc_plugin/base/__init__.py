@@ -1,0 +1,1 @@
+"""What every package needs: errors, feedback, threads, arrays, boxes and figures."""

@@ -1,1 +1,0 @@
-"""The sheets of a series, adjusted together through tie points."""

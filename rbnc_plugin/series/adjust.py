@@ -1,0 +1,188 @@
+"""`adjust`: the sheets of a series, fitted together so that they meet along their seams."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Array, lengths
+from ..base.errors import RbncError, about_sheet
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.units import distance, rounded
+from ..coordinates.crs import reprojection
+from ..engine.accuracy import Accuracy
+from ..engine.block import adjustment
+from ..model.fitting import fit
+from ..model.model import Model
+from ..model.points import ControlPoints
+from ..runtime.blas import single_threaded_blas
+from .adjusted_model import Entry
+from .first_models import Fit, first_models
+from .ties import TIE_PREFIX, SheetTies, Ties, ties_by_sheet
+
+MAX_SHEETS = 10_000
+NAMED = 20  # sheets or ties, in one message
+
+
+@single_threaded_blas()
+def adjust(
+    sheets: Mapping[Any, ControlPoints],
+    ties: Ties,
+    *,
+    dem: Any = None,
+    skip_loose: bool = False,
+    feedback: Feedback = DEFAULT_FEEDBACK,
+) -> dict[Any, Model]:
+    """Fit many sheets together, and return each one's model by its name.
+
+    A model's points are the sheet's own, followed by its ties. Wrong ties are set aside and named.
+
+    sheets: Each sheet's control points, by its name. Targets in other CRSs are taken into that of
+        the first sheet.
+    ties: `{id: {name: (x, y)}}`: the same place on two or more sheets, in their source
+        coordinates. A sheet may appear here alone, and is then placed by its neighbours.
+    dem: A raster of heights, for aerial, drone or satellite frames: see `fit`.
+    skip_loose: A sheet that neither its points nor its ties hold is an error. With True it is
+        left out of the result, with a warning.
+    feedback: Receives the progress and the log, and can cancel.
+    """
+    names, points, own_ties = _gathered(sheets, ties)
+    firsts, ground = first_models(
+        points, own_ties, len(ties), _fitter(names, dem, feedback), feedback.part(0, 0.4)
+    )
+    if loose := [str(name) for name, first in zip(names, firsts) if first is None]:
+        _tell_of_loose_sheets(loose, skip_loose and len(loose) < len(names), feedback)
+
+    sightings = [own.numbers for own, first in zip(own_ties, firsts) if first]
+    shared = np.bincount(np.concatenate(sightings), minlength=len(ties)) > 1
+    for own, first in zip(own_ties, firsts):
+        if first and first.terrain:  # a tie needs a height
+            ground[own.numbers[np.isnan(first.terrain.heights(ground[own.numbers]))]] = np.nan
+    shared &= np.isfinite(ground[:, 0])
+    entries = {
+        name: Entry(given, own.among(shared), first)
+        for name, given, own, first in zip(names, points, own_ties, firsts)
+        if first
+    }
+    models = {name: entry.first for name, entry in entries.items()}
+    if tied := {name: entry for name, entry in entries.items() if len(entry.ties.numbers)}:
+        models.update(_adjusted(tied, ground, ties, feedback.part(0.4, 1)))
+    if untied := [str(name) for name in entries if name not in tied]:
+        feedback.info(f"Fitted alone, since no tie joins them to others: {_listed(untied)}.")
+    for name, model in models.items():
+        for warning in model.findings.warnings:
+            feedback.warn(f"Sheet {name}: {warning}")
+    return models
+
+
+def first_placements(
+    sheets: Mapping[Any, ControlPoints], ties: Ties, dem: Any, feedback: Feedback
+) -> dict[Any, Model]:
+    """A model for each sheet that is held, before any adjustment: enough to look for more ties."""
+    names, points, own_ties = _gathered(sheets, ties)
+    firsts = first_models(points, own_ties, len(ties), _fitter(names, dem, feedback), feedback)[0]
+    return {name: first for name, first in zip(names, firsts) if first}
+
+
+def _gathered(
+    sheets: Mapping[Any, ControlPoints], ties: Ties
+) -> tuple[list[Hashable], list[ControlPoints], list[SheetTies]]:
+    """Every sheet's name, points and ties."""
+    marked = ties_by_sheet(ties)
+    names = list(dict.fromkeys([*sheets, *marked]))
+    if not 0 < len(names) <= MAX_SHEETS:
+        raise RbncError(f"An adjustment takes 1 to {MAX_SHEETS:,} sheets, not {len(names):,}.")
+    return names, _in_one_crs(sheets, names), [marked.get(name, SheetTies.none()) for name in names]
+
+
+def _fitter(names: list[Hashable], dem: Any, feedback: Feedback) -> Fit:
+    """`fit` for the sheet with an index: quiet, and with the sheet's name in any error."""
+    quiet = feedback.muted().without_progress()
+
+    def fit_sheet(index: int, given: ControlPoints, **options: Any) -> Model:
+        with about_sheet(names[index]):
+            return fit(given, feedback=quiet, **{"dem": dem, **options})
+
+    return fit_sheet
+
+
+def _in_one_crs(sheets: Mapping[Any, ControlPoints], names: list[Hashable]) -> list[ControlPoints]:
+    for name, points in sheets.items():
+        if not isinstance(points, ControlPoints):
+            raise RbncError(f"Sheet {name} needs ControlPoints, not {type(points).__name__}.")
+    crs = next((points.crs for points in sheets.values() if points.crs), None)
+    result = []
+    for name in names:
+        points = sheets[name] if name in sheets else ControlPoints.of([], [])
+        if len(points) and points.crs != crs and crs:
+            if points.crs is None:
+                raise RbncError(f"The points of sheet {name} have no CRS, but those of others do.")
+            points = replace(points, target=reprojection(points.crs, crs)(points.target))
+        result.append(replace(points, crs=crs))
+    return result
+
+
+def _tell_of_loose_sheets(names: list[str], skip: bool, feedback: Feedback) -> None:
+    message = (
+        f"Nothing holds sheet{'s' if len(names) > 1 else ''} {_listed(names)}. A sheet needs two "
+        "places that are control points, or ties to sheets that are held."
+    )
+    if not skip:
+        raise RbncError(message)
+    feedback.warn(f"{message} {'They were' if len(names) > 1 else 'It was'} left out.")
+
+
+def _adjusted(
+    entries: dict[Hashable, Entry], ground: Array, ties: Ties, feedback: Feedback
+) -> dict[Hashable, Model]:
+    some = next(iter(entries.values())).first
+    steps = 1e-4 * some.source_radius * np.nanmedian(lengths(some.jacobian(some.anchors)), axis=0)
+    sheets = [entry.as_sheet() for entry in entries.values()]
+    result = adjustment.adjust(sheets, ground, steps, feedback.part(0, 0.8))
+
+    ids = [f"{TIE_PREFIX}{tie}" for tie in ties]
+    models: dict[Hashable, Model] = {}
+    for (name, entry), estimate in zip(entries.items(), result.estimates):
+        feedback.step(0.8 + 0.2 * len(models) / len(entries))
+        model = entry.as_model(estimate, result.ground, ids, result.factor)
+        models[name] = _with_wrong_ties_named(model, name, entry, ties)
+    _tell_of_seams(entries, models, feedback)
+    return models
+
+
+def _with_wrong_ties_named(model: Model, name: Hashable, entry: Entry, ties: Ties) -> Model:
+    warnings, count = [], len(entry.points)
+    for row in (row for row in model.outliers if row >= count):
+        tie, sightings = list(ties.items())[entry.ties.numbers[row - count]]
+        others = _listed([str(other) for other in sightings if other != name])
+        warnings.append(
+            f"Tie {tie} lies {distance(lengths(model.residuals[row]).item(), model.unit)} "
+            f"from its place on sheet {others}, and was set aside. Check its marks."
+        )
+    findings = replace(model.findings, warnings=(*model.findings.warnings, *warnings))
+    return replace(model, findings=findings)
+
+
+def _tell_of_seams(
+    entries: dict[Hashable, Entry], models: dict[Hashable, Model], feedback: Feedback
+) -> None:
+    misses = []
+    for name, model in models.items():
+        ties = slice(len(entries[name].points), None)
+        misses.append(model.residuals[ties][model.used[ties]])
+    seams = Accuracy.of(np.vstack(misses))
+    unit = next(iter(models.values())).unit
+    feedback.info(f"Adjusted {len(models)} sheets together.")
+    if seams.known:
+        feedback.info(
+            f"At a tie that is left out, the sheets miss each other by {rounded(seams.mean_error)} "
+            f"{unit} on average, and by {rounded(seams.maximum)} {unit} at most."
+        )
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
+    return ", ".join(names[:NAMED]) + more

@@ -1,0 +1,168 @@
+"""From a sheet's first model into the adjustment, and from there to an ordinary model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+
+from ..base.arrays import Array, lengths
+from ..coordinates.ground import ground_offsets
+from ..engine.accuracy import Accuracy
+from ..engine.block.estimate import Estimate
+from ..engine.block.member import FREEDOM, Member
+from ..engine.geometric import Geometry, Similarity
+from ..engine.geometric.validation import source_residuals
+from ..engine.neighbours import spread_out
+from ..engine.sample import Sample
+from ..engine.scaling import Scaling
+from ..engine.terrain.covariance import TerrainUncertainty
+from ..engine.terrain.view import TerrainTransform, identity
+from ..engine.transform import Correction, Stage, Transform
+from ..model.model import Model
+from ..model.plane_choice import in_plane
+from ..model.points import ControlPoints
+from ..model.remarks import with_remarks
+from .first_models import with_ties
+from .ties import SheetTies
+
+MOST_POINTS = 150  # a sheet with more keeps its own correction, and so many of them hold it
+SENSOR_FREEDOM = 5  # deviations of a sensor's own fit, by which one step may change it
+NEARLY_SIMILAR = 0.03  # of the radius: the distortion's prior covers this much shear and bend
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One sheet in the adjustment."""
+
+    points: ControlPoints
+    ties: SheetTies
+    first: Model  # its points begin with `points`
+
+    @property
+    def dense(self) -> bool:
+        return self.first.used[: len(self.points)].sum() > MOST_POINTS
+
+    @property
+    def rows(self) -> Array:
+        """The control points that take part: one for each place, and no blunders."""
+        points = self.points
+        trusted = len(self.first.points) == len(points)  # else rough ties have judged them
+        usable = self.first.points.enabled[: len(points)] & ~points.check
+        rows = np.flatnonzero(self.first.used if trusted else usable)
+        rows = rows[np.sort(np.unique(points.source[rows], axis=0, return_index=True)[1])]
+        return rows[spread_out(points.source[rows], MOST_POINTS)] if self.dense else rows
+
+    @property
+    def kept_corrections(self) -> list[Correction]:
+        stages = self.first.transform.stages if self.dense else ()
+        return [stage for stage in stages if isinstance(stage, Correction)]
+
+    def as_sheet(self) -> Member:
+        control = self.points.take(self.rows)
+        source = np.vstack([control.source, self.ties.source])
+        geometry, sample = self._geometry(source), in_plane(control, self.first.plane)
+        noises = np.ones(len(control))
+        if len(control) and sample.weighted and not self.first.terrain:
+            noises = source_residuals(sample, geometry).noise
+        return Member(
+            geometry,
+            self.first.plane,
+            Scaling.round(source),
+            source,
+            source + sum(stage.shift(source) for stage in self.kept_corrections),
+            sample.target,
+            np.append(noises, np.ones(len(self.ties.numbers))),
+            control.keep,
+            self.ties.numbers,
+            np.ones(len(source), bool),
+            self._freedom(geometry),
+        )
+
+    def _geometry(self, source: Array) -> Geometry:
+        """Every coefficient is free in the adjustment, so take the similarity if it comes near."""
+        own = self.first.transform.geometry
+        landed = own(source)
+        if self.dense or self.first.terrain or not np.isfinite(landed).all():
+            return own
+        similarity = Similarity.fit(Sample(source, landed))
+        gap = lengths(similarity(source) - landed).max() / similarity.target_scaling.scale[0]
+        return similarity if gap < NEARLY_SIMILAR else own
+
+    def _freedom(self, geometry: Geometry) -> Array:
+        """A sensor keeps what its own fit has fixed, such as the lens that it does not have."""
+        if not isinstance(self.first.uncertainty, TerrainUncertainty):
+            return FREEDOM * np.eye(len(geometry.coefficients))
+        variances, axes = np.linalg.eigh(self.first.uncertainty.coefficients)
+        return SENSOR_FREEDOM * axes * np.sqrt(np.maximum(variances, 0))
+
+    def as_model(
+        self, estimate: Estimate, ground: Array, ids: Sequence[str], factor: float
+    ) -> Model:
+        """Its points are the sheet's own, then its ties at their adjusted targets."""
+        first, sheet, count = self.first, estimate.improved, len(self.points)
+        numbers = self.ties.numbers
+        points = with_ties(
+            self.points, [ids[n] for n in numbers], self.ties.source, ground[numbers]
+        )
+        entered = np.append(self.rows, np.arange(count, len(points)))
+        used = entered[sheet.used]
+        stages: tuple[Stage, ...] = (
+            Correction(estimate.network()),
+            *self.kept_corrections,
+            sheet.geometry,
+        )
+        anchors = points.source[used][spread_out(points.source[used], 128)]
+        transform = replace(first.transform, stages=stages, anchors=anchors)
+
+        def offsets(landed: Array) -> Array:
+            return ground_offsets(points.crs, first.plane.to_target(landed), points.target)
+
+        landed, misses = transform(points.source), estimate.misses * sheet.scaling.scale[0]
+        slopes = transform.jacobian(points.source[used])
+        landed[used] = first.plane.from_target(points.target[used])
+        landed[used] -= (slopes @ misses[..., None])[..., 0]
+        residuals, geometric_residuals = offsets(landed), offsets(first.plain(points.source))
+        geometric_residuals[:count] = first.geometric_residuals[:count]
+        if self.dense:  # its own correction has seen its points, except in its own validation
+            residuals[:count] = first.residuals
+
+        outliers = {*entered[~sheet.used].tolist()}
+        if len(first.points) == count:
+            outliers.update(first.outliers)
+        control = np.flatnonzero(first.used) if self.dense else used[used < count]
+        blunders = sorted(row for row in outliers if row < count)
+        note = f"The sheet was adjusted with its neighbours, through {len(sheet.used_ties)} ties."
+        members = (("radial-basis network of the adjustment", 1.0),)
+        model = replace(
+            first,
+            points=points,
+            transform=transform,
+            uncertainty=self._uncertainty(estimate, transform, factor),
+            findings=replace(first.findings, members=members, notes=(note,), warnings=()),
+            outliers=tuple(blunders),
+            doubtful=(),
+            tie_count=len(numbers),
+            residuals=residuals,
+            geometric_residuals=geometric_residuals,
+            accuracy=Accuracy.of(residuals[control], residuals[blunders]),
+            geometric_accuracy=Accuracy.of(
+                geometric_residuals[control], geometric_residuals[blunders]
+            ),
+        )
+        return replace(with_remarks(model, 0, []), outliers=tuple(sorted(outliers)))
+
+    def _uncertainty(self, estimate: Estimate, transform: Transform, factor: float) -> Any:
+        own = self.first.uncertainty
+        if not isinstance(own, TerrainUncertainty):
+            return estimate.uncertainty(transform.geometry, factor)
+        # The sensor's errors count apart from those of the distortion within the image.
+        in_image: Any = estimate.uncertainty(identity(transform.geometry.source_scaling), factor)
+        return replace(
+            own,
+            coefficients=factor * estimate.coefficient_covariance,
+            correction=replace(in_image, ties=np.zeros((0, 0)), freedom=0.0),
+            transform=cast(TerrainTransform, transform),
+        )

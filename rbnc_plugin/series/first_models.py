@@ -1,0 +1,134 @@
+"""A first model for each sheet: from its own points, or else from where its neighbours put it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ..base.arrays import Array, Mapping
+from ..base.bounds import grid_over
+from ..base.feedback import Feedback
+from ..coordinates.ground import ground_jacobian
+from ..engine.block.start import SheetMarks, place_ties
+from ..engine.geometric import Undetermined
+from ..engine.geometric.similarity import on_a_line
+from ..model.model import Model
+from ..model.points import ControlPoints
+from .ties import SheetTies
+
+ONE_EDGE = 0.15  # marks that spread less across their line than this share of its length
+SELF_SUFFICIENT = 4  # points, with which a sheet places its own ties
+
+Fit = Callable[..., Model]  # `fit`, after the index of the sheet
+
+
+def with_ties(
+    points: ControlPoints, ids: Sequence[str], source: Array, target: Array
+) -> ControlPoints:
+    """The control points, followed by ties at the given targets."""
+    count = len(source)
+
+    def longer(values: Array | None, filling: Callable[[Array], Array | float]) -> Array | None:
+        if values is None or not len(values):
+            return None
+        return np.concatenate(
+            [values, np.broadcast_to(filling(values), (count, *values.shape[1:]))]
+        )
+
+    def usual(covariances: Array) -> Array:
+        return np.median(np.trace(covariances, axis1=1, axis2=2)) / 2 * np.eye(2)
+
+    return replace(
+        points,
+        source=np.vstack([points.source, source]),
+        target=np.vstack([points.target, target]),
+        ids=(*points.ids, *ids),
+        enabled=np.append(points.enabled, np.ones(count, bool)),
+        check=np.append(points.check, np.zeros(count, bool)),
+        keep=np.append(points.keep, np.zeros(count, bool)),
+        target_covariance=longer(points.target_covariance, usual),
+        source_covariance=longer(points.source_covariance, usual),
+        heights=longer(points.heights, lambda _: np.nan),
+        quality=longer(points.quality, lambda _: np.nan),
+        georeferencer_ids=longer(points.georeferencer_ids, lambda _: -1),
+    )
+
+
+def first_models(
+    sheets: Sequence[ControlPoints],
+    ties: Sequence[SheetTies],
+    count: int,
+    fit: Fit,
+    feedback: Feedback,
+) -> tuple[list[Model | None], Array]:
+    """The models, with None for a sheet that nothing holds; and the `count` ties' first targets."""
+    models: list[Model | None] = [None] * len(sheets)
+    ground = np.full((count, 2), np.nan)
+    for index, (points, own) in enumerate(zip(sheets, ties)):
+        feedback.step(0.8 * index / len(sheets))
+        source = points.source[points.to_fit]
+        if len(source) >= SELF_SUFFICIENT and not on_a_line(source):
+            with suppress(Undetermined):
+                models[index] = model = fit(index, points)
+                unknown = np.isnan(ground[own.numbers, 0])
+                ground[own.numbers[unknown]] = model.forward(own.source[unknown])
+    if all(models):
+        return models, ground
+
+    held = _place_the_rest(sheets, ties, ground, [model for model in models if model])
+    for index in sorted(held):
+        feedback.step(0.8 + 0.2 * index / len(sheets))
+        if models[index] is None:
+            points, own = sheets[index], ties[index]
+            marks = np.vstack([points.source[points.to_fit], own.source])
+            source, target = own.source, ground[own.numbers]
+            options: dict[str, str | None] = {}
+            if len(marks) < 3 or on_a_line(marks, ONE_EDGE):
+                # They cannot tell a mirrored sheet from a plain one, but the neighbours can.
+                middle, radius = marks.mean(axis=0), marks.std(axis=0).max()
+                source = middle + radius * grid_over((-1, -1, 1, 1), 3, 3)
+                target, options = held[index](source), {"geometry": "similarity", "dem": None}
+            models[index] = fit(
+                index, with_ties(points, ["tie"] * len(source), source, target), **options
+            )
+    return models, ground
+
+
+def _place_the_rest(
+    sheets: Sequence[ControlPoints], ties: Sequence[SheetTies], ground: Array, fitted: list[Model]
+) -> dict[int, Mapping]:
+    """Fill in `ground` by chaining similarities, in metres. Returns those of the held sheets."""
+    controls = [points.take(points.to_fit) for points in sheets]
+    targets = np.vstack([points.target for points in controls])
+    if not len(targets):
+        return {}
+    origin = targets[np.argsort(targets[:, 1])[len(targets) // 2]]
+    to_metres = ground_jacobian(sheets[0].crs, origin[None])[0]
+    axes = [1, -1j] if 2 * sum(model.mirrored for model in fitted) > len(fitted) else [1, 1j]
+
+    def on_the_ground(target: Array) -> Array:
+        return (target - origin) @ to_metres.T @ [1, 1j]
+
+    marked = [
+        SheetMarks(
+            points.source @ axes,
+            on_the_ground(points.target),
+            dict(zip(own.numbers.tolist(), (own.source @ axes).tolist())),
+        )
+        for points, own in zip(controls, ties)
+    ]
+    numbers = np.flatnonzero(np.isfinite(ground[:, 0]))
+    known = dict(zip(numbers.tolist(), on_the_ground(ground[numbers]).tolist()))
+    held = place_ties(marked, known)
+
+    def to_target(metres: Array) -> Array:
+        return origin + np.column_stack([metres.real, metres.imag]) @ np.linalg.inv(to_metres).T
+
+    def similarity(a: complex, b: complex) -> Mapping:
+        return lambda source: to_target(a * (source @ axes) + b)
+
+    ground[list(known)] = to_target(np.array(list(known.values()), complex))
+    return {index: similarity(*factors) for index, factors in held.items()}

@@ -1,0 +1,143 @@
+"""The search for ties over a whole series."""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import combinations, count
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Array
+from ..base.errors import Cancelled, RbncError
+from ..base.feedback import Feedback
+from ..model.fitting import fit
+from ..model.points import ControlPoints
+from ..runtime.optional import require
+from .adjust import first_placements
+from .corners import edge_ties
+from .overlaps import matched_ties, neighbouring_pairs, overlap_of
+from .ties import Ties
+
+WELL_TIED = 9  # of the user's ties, between two sheets
+BLIND_TRIES = 6  # placed images, the nearest in the list, against which a loose one is matched
+
+
+class TieSearch:
+    def __init__(
+        self,
+        images: dict[str, Any],
+        sheets: dict[str, ControlPoints],
+        given: Ties,
+        dem: Any,
+        feedback: Feedback,
+    ) -> None:
+        self._images, self._sheets, self._dem, self._feedback = images, sheets, dem, feedback
+        self._models = first_placements(sheets, given, dem, feedback.part(0, 0.1))
+        self._given = given
+        # A seam that the user has tied needs no second set of ties, as from an earlier run.
+        self._tied = Counter(
+            frozenset(pair) for marks in given.values() for pair in combinations(marks, 2)
+        )
+        self._ties: dict[str, dict[str, Array]] = {}
+        self._tie_at: dict[tuple[Any, ...], str] = {}
+        self._numbers = count(1)
+        self._seams: Counter[str] = Counter()
+
+    def find(self, overlaps: bool, corners: bool) -> dict[str, dict[str, Array]]:
+        """New ties, with ids such as "overlap 3" and "edge 12"."""
+        if overlaps:
+            self._place_loose_images()
+        pairs = [
+            pair
+            for pair in neighbouring_pairs(self._models)
+            if self._tied[frozenset(pair)] < WELL_TIED
+        ]
+        unmatched = []
+        for done, (name, other) in enumerate(pairs):
+            watch = self._feedback.part(*[0.1 + 0.9 * done / len(pairs)] * 2)
+            watch.step(0)
+            first, second = self._models[name], self._models[other]
+            rough = overlap_of(first, second) if overlaps else None
+            if rough is not None and self._tie_overlap(name, other, rough, watch):
+                continue
+            if corners and self._add("edge", name, other, *edge_ties(first, second)):
+                continue
+            if rough is not None:
+                unmatched.append(f"{name} and {other}")
+        self._feedback.info(
+            f"Found {len(self._ties)} ties: in {self._seams['overlap']} overlaps, and along "
+            f"{self._seams['edge']} edges of masks."
+        )
+        if unmatched:
+            self._feedback.warn(
+                f"These sheets overlap but do not match there: {'; '.join(unmatched[:10])}"
+                f"{' and more' if len(unmatched) > 10 else ''}. Give ties for them, or check "
+                "their control points."
+            )
+        return self._ties
+
+    def _tie_overlap(self, name: str, other: str, rough: ControlPoints, feedback: Feedback) -> bool:
+        """A narrow overlap of unlike drawings may match only one way round."""
+        if self._add("overlap", name, other, *self._match(name, other, rough, feedback)):
+            return True
+        back = overlap_of(self._models[other], self._models[name])
+        return back is not None and self._add(
+            "overlap", other, name, *self._match(other, name, back, feedback)
+        )
+
+    def _match(
+        self, name: str, other: str, rough: ControlPoints | None, feedback: Feedback
+    ) -> tuple[Array, Array]:
+        require("scipy", "Finding ties where sheets overlap")
+        mask = self._sheets[other].frame.mask
+        return matched_ties(self._images[name], self._images[other], rough, mask, feedback)
+
+    def _place_loose_images(self) -> None:
+        """Give each loose image a first model, from a placed one that it matches."""
+        place, tried = {name: index for index, name in enumerate(self._images)}, set()
+        watch, placed_more = self._feedback.part(0.1, 0.1), True
+        while placed_more:
+            placed_more = False
+            for name in (name for name in self._images if name not in self._models):
+                nearest = sorted(self._models, key=lambda other: abs(place[other] - place[name]))
+                for other in nearest[:BLIND_TRIES]:
+                    if (name, other) not in tried and self._place_by(name, other, watch):
+                        placed_more = True
+                        break
+                    tried.add((name, other))
+
+    def _place_by(self, name: str, other: str, feedback: Feedback) -> bool:
+        source, on_other = self._match(name, other, None, feedback)
+        model = self._models[other]
+        target = model.forward(on_other)
+        landed = np.isfinite(target).all(axis=1)
+        points = ControlPoints.of(
+            source[landed], target[landed], model.crs, frame=self._sheets[name].frame
+        )
+        try:
+            self._models[name] = fit(points, dem=self._dem, feedback=feedback.muted())
+        except Cancelled:
+            raise
+        except RbncError:  # no matches, or too few
+            return False
+        return True
+
+    def _new_id(self, kind: str) -> str:
+        return next(tie for n in self._numbers if (tie := f"{kind} {n}") not in self._given)
+
+    def _add(self, kind: str, name: str, other: str, ours: Array, theirs: Array) -> bool:
+        """Marks at the same position on a sheet are one tie, as at the corner of four sheets."""
+        for marks in zip(ours, theirs):
+            keys = [(sheet, *at.round(3).tolist()) for sheet, at in zip((name, other), marks)]
+            known = [self._tie_at[key] for key in keys if key in self._tie_at]
+            tie = known[0] if known else self._new_id(kind)
+            joined = self._ties.setdefault(tie, {})
+            for same in set(known) - {tie}:
+                joined.update(self._ties.pop(same))
+            joined.update(zip((name, other), marks))
+            self._tie_at.update(
+                {(sheet, *at.round(3).tolist()): tie for sheet, at in joined.items()}
+            )
+        self._seams[kind] += len(ours) > 0
+        return len(ours) > 0

@@ -1,0 +1,164 @@
+"""Tie points: one place on the ground, marked on several sheets. Their table has a row a mark."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Array, as_points, lengths
+from ..base.errors import RbncError
+from ..gcps.cells import Column, decimal_mark
+from ..gcps.file import GcpFile
+from ..gcps.formats.delimited import split_into_cells
+from ..gcps.table import Row
+from ..model.model import Model
+from ..runtime.output import PathLike
+
+TIE_PREFIX = "tie "  # of a tie's id, among the points of an adjusted model
+MAX_TIES_A_SHEET = 1000  # a sheet's equations take time with the cube of its points
+
+Ties = Mapping[Any, Mapping[Any, Any]]  # {id: {sheet's name: (x, y)}}
+
+
+@dataclass(frozen=True, eq=False)
+class SheetTies:
+    """The ties that one sheet shares with others."""
+
+    numbers: Array  # (k,): each one's place among all ties
+    source: Array  # (k, 2)
+
+    @classmethod
+    def none(cls) -> SheetTies:
+        return cls(np.zeros(0, int), np.zeros((0, 2)))
+
+    def among(self, wanted: Array) -> SheetTies:
+        """Those that the mask over all ties marks."""
+        return SheetTies(self.numbers[wanted[self.numbers]], self.source[wanted[self.numbers]])
+
+
+def ties_by_sheet(ties: Ties) -> dict[Hashable, SheetTies]:
+    """Check the ties, and sort them by sheet."""
+    marked: dict[Hashable, dict[int, Array]] = {}
+    for number, (tie, sightings) in enumerate(ties.items()):
+        if not isinstance(sightings, Mapping):
+            raise RbncError(f"Tie {tie} must give a position for each sheet: {{name: (x, y)}}.")
+        for name, position in sightings.items():
+            xy = as_points(position, f"The coordinates of tie {tie} on sheet {name}")
+            if len(xy) != 1 or not np.isfinite(xy).all():
+                raise RbncError(f"Tie {tie} needs one position (x, y) on sheet {name}.")
+            marked.setdefault(name, {})[number] = xy[0]
+    for name, own in marked.items():
+        if len(own) > MAX_TIES_A_SHEET:
+            raise RbncError(
+                f"Sheet {name} has {len(own):,} ties; the limit is {MAX_TIES_A_SHEET:,}. Some "
+                "twenty along each seam are plenty."
+            )
+    return {
+        name: SheetTies(np.array(list(own)), np.array(list(own.values())))
+        for name, own in marked.items()
+    }
+
+
+HEADINGS = "tie", "sheet", "x", "y"
+_OTHER_HEADINGS = {"id": "tie", "image": "sheet", "source_x": "x", "source_y": "y"}
+
+
+def read_ties(path: PathLike) -> dict[str, dict[str, tuple[float, float]]]:
+    """Read a CSV file with the columns tie, sheet, x and y."""
+    try:
+        rows, separator = split_into_cells(GcpFile(os.fspath(path)).lines)
+        return ties_in_rows(rows, None if separator == ";" else ".")
+    except RbncError as error:
+        raise RbncError(f"Cannot read ties from {os.path.basename(path)}. {error}") from error
+
+
+def ties_in_rows(
+    rows: Iterable[Row], usual_mark: str | None
+) -> dict[str, dict[str, tuple[float, float]]]:
+    """`rows` hold a heading row, perhaps after a title. `usual_mark` is the likely decimal mark."""
+    filled = ((number, cells) for number, cells in rows if any(cell.strip() for cell in cells))
+    places = next(filter(None, (_places(cells) for _, cells in filled)), None)
+    if places is None:
+        raise RbncError(f"It needs columns with the headings {', '.join(HEADINGS)}.")
+    numbers, body = zip(*marks) if (marks := list(filled)) else ((), ())
+    ids, sheets, x, y = (
+        Column(name, [cells[place] if place < len(cells) else "" for cells in body], numbers)
+        for name, place in zip(HEADINGS, places)
+    )
+    for column in (ids, sheets):
+        if empty := [index for index, cell in enumerate(column.cells) if not cell.strip()]:
+            raise column.complaint(empty[0], "")
+    mark = decimal_mark([x, y], usual_mark)
+    ties: dict[str, dict[str, tuple[float, float]]] = {}
+    positions = zip(x.numbers(mark).tolist(), y.numbers(mark).tolist())
+    for index, (tie, sheet, position) in enumerate(zip(ids.labels(), sheets.labels(), positions)):
+        if ties.setdefault(tie, {}).setdefault(sheet, position) != position:
+            raise ids.complaint(index, f"is already marked at another place on {sheet}")
+    return ties
+
+
+def _places(cells: Sequence[str]) -> list[int] | None:
+    """Where the four columns stand, if these cells are the headings."""
+    names = [cell.strip().lower().replace(" ", "_") for cell in cells]
+    names = [
+        name if _OTHER_HEADINGS.get(name) in names else _OTHER_HEADINGS.get(name, name)
+        for name in names
+    ]
+    return [names.index(name) for name in HEADINGS] if set(HEADINGS) <= set(names) else None
+
+
+def adjusted_ties(models: Mapping[str, Model]) -> tuple[dict[str, Array], Array]:
+    """The table of the ties that adjusted models hold, and each row's target position.
+
+    A mark's `miss` is its distance from where the adjustment would put it without that mark.
+    """
+    parts = []
+    for name, model in models.items():
+        rows = np.flatnonzero(model.ties)
+        ids = np.array([model.points.ids[row].removeprefix(TIE_PREFIX) for row in rows], str)
+        x, y = model.points.source[rows].T
+        facts = model.status[rows], lengths(model.residuals[rows]), model.points.target[rows]
+        parts.append((ids, np.full(len(rows), name), x, y, *facts))
+    *columns, targets = map(np.concatenate, zip(*parts))
+    return dict(zip((*HEADINGS, "status", "miss"), columns)), targets
+
+
+def on_these_images(ties: Ties, frames: dict[str, Any]) -> dict[Any, dict[str, Any]]:
+    """The ties with the images' own names, and with rows that were written positive made negative.
+
+    A tie may name an image with or without its folder and ending, where that is unambiguous.
+    """
+    meant: dict[str, set[str]] = {}
+    for name in frames:
+        path = PurePosixPath(name)
+        for short in (str(path.with_suffix("")), path.name, path.stem):
+            meant.setdefault(short.casefold(), set()).add(name)
+
+    def image_of(sheet: Any) -> str:
+        text = str(sheet).replace("\\", "/").casefold()
+        for spelling in (text, os.path.splitext(text)[0]):
+            if len(found := {sheet} if sheet in frames else meant.get(spelling, set())) == 1:
+                return next(iter(found))
+        raise RbncError(
+            f"The ties name the sheet '{sheet}', which is {'several' if found else 'none'} of the "
+            f"images, such as {', '.join(sorted(found or frames)[:3])}."
+        )
+
+    def on_image(tie: Any, name: str, position: Any) -> Any:
+        frame = frames[name]
+        x, y = position
+        place = np.array([x, -abs(y) if frame.kind == "pixel" else y], float)
+        pixel = frame.to_pixels(place[None])[0]
+        if not (np.abs(pixel / frame.size - 0.5) < 0.55).all():
+            raise RbncError(f"Tie {tie}, at ({x:.10g}, {y:.10g}), does not lie on {name}.")
+        return place
+
+    return {
+        tie: {image_of(sheet): on_image(tie, image_of(sheet), at) for sheet, at in marks.items()}
+        for tie, marks in ties.items()
+    }
