@@ -26,6 +26,7 @@ from ..engine.terrain.covariance import TerrainUncertainty
 from ..engine.terrain.view import TerrainTransform, View
 from ..engine.transform import Transform
 from ..engine.uncertainty.covariance import Covariance, Uncertainty
+from ..runtime.blas import single_threaded_blas
 from ..runtime.output import PathLike
 from .file.document import read_model_file, write_model_file
 from .plane_errors import PlaneErrors
@@ -282,6 +283,8 @@ class Model:
         """(n, 2): `target` minus forward(`source`), in error units."""
         return ground_offsets(self.crs, self.forward(source), as_points(target))
 
+    # On one thread, as in the fit: BLAS rounds otherwise on more, and a loaded model would differ.
+    @single_threaded_blas()
     def covariance(self, xy: Any, *, noise: bool = True, source_sigma: Any = None) -> Array:
         """(n, 2, 2) of forward(xy) against a fresh control point measured there; NaN if unknown.
 
@@ -298,6 +301,7 @@ class Model:
                 total = total + propagate(self.transform.jacobian(source), own)
             return propagate(self._to_ground(source), total)
 
+    @single_threaded_blas()
     def joint_covariance(self, xy: Any) -> Array:
         """(n, 2, n, 2): the model's errors at all of `xy` together, without noise."""
         source = as_points(xy)

@@ -19,6 +19,7 @@ from rbnc.rbnc_plugin.model.file import document as model_file
 from rbnc.rbnc_plugin.model.file.model_parts import MODEL
 from rbnc.rbnc_plugin.model.file.transform_parts import BRANCH
 from rbnc.rbnc_plugin.model.file.values import Part
+from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).parents[2]
 
@@ -37,8 +38,9 @@ def saved(tmp_path_factory):
 def test_a_loaded_model_gives_the_same_bits_and_the_same_file(saved, tmp_path):
     (model, path), probe = saved, pixels(50, 3)
     loaded = rbnc.load(path)
-    for name in ("forward", "covariance", "geometric"):
-        assert np.array_equal(getattr(loaded, name)(probe), getattr(model, name)(probe))
+    with threadpool_limits(4):  # as on a machine with more cores than the fit used
+        for name in ("forward", "covariance", "geometric"):
+            assert np.array_equal(getattr(loaded, name)(probe), getattr(model, name)(probe))
     assert np.array_equal(loaded.inverse(barrel(probe)), model.inverse(barrel(probe)))
     assert (loaded.frame.size, loaded.points.ids, loaded.accuracy) == (
         (1000, 1000),
