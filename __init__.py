@@ -30,13 +30,13 @@ _MODULES = {
     "mosaic": "series.mosaic.job",
     "match_points": "matching.match",
     "quality_map": "assess.quality",
-    "read_gcps": "gcps.read",
-    "read_mask": "coordinates.mask_file",
-    "save_mask": "coordinates.mask_file",
+    "read_gcps": "sheet.reading",
+    "read_mask": "sheet.reading",
+    "save_mask": "sheet.reading",
     "suggest_points": "assess.suggest",
     "transform_vector": "vector.transform",
     "warp_raster": "raster.warp",
-    "write_gcps": "gcps.write",
+    "write_gcps": "sheet.write_gcps",
     "write_report": "report.model_page",
 }
 __all__ = [name for name in _MODULES if name != "RbncRegressor"]  # that one needs scikit-learn

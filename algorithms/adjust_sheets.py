@@ -75,11 +75,16 @@ class AdjustSheets(Algorithm):
 
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.runtime.output import check_output
-        from ..rbnc_plugin.series.images import adjust_images, names_of
+        from ..rbnc_plugin.series.images import adjust_images, sheets_by_name
+        from ..rbnc_plugin.sheet.inputs import files_of
+        from ..rbnc_plugin.sheet.sheet import MODEL
+        from .support.destinations import check_destinations
 
-        images = names_of(job.rasters("INPUT"))
+        images = sheets_by_name(job.rasters("INPUT"), job.feedback)
+        job.inputs += files_of(*images.values())
+        check_destinations(job)
         folder = Path(job.output_file("OUTPUT") or "")
-        files = {name: folder / f"{name}.rbnc.json" for name in images}
+        files = {name: folder / f"{name}{MODEL}" for name in images}
         for file in files.values():
             check_output(file, job.inputs)
         models = adjust_images(

@@ -46,6 +46,8 @@ class Algorithm(QgsProcessingAlgorithm):
     TAGS: ClassVar[str]  # separated by commas
     HELP: ClassVar[str]  # a paragraph a line; the first is the toolbox's tooltip
 
+    reference: Any = None  # the run's own copy of REFERENCE, as `match_points` takes it
+
     def inputs(self) -> list[Any]:
         """The parameters, destinations included, in the order of the dialog."""
         raise NotImplementedError
@@ -72,6 +74,17 @@ class Algorithm(QgsProcessingAlgorithm):
             self.addParameter(parameter)
         for output in self.results():
             self.addOutput(output)
+
+    def prepareAlgorithm(self, parameters: Any, context: Any, feedback: Any) -> bool:
+        """On the main thread, where the project's layers may still be touched."""
+        if self.parameterDefinition("REFERENCE") is not None:
+            from .support.reference import read_reference
+
+            try:
+                self.reference = read_reference(self, parameters, context)
+            except RbncError as error:
+                raise QgsProcessingException(str(error)) from None
+        return True
 
     @fresh_crs_cache()
     def processAlgorithm(self, parameters: Any, context: Any, feedback: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
@@ -60,8 +61,12 @@ class ExportGcps(Algorithm):
             QgsProcessingParameterFileDestination("OUTPUT", tr("Control point file"), formats),
         ]
 
+    def may_replace(self, file: str) -> bool:
+        """The image's own points, which the layer may be an edit of."""
+        return file.endswith(".points")
+
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.gcps.write import write_gcps
+        from ..rbnc_plugin.sheet.write_gcps import write_gcps
         from .support.gcp_layer import read_gcp_layer
 
         source, output = read_source(job), job.output_file("OUTPUT") or ""
@@ -69,7 +74,7 @@ class ExportGcps(Algorithm):
         write_gcps(
             points,
             output,
-            source=source if isinstance(source, str) else None,
+            source=source if isinstance(source, os.PathLike) else None,
             image_url=job.text("IMAGE_URL"),
             feedback=job.feedback,
         )

@@ -46,7 +46,7 @@ class FindMask(Algorithm):
             image_input(),
             hinted(
                 QgsProcessingParameterBoolean("SAVE", tr("Save the mask beside the image"), False),
-                tr("From then on the image is cut to it. It replaces a mask that is there."),
+                tr("From then on the image is cut to it. A mask that is there becomes a backup."),
             ),
             QgsProcessingParameterFeatureSink("OUTPUT", tr("Mask"), polygons),
         ]
@@ -55,17 +55,15 @@ class FindMask(Algorithm):
         return [QgsProcessingOutputBoolean("FOUND", tr("A neatline was found"))]
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.coordinates.mask_file import save_mask
         from ..rbnc_plugin.coordinates.mask_input import as_shown
-        from ..rbnc_plugin.coordinates.raster_source import raster_frame
         from ..rbnc_plugin.coordinates.source_view import shown_view
         from ..rbnc_plugin.raster.neatline.find import find_mask
-        from ..rbnc_plugin.runtime.raster_file import open_raster
+        from ..rbnc_plugin.sheet.reading import save_mask
         from .support.layers import present
         from .support.sinks import open_sink
 
-        image = job.raster("INPUT")
-        mask, frame = find_mask(image, feedback=job.feedback), raster_frame(open_raster(image))
+        sheet = job.sheet("INPUT")
+        mask, frame = find_mask(sheet.image, feedback=job.feedback), sheet.frame
         kind, crs = QgsWkbTypes.Type.MultiPolygon, shown_view(frame).crs
         with open_sink(job, "OUTPUT", QgsFields(), kind, crs) as sink:
             if mask is not None:
@@ -73,7 +71,7 @@ class FindMask(Algorithm):
                 feature.setGeometry(QgsGeometry.fromWkt(as_shown(mask, frame).wkt))
                 sink.add([feature])
         if mask is not None and job.flag("SAVE"):
-            job.feedback.info(tr("The mask is saved as {}.").format(save_mask(image, mask)))
+            job.feedback.info(tr("The mask is saved as {}.").format(save_mask(sheet, mask)))
         present(job, sink.id, tr("mask"), _style)
         return {"OUTPUT": sink.id, "FOUND": mask is not None}
 

@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from ..rbnc_plugin.translation import tr
 from .base import Algorithm
-from .support.control_points import control_point_parameters, read_control_points
+from .support.control_points import (
+    control_point_parameters,
+    read_control_points,
+    read_source,
+    takes_saved_points,
+)
 from .support.fit_settings import keep_drop_parameters, read_ids, read_settings, settings_parameters
 from .support.mask import mask_parameters, with_mask
 from .support.parameters import error_numbers, model_output, report_output, residuals_output
@@ -55,11 +60,15 @@ class FitModel(Algorithm):
 def fit_model(job: Job, source: str, feedback: Feedback, points: Any = None) -> Model:
     """Fit `points`, or else those that were picked on the layer in the parameter `source`."""
     from ..rbnc_plugin.model.fitting import fit
+    from ..rbnc_plugin.sheet.sheet import Sheet
 
+    settings = read_settings(job)
+    if takes_saved_points(job) and isinstance(sheet := read_source(job, source), Sheet):
+        settings = sheet.settings(settings)
     return fit(
         with_mask(job, read_control_points(job, source) if points is None else points),
         dem=job.dem(),
-        settings=read_settings(job),
+        settings=settings,
         keep=read_ids(job, "KEEP"),
         drop=read_ids(job, "DROP"),
         feedback=feedback,

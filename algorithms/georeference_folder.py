@@ -20,7 +20,7 @@ from qgis.core import (
 
 from ..rbnc_plugin.translation import tr
 from .base import Algorithm
-from .match_points import read_reference, reference_input
+from .match_points import reference_input
 from .mosaic import blend_parameter
 from .support.control_points import gcp_crs_parameter, map_crs_parameter
 from .support.fit_settings import read_settings, settings_parameters
@@ -102,7 +102,7 @@ class GeoreferenceFolder(Algorithm):
             job.file("INPUT") or "",
             output,
             summary=table if as_csv else None,
-            reference=read_reference(job),
+            reference=job.algorithm.reference,
             dem=job.dem(),
             find_masks=job.flag("FIND_MASKS"),
             adjust=job.flag("ADJUST"),

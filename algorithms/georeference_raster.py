@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..rbnc_plugin.translation import tr
 from .base import Algorithm
 from .fit_model import fit_model, write_fit_outputs
-from .match_points import matched_points, read_reference, reference_input
+from .match_points import matched_points, reference_input
 from .support.control_points import control_point_parameters
 from .support.fit_settings import keep_drop_parameters, settings_parameters
 from .support.mask import mask_parameters
@@ -60,7 +60,7 @@ class GeoreferenceRaster(Algorithm):
 
     def execute(self, job: Job) -> dict[str, Any]:
         feedback, points = job.feedback, None
-        if read_reference(job) is not None:
+        if job.algorithm.reference is not None:
             points, feedback = matched_points(job, feedback.part(0, 0.4)), feedback.part(0.4, 1)
         model = fit_model(job, "INPUT", feedback.part(0, 0.3), points)
         output = warp_input(job, model, feedback.part(0.3, 0.9))

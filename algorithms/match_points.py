@@ -13,11 +13,10 @@ from qgis.core import (
     QgsRendererRange,
 )
 
-from ..rbnc_plugin.base.errors import RbncError
 from ..rbnc_plugin.matching import DEFAULT_COUNT, MAX_COUNT, MIN_COUNT
 from ..rbnc_plugin.translation import tr
 from .base import Algorithm
-from .support.control_points import control_point_parameters, read_control_points
+from .support.control_points import control_point_parameters, read_control_points, read_sheet
 from .support.parameters import POINTS, advanced, hinted, whole_number
 from .warp_raster import image_input
 
@@ -85,27 +84,15 @@ def reference_input(*, optional: bool = False) -> Any:
     return hinted(QgsProcessingParameterMapLayer("REFERENCE", label, optional=optional), hint)
 
 
-def read_reference(job: Job) -> Any:
-    """The parameter REFERENCE as `match_points` takes it; None if it is empty."""
-    from .support.job import is_null
-    from .support.reference import as_reference
-
-    layer, given = job.layer("REFERENCE"), job.parameters.get("REFERENCE")
-    if layer is None and not is_null(given):
-        raise RbncError(tr("The reference {} cannot be opened as a layer.").format(given))
-    return None if layer is None else as_reference(layer)
-
-
 def matched_points(job: Job, feedback: Feedback) -> ControlPoints:
     """The matches of INPUT to REFERENCE, starting from the control points if there are any."""
-    from ..rbnc_plugin.gcps.sidecars import sidecar_of
     from ..rbnc_plugin.matching.match import match_points
 
-    image = job.raster("INPUT")
+    sheet = read_sheet(job, "INPUT")
     return match_points(
-        image,
-        read_reference(job),
-        read_control_points(job, "INPUT", optional=not sidecar_of(image)),
+        sheet,
+        job.algorithm.reference,
+        read_control_points(job, "INPUT", optional=not (sheet.sidecar and sheet.points_source)),
         dem=job.dem(),
         count=job.integer("COUNT") or DEFAULT_COUNT,
         image_band=job.integer("INPUT_BAND") or None,

@@ -15,6 +15,7 @@ from qgis.core import (
 
 from ..rbnc_plugin.translation import tr
 from .base import Algorithm
+from .support.control_points import read_sheet
 from .support.formats import format_parameter
 from .support.mask import mask_parameters, read_mask_option
 from .support.parameters import advanced, model_input, positive_number
@@ -130,7 +131,9 @@ def warp_input(job: Job, model: Model, feedback: Feedback) -> str:
     crs = format_crs(file_format, options["crs"], model.crs) or model.crs
     options.update(driver=file_format.driver, extent=job.extent("EXTENT", crs))
     options["mask"], path = read_mask_option(job), job.output_path("OUTPUT")
-    warp_raster(model, job.raster("INPUT"), path, inputs=job.inputs, feedback=feedback, **options)
+    warp_raster(
+        model, read_sheet(job, "INPUT"), path, inputs=job.inputs, feedback=feedback, **options
+    )
     output = output_layer(job, "OUTPUT")
     present(job, output, tr("georeferenced"))
     return output

@@ -14,9 +14,9 @@ from qgis.PyQt.QtGui import QColor, QImage, QPainter
 
 from ..rbnc_plugin.engine.accuracy import Accuracy
 from ..rbnc_plugin.engine.settings import GEOMETRIES, METHODS
-from ..rbnc_plugin.gcps.write import write_gcps
 from ..rbnc_plugin.model.model import load
 from ..rbnc_plugin.model.points import ControlPoints
+from ..rbnc_plugin.sheet.write_gcps import write_gcps
 from .creased_page import SHEET, Photo, countries, draw, draw_sheet
 from .headless import start_processing
 

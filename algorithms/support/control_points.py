@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,8 @@ from .parameters import (
 if TYPE_CHECKING:
     from ...rbnc_plugin.coordinates.frame import SourceFrame
     from ...rbnc_plugin.model.points import ControlPoints
+    from ...rbnc_plugin.runtime.output import PathLike
+    from ...rbnc_plugin.sheet.sheet import Sheet
     from .job import Job
 
 _DECIMALS = {"": tr("Automatic"), ".": tr("Point"), ",": tr("Comma")}
@@ -119,7 +122,7 @@ def layer_parameters(layer: str) -> list[Any]:
 def pick_parameter() -> Any:
     return advanced(
         QgsProcessingParameterString("PICK", tr("Map, image or sheet"), optional=True),
-        tr("Its name, or its number from 1, where the file holds several."),
+        tr("Its name, or its number from 1, where the file or the scan holds several."),
     )
 
 
@@ -148,7 +151,7 @@ def read_control_points(
     """
     from .gcp_layer import read_gcp_layer
 
-    picked_on = read_source(job, source) or frame
+    picked_on: Any = read_source(job, source) or frame
     path, has_layer = job.file("GCP_FILE"), job.features("GCPS") is not None
     if path and has_layer:
         raise RbncError(tr("Choose either a control point layer or a file, not both."))
@@ -157,31 +160,41 @@ def read_control_points(
     if not path:
         if optional:
             return None
-        if not isinstance(picked_on, str):
+        if not isinstance(picked_on, os.PathLike):
             raise RbncError(tr("There are no control points. Choose a layer or a file of them."))
-        path = picked_on
-    return _completed(job, read_gcp_file(job, path, picked_on))
+    return _completed(job, read_gcp_file(job, path or picked_on, picked_on))
 
 
-def read_source(job: Job, name: str = "SOURCE") -> str | SourceFrame | None:
-    """What the points were picked on: a raster's path, or a vector layer's frame."""
+def read_source(job: Job, name: str = "SOURCE") -> Sheet | SourceFrame | None:
+    """What the points were picked on: a map on a raster, or a vector layer's frame."""
     from ...rbnc_plugin.gcps.on_source import layer_frame
     from .job import crs_wkt
 
     layer = job.layer(name)
     if layer is None:
         return None
-    return layer_frame(crs_wkt(layer.crs())) if hasattr(layer, "fields") else job.raster(name)
+    return layer_frame(crs_wkt(layer.crs())) if hasattr(layer, "fields") else read_sheet(job, name)
 
 
-def read_gcp_file(job: Job, path: str, source: str | SourceFrame | None) -> ControlPoints:
-    from ...rbnc_plugin.gcps.read import read_gcps
-    from ...rbnc_plugin.gcps.sidecars import sidecar_of
-    from .destinations import check_destinations
+def read_sheet(job: Job, name: str) -> Sheet:
+    """The raster's map that PICK names, if its own points serve. Else its first."""
+    sheet = job.sheet(name)
+    return (
+        sheet.picked(job.text("PICK"))
+        if takes_saved_points(job) and len(sheet.maps()) > 1
+        else sheet
+    )
 
-    if path == source and (sidecar := sidecar_of(path)):
-        job.inputs.append(str(sidecar))
-        check_destinations(job)
+
+def takes_saved_points(job: Job) -> bool:
+    """Whether the algorithm takes control points, and was given neither a layer nor a file."""
+    takes_points = job.algorithm.parameterDefinition("GCP_FILE") is not None
+    return takes_points and not job.file("GCP_FILE") and job.features("GCPS") is None
+
+
+def read_gcp_file(job: Job, path: PathLike, source: Sheet | SourceFrame | None) -> ControlPoints:
+    from ...rbnc_plugin.sheet.reading import read_gcps
+
     return read_gcps(
         path,
         source,

@@ -11,9 +11,10 @@ from ...rbnc_plugin.base.errors import RbncError
 from ...rbnc_plugin.coordinates.frame import SourceFrame
 from ...rbnc_plugin.gcps.file import GcpFile
 from ...rbnc_plugin.gcps.layers import LayerContent, Vertex, read_layer
-from ...rbnc_plugin.gcps.on_source import on_source, source_frame
 from ...rbnc_plugin.gcps.table import table_columns
 from ...rbnc_plugin.model.points import MAX_POINTS, ControlPoints
+from ...rbnc_plugin.sheet.reading import placed_on, with_source
+from ...rbnc_plugin.sheet.sheet import Sheet
 from ...rbnc_plugin.translation import tr
 from .job import Job, crs_wkt, is_null
 from .layers import write_layer
@@ -29,23 +30,17 @@ def write_gcp_layer(
 
 
 def read_gcp_layer(
-    job: Job, name: str, source: str | SourceFrame | None, *, disable_blunders: bool = False
+    job: Job, name: str, source: Sheet | SourceFrame | None, *, disable_blunders: bool = False
 ) -> ControlPoints:
     """Read points with source fields, link lines, or points paired with SOURCE_POINTS."""
     layer = _content(job, name, {heading: f"{heading.upper()}_FIELD" for heading in POINT_FIELDS})
     partner = None
     if job.features("SOURCE_POINTS") is not None:
         partner = _content(job, "SOURCE_POINTS", {"id": "SOURCE_ID_FIELD"})
-    frame = source_frame(source or SourceFrame())
-    file = GcpFile(
-        frame=frame,
-        source=source if isinstance(source, str) else None,
-        crs=job.crs("GCP_CRS"),
-        pick=job.text("PICK"),
-        feedback=job.feedback,
-    )
+    file = GcpFile(crs=job.crs("GCP_CRS"), pick=job.text("PICK"), feedback=job.feedback)
+    file = with_source(file, source := source or SourceFrame())
     points = read_layer(layer, file, partner, disable_blunders=disable_blunders)
-    return on_source(points, frame, job.feedback)
+    return placed_on(points, source, job.feedback)
 
 
 def _content(job: Job, name: str, field_parameters: Mapping[str, str]) -> LayerContent:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,8 @@ from ...rbnc_plugin.base.feedback import Feedback
 from ...rbnc_plugin.coordinates.crs import to_wkt
 from ...rbnc_plugin.coordinates.source_view import defined_crs
 from ...rbnc_plugin.runtime.raster_names import RasterName, raster_name
+from ...rbnc_plugin.sheet.inputs import files_of
+from ...rbnc_plugin.sheet.sheet import Sheet
 from ...rbnc_plugin.translation import tr
 from .formats import usual_ending
 from .layer_files import layer_parts, layer_title
@@ -61,18 +64,23 @@ class Job:
         self.inputs: list[str] = []  # files and tables that no output may replace
         self.input_layers: list[Any] = []
         self._files: dict[str, str | None] = {}
+        self._sheets: dict[str, Sheet] = {}
+        kept: list[str] = []  # beside the rasters: their points and masks
         for definition in algorithm.parameterDefinitions():
             name = definition.name()
             if definition.type() == "file" and (path := self.file(name)):
                 self.inputs.append(path)
             elif definition.type() in _LAYER_PARAMETERS and (layer := self.layer(name)) is not None:
                 self.input_layers.append(layer)
+                if layer.providerType() == "gdal":
+                    with suppress(RbncError):  # reading it gives the reason
+                        kept += files_of(self.sheet(name))
             elif isinstance(definition, ManyImages):
                 self.inputs += self.rasters(name)
             elif definition.type() == "multilayer":
                 self.input_layers += self.value("LayerList", name) or []
         parts = (part for layer in self.input_layers for part in layer_parts(layer))
-        self.inputs += [part for part in parts if not algorithm.may_replace(part)]
+        self.inputs += [part for part in (*parts, *kept) if not algorithm.may_replace(part)]
 
     def stop_if_cancelled(self) -> None:
         if self.feedback.cancelled():
@@ -142,6 +150,12 @@ class Job:
         if layer is None:
             raise RbncError(self.algorithm.invalidRasterError(self.parameters, name))
         return raster_name(layer)
+
+    def sheet(self, name: str) -> Sheet:
+        """The first map on a raster layer."""
+        if name not in self._sheets:
+            self._sheets[name] = Sheet.of(self.raster(name))
+        return self._sheets[name]
 
     def rasters(self, name: str) -> list[RasterName]:
         """Those of a `ManyImages`. A file that the project does not show stays unopened."""

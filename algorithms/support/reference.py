@@ -33,7 +33,7 @@ from ...rbnc_plugin.base.feedback import Feedback
 from ...rbnc_plugin.matching.drawn import Drawable
 from ...rbnc_plugin.runtime.raster_names import RasterName, raster_name
 from ...rbnc_plugin.translation import tr
-from .job import crs_wkt
+from .job import crs_wkt, is_null
 
 _DPI = 96
 _FINER, _STRIP = 4, 384  # times that tiles are enlarged; rows drawn at once
@@ -48,16 +48,26 @@ def as_reference(layer: Any) -> RasterName | Drawable:
     return raster_name(layer) if layer.providerType() == "gdal" else DrawnLayer(layer)
 
 
+def read_reference(algorithm: Any, parameters: Any, context: Any) -> RasterName | Drawable | None:
+    """The parameter REFERENCE as `match_points` takes it; None if it is empty."""
+    if is_null(given := parameters.get("REFERENCE")):
+        return None
+    if (layer := algorithm.parameterAsLayer(parameters, "REFERENCE", context)) is None:
+        raise RbncError(tr("The reference {} cannot be opened as a layer.").format(given))
+    return as_reference(layer)
+
+
 class DrawnLayer(Drawable):
     """Web layers come through QGIS's own network settings, credentials and cache."""
 
     def __init__(self, layer: Any) -> None:
-        self.name, self._layer = layer.name(), layer
+        self.name = layer.name()
         if not layer.isValid():
             reason = layer.error().summary()
             raise RbncError(
                 tr("The layer {} cannot be opened. {}").format(self.name, reason).strip()
             )
+        self._layer = layer.clone()  # the user may remove theirs during the run
         self.crs, box = crs_wkt(layer.crs()), layer.extent()
         self.extent = Bounds(box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
         self.has_pixels = isinstance(layer, QgsRasterLayer)
@@ -68,7 +78,7 @@ class DrawnLayer(Drawable):
         return f"<DrawnLayer {self._layer.publicSource()}>"
 
     def draw(self, bounds: Bounds, size: tuple[int, int], feedback: Feedback) -> Array:
-        layer = self._layer.clone()  # the user's own keeps its style
+        layer = self._layer.clone()  # for this thread alone
         paint = _raster_block if self.has_pixels else _rendered
         image, errors = paint(layer, QgsRectangle(*bounds), size, feedback)
         feedback.step(1)

@@ -18,6 +18,7 @@ from ..gcps.cells import guarded
 from ..raster.placement import Placement
 from ..runtime.destination import split_address
 from ..runtime.output import PathLike
+from ..sheet.sheet import Sheet
 from ..vector.writer import LayerWriter, Schema, create_vector, pick_driver
 
 # Names of up to ten letters, which a shapefile keeps.
@@ -42,6 +43,7 @@ class Footprint:
     """A sheet of a mosaic. Errors and sizes are in `unit`, and NaN where they are unknown."""
 
     image: str
+    sheet: str  # the image's name without its folder and ending, and which map on it this is
     outline: Mask  # the polygons that it covers
     crs: str | None  # theirs, as WKT
     points: int  # the control points that were fitted
@@ -55,7 +57,7 @@ class Footprint:
     unit: str
 
     @classmethod
-    def of(cls, image: str, placement: Placement, outline: Mask) -> Footprint:
+    def of(cls, sheet: Sheet, placement: Placement, outline: Mask) -> Footprint:
         model, ties = placement.model, placement.model.ties
         if model.frame.size:  # its mask may have been drawn after the fit
             frame = replace(model.frame, mask=placement.frame.mask)
@@ -63,7 +65,8 @@ class Footprint:
         first, *beside = placement.source(placement.size / 2 + np.array([[0, 0], [1, 0], [0, 1]]))
         pixel = math.sqrt(abs(np.linalg.det(beside - first)))  # in source units
         return cls(
-            str(image),
+            str(sheet.image),
+            sheet.stem,
             outline,
             placement.crs,
             int((model.used & ~ties).sum()),
@@ -76,11 +79,6 @@ class Footprint:
             pixel * model.ground_scale,
             model.unit,
         )
-
-    @property
-    def sheet(self) -> str:
-        """The image's name, without its folder and ending."""
-        return Path(self.image).stem
 
     def attributes(self, as_csv: bool = False) -> list[Any]:
         """The values of `FIELDS`, with None for an unknown one."""

@@ -26,6 +26,7 @@ from ..raster.patches import Window
 from ..raster.placement import Placement
 from ..runtime.blas import single_threaded_blas
 from ..runtime.output import PathLike
+from ..sheet.inputs import files_of
 
 BANDS = (
     "95 % error radius",
@@ -66,7 +67,7 @@ def quality_map(
     grid = Grid.over(extent, pixel * (np.subtract(extent[2:], extent[:2]) / pixel).max() / size)
     bands = Bands(tuple(range(1, len(BANDS) + 1)), gdal.GDT_Float32)
     layout = Layout(grid, model.crs, bands, file_format, partial(_name_bands, model=model))
-    with canvas(output, layout, inputs, feedback.part(0.95, 1)) as opened:
+    with canvas(output, layout, [*inputs, *files_of(model)], feedback.part(0.95, 1)) as opened:
         planes = _planes(placement, grid, feedback.part(0, 0.95))
         opened.write(Window(0, 0, grid.columns, grid.rows), planes)
     if not model.has_covariance:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from .errors import Cancelled
 
 _LOG = logging.getLogger("rbnc")
+_NAMED = 20  # sheets or ties, in one message
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class Feedback:
             self, progress=lambda fraction: self.progress(start + (end - start) * fraction)
         )
 
+    def split(self, weights: Sequence[float]) -> list[Feedback]:
+        """Feedback for each of the job's stages, which take shares of it by these `weights`."""
+        ends = [done / sum(weights) for done in accumulate(weights, initial=0.0)]
+        return [self.part(start, end) for start, end in zip(ends, ends[1:])]
+
     def without_progress(self) -> Feedback:
         """Feedback for work whose progress the caller reports. It still hears of cancelling."""
         return replace(self, progress=lambda fraction: None)
@@ -48,3 +55,9 @@ class Feedback:
 
 
 DEFAULT_FEEDBACK = Feedback()
+
+
+def listed(names: list[str]) -> str:
+    """For a message."""
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more

@@ -21,36 +21,39 @@ Polygon = tuple[Array, ...]  # the outer ring and then the holes, each (n, 2) an
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Mask:
-    """Keeps what lies in any of its polygons, but not in that polygon's holes."""
+    """Polygons with holes, which together are one valid geometry. Build it with `Mask.of`."""
 
     polygons: tuple[Polygon, ...]
 
     @classmethod
     def of(cls, polygons: Iterable[Iterable[Any]]) -> Mask:
-        """A mask from checked vertices.
+        """A mask that keeps what lies in any of the polygons, but not in that polygon's holes.
 
         polygons: each a list of rings, the outer one first. A ring is (n, 2), closed or not.
         """
-        mask = cls(tuple(filter(None, (tuple(map(_ring, rings)) for rings in polygons))))
-        if not mask.polygons:
-            raise RbncError("A mask needs at least one polygon.")
-        if (count := sum(map(len, mask.rings))) > MAX_VERTICES:
-            raise RbncError(
-                f"The mask has {count:,} vertices; the limit is {MAX_VERTICES:,}. Simplify it."
-            )
-        return mask
+        from .polygons import made_valid  # a model loads its mask without GDAL
+
+        given = list(filter(None, (tuple(map(_ring, rings)) for rings in polygons)))
+        _check_size([ring for rings in given for ring in rings])
+        return cls._of_valid(made_valid(given))
 
     @classmethod
-    def of_rings(cls, rings: Iterable[Any]) -> Mask:
-        """A mask from loose `rings`. One that lies wholly within an earlier polygon is a hole."""
-        polygons: list[list[Array]] = []
-        for ring in map(_ring, rings):
-            around = (each for each in polygons if cls((tuple(each),)).contains(ring).all())
-            if (polygon := next(around, None)) is None:
-                polygons.append([ring])
-            else:
-                polygon.append(ring)
-        return cls.of(polygons)
+    def of_rings(cls, rings: Iterable[Any], start: Mask | None = None) -> Mask:
+        """A mask from loose rings. One that lies on what is kept so far, also in part, cuts it.
+
+        rings: each (n, 2), closed or not.
+        start: what is kept before the first of them.
+        """
+        from .polygons import with_rings
+
+        _check_size(given := list(map(_ring, rings)))
+        return cls._of_valid(with_rings(start.polygons if start else (), given))
+
+    @classmethod
+    def _of_valid(cls, polygons: Iterable[Iterable[Array]]) -> Mask:
+        if not (kept := tuple(map(tuple, polygons))):
+            raise RbncError("A mask needs at least one polygon that keeps something.")
+        return cls(kept)
 
     @property
     def rings(self) -> list[Array]:
@@ -80,7 +83,7 @@ class Mask:
 
     def mapped(self, mapping: Mapping) -> Mask:
         """The same with its vertices moved by `mapping`. If that bends, use `densified` first."""
-        return Mask.of([mapping(ring) for ring in polygon] for polygon in self.polygons)
+        return Mask(tuple(tuple(_ring(mapping(r)) for r in rings) for rings in self.polygons))
 
     def densified(self, step: float) -> Mask:
         """The same with further vertices, so that no edge is longer than `step`."""
@@ -126,6 +129,13 @@ def _ring(vertices: Any) -> Array:
     if ring.shape[1:] != (2,) or len(ring) < 3 or not np.isfinite(ring).all():
         raise RbncError("A ring of a mask needs at least three corners, each with an x and a y.")
     return ring
+
+
+def _check_size(rings: list[Array]) -> None:
+    if (count := sum(map(len, rings))) > MAX_VERTICES:
+        raise RbncError(
+            f"The mask has {count:,} vertices; the limit is {MAX_VERTICES:,}. Simplify it."
+        )
 
 
 def _densified(ring: Array, step: float) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -11,16 +10,9 @@ from ..base.arrays import Array, propagate
 from ..base.bounds import bounds_of
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
-from ..coordinates.crs import to_wkt
 from ..coordinates.frame import SourceFrame
-from ..coordinates.mask_file import with_saved_mask
-from ..coordinates.raster_source import raster_frame
 from ..coordinates.source_view import defined_crs, shown_view
 from ..model.points import ControlPoints
-from ..runtime.gdal_state import gdal_errors
-from ..runtime.output import PathLike
-from ..runtime.raster_file import open_raster
-from ..runtime.vector_file import open_vector
 
 PIXELS = SourceFrame("pixel")
 _AS_ROWS = "The source y values are positive, so they are read as rows."
@@ -33,26 +25,10 @@ def layer_frame(crs: str | None) -> SourceFrame:
     return SourceFrame("map", crs) if crs else SourceFrame()
 
 
-def source_frame(source: PathLike | SourceFrame) -> SourceFrame:
-    """The frame of a raster with its saved mask, or else of a vector layer."""
-    if isinstance(source, SourceFrame):
-        return source
-    try:
-        frame = raster_frame(open_raster(source))
-    except RbncError:
-        with suppress(RbncError), gdal_errors("No vector layer"):
-            dataset = open_vector(source)
-            if dataset.GetLayerCount():
-                return layer_frame(to_wkt(dataset.GetLayer(0).GetSpatialRef()))
-        raise
-    return with_saved_mask(frame, source)
-
-
 def on_source(
-    points: ControlPoints, source: PathLike | SourceFrame, feedback: Feedback = DEFAULT_FEEDBACK
+    points: ControlPoints, frame: SourceFrame, feedback: Feedback = DEFAULT_FEEDBACK
 ) -> ControlPoints:
-    """The points in the frame of `source`. Raises if that is a raster and they miss it."""
-    frame = source_frame(source)
+    """The points in `frame`. Raises if that is a raster's and they miss it."""
     if frame.size is None:
         # Vectors traced on a scan are in its pixels, whatever CRS they are labelled with.
         if points.frame.kind == "pixel" or frame.kind == "unknown":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -34,6 +35,10 @@ Row = tuple[int, Sequence[str]]  # its number in the file, and its cells
 CRS_LINE = re.compile(r"\s*#\s*CRS:", re.IGNORECASE)
 PIXELS_NAME = "pixels"  # in the column source_crs
 TITLE_ROWS = 100
+_WORD = re.compile(r"\s*[^\W\d]{2}\D*")
+_TOTAL = re.compile(
+    r"\s*((grand |sub)?totals?|sum|summe|mean|average|count|rmse?)\W*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,8 @@ def read_table(rows: Sequence[Row], file: GcpFile, habits: Habits) -> ControlPoi
         header, layout = habits.header, named_layout(habits.header)
     rows = [row for row in rows[start:] if not _is_aside(row[1], header, layout)]
     check_count(len(rows))
+    if len(rows) > 2 and _is_total(rows[-1][1], [cells for _, cells in rows[:-1]]):
+        file.feedback.info(f"Row {rows.pop()[0]} sums up the others, and is left out.")
     if rows:
         _check_widths(rows, header, habits)
     return _read_rows(rows_of_one_map(rows, header, file), file, layout, header, habits, crs)
@@ -208,6 +215,22 @@ def _is_aside(cells: Sequence[str], header: Sequence[str], layout: ColumnRoles |
     # "#1" may be a point's name, and "#N/A" is a spreadsheet's error.
     named = layout is None or layout.places.get("id") == 0
     return not named and (first == "#" or is_number(first[1:]))
+
+
+def _is_total(cells: Sequence[str], above: Sequence[Sequence[str]]) -> bool:
+    """Whether a last row is a spreadsheet's sum, in any language, or is labelled as its like."""
+    words = [cell for cell in cells if _WORD.fullmatch(cell)]
+    if any(_TOTAL.fullmatch(word) for word in words):
+        return True
+
+    def sums_up(place: int) -> bool:
+        try:
+            *values, last = (float(row[place].replace(",", ".")) for row in (*above, cells))
+        except (ValueError, IndexError):
+            return False
+        return last != 0 and math.isclose(sum(values), last, rel_tol=1e-5)
+
+    return bool(words) and sum(map(sums_up, range(min(len(cells), 100)))) >= 4
 
 
 def _trimmed(cells: Sequence[str]) -> Sequence[str]:

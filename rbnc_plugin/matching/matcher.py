@@ -10,6 +10,7 @@ from ..base.feedback import Feedback
 from ..coordinates.dem import Dem
 from ..gcps.on_source import on_source
 from ..model.points import ControlPoints
+from ..sheet.sheet import Sheet
 from .attempt import GOOD_SHARE, Match, attempt
 from .clicks import with_clicks, within_reach
 from .drawn import Drawable, drawing_for
@@ -39,14 +40,17 @@ class Matcher:
         count: int,
         feedback: Feedback,
     ) -> Matcher:
-        image = Raster.open(path, band)
+        sheet = Sheet.of(path)
+        if points is not None:
+            points = on_source(points, sheet.frame, feedback)
+            sheet = sheet.holding(points) or sheet
+        image = Raster.open(sheet, band)
         if dem is not None:
             Dem.open(dem)  # a bad one is refused before the work
         if points is not None:
-            points = on_source(points, image.frame, feedback)
-            if points.frame.mask is not None:
-                image = replace(image, frame=replace(image.frame, mask=points.frame.mask))
-        return cls(image, rough_place(image, points, dem, feedback), dem, count)
+            points = sheet.masked(points)
+            image = replace(image, frame=points.frame)
+        return cls(image, rough_place(image, sheet, points, dem, feedback), dem, count)
 
     def match(self, reference: Any, band: int | None, feedback: Feedback) -> ControlPoints:
         if isinstance(reference, Drawable):

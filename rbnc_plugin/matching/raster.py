@@ -13,13 +13,13 @@ from ..base.errors import RbncError
 from ..coordinates.crs import reprojection, same_crs
 from ..coordinates.frame import SourceFrame
 from ..coordinates.ground import ground_jacobian
-from ..coordinates.mask_file import with_saved_mask
 from ..coordinates.raster_source import raster_frame
 from ..coordinates.source_view import SourceView, shown_view
 from ..raster.bands import Bands
 from ..runtime.output import PathLike
 from ..runtime.raster_file import name_of, open_raster, reading
 from ..runtime.raster_names import raster_name
+from ..sheet.sheet import Sheet
 
 _SMALLEST = 64  # pixels along a side
 
@@ -41,7 +41,9 @@ class Raster:
                 f"{name_of(dataset)} is too small to match: it needs {_SMALLEST} pixels a side."
             )
         raster = cls.of(dataset, raster_name(path), band)
-        return replace(raster, frame=with_saved_mask(raster.frame, path))
+        return replace(
+            raster, frame=replace(raster.frame, mask=Sheet.of(path, dataset).read_mask())
+        )
 
     @classmethod
     def of(cls, dataset: gdal.Dataset, name: str, band: int | None = None) -> Raster:

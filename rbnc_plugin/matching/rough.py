@@ -16,11 +16,10 @@ from ..coordinates.crs import to_wkt
 from ..coordinates.dem import Dem
 from ..coordinates.exif import gps_position
 from ..coordinates.site import Site
-from ..gcps.read import read_gcps
-from ..gcps.sidecars import sidecar_of
 from ..model.fitting import fit
 from ..model.model import Model
 from ..model.points import ControlPoints
+from ..sheet.sheet import Sheet
 from .raster import Raster
 
 _PROBES = 12  # along each side of the image
@@ -62,11 +61,11 @@ def probes_over(image: Raster) -> Array:
 
 
 def rough_place(
-    image: Raster, points: ControlPoints | None, dem: Any, feedback: Feedback
+    image: Raster, sheet: Sheet, points: ControlPoints | None, dem: Any, feedback: Feedback
 ) -> Rough | None:
     """By the given points, the image's saved points, its own georeferencing, or its GPS tags."""
     origin = "the image's saved points" if points is None else "the rough control points"
-    points = _saved_points(image, feedback) if points is None else points
+    points = _saved_points(sheet, feedback) if points is None else points
     if points is not None:
         try:
             return Rough.of_points(origin, points, dem, feedback)
@@ -81,11 +80,9 @@ def rough_place(
     return None
 
 
-def _saved_points(image: Raster, feedback: Feedback) -> ControlPoints | None:
-    if not sidecar_of(image.name):
-        return None
+def _saved_points(sheet: Sheet, feedback: Feedback) -> ControlPoints | None:
     try:
-        return read_gcps(image.name, feedback=feedback)
+        return sheet.read_points(None, feedback) if sheet.sidecar and sheet.points_source else None
     except Cancelled:
         raise
     except RbncError as error:  # the user did not ask for this file

@@ -15,10 +15,10 @@ from qgis.PyQt.QtGui import QIcon, QKeySequence
 from qgis.PyQt.QtWidgets import QAction, QFileDialog, QMenu, QToolBar, QToolButton, QWidget
 
 from ..base.errors import RbncError
-from ..base.feedback import Feedback
+from ..base.feedback import Feedback, listed
 from ..coordinates.crs import to_wkt
-from ..gcps.write import write_gcps
 from ..runtime.raster_names import raster_name
+from ..sheet.write_gcps import write_gcps
 from ..translation import tr
 from . import edits, jobs
 from .editing import Editing
@@ -110,7 +110,7 @@ class Actions(QObject):
         possible = {
             self.undo: session.undo_title,
             self.redo: session.redo_title,
-            self.save: len(points),
+            self.save: len(points) and not editing.fitter.fitting,
             self.find: raster and not self._runner.title,
             self.mask: raster,
             self.find_frame: raster and not editing.outlining.searching,
@@ -205,7 +205,7 @@ class Actions(QObject):
             self.references.actions()[0].setText(tr("Add a georeferenced layer to match with"))
 
     def _load(self, editing: Editing) -> None:
-        folder = str(editing.source.file.parent) if editing.source.file else ""
+        folder = str(editing.source.folder or "")
         path, _ = QFileDialog.getOpenFileName(self._panel, tr("Load Points"), folder)
         if not path:
             return
@@ -229,7 +229,7 @@ class Actions(QObject):
             )
 
     def _save(self, editing: Editing) -> None:
-        folder = str(editing.source.file.parent) if editing.source.file else ""
+        folder = str(editing.source.folder or "")
         kinds = tr("Table (*.csv);;QGIS Georeferencer (*.points)")
         path, kind = QFileDialog.getSaveFileName(
             self._panel, tr("Save a Copy of the Points"), folder, kinds
@@ -238,7 +238,12 @@ class Actions(QObject):
             ending = (
                 "" if path.lower().endswith((".csv", ".points")) else kind.partition("*")[2][:-1]
             )
-            write_gcps(editing.session.points, path + ending)
+            points, outcome = editing.session.points, editing.fitter.outcome
+            rows = [n for n in range(len(points)) if outcome.status(points, n) == "blunder"]
+            write_gcps(edits.changed(points, "enabled", rows, False), path + ending)
+            if rows:
+                names = listed([points.ids[row] for row in rows])
+                self._feedback.info(tr("The copy has the blunders disabled: {}.").format(names))
 
 
 def _toggle(status: str, editing: Editing) -> None:

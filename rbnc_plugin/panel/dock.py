@@ -41,16 +41,20 @@ from qgis.PyQt.QtWidgets import (
 
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
+from ..runtime.raster_names import raster_name
+from ..sheet.sheet import labelled
 from ..translation import tr
 from .actions import Actions
 from .editing import BACKDROP, Editing
 from .footer import Footer
 from .help import show_help
 from .keys import Keys
+from .map_list import MapList
 from .options import OptionsBox
+from .project import with_its_map
 from .prompt import Prompt
 from .runner import Runner
-from .source import wants_georeferencing
+from .source import Source, wants_georeferencing
 from .summary import Summary
 from .table import MAP_X, PointTable
 
@@ -78,15 +82,19 @@ class Panel(QgsDockWidget):
         window.resizeDocks([self], [round(_SHARE * window.width())], Qt.Orientation.Horizontal)
         self._refresh()
 
-    def edit(self, layer: Any) -> None:
-        """Work on this layer; or on none."""
-        if self.editing and self.editing.source.layer is layer:
+    def edit(self, layer: Any, title: str | None = None) -> None:
+        """Work on this layer, or on none. `title` picks another of its maps, or adds one."""
+        if self.editing and self.editing.source.layer is layer and title is None:
             return
         self._stop_editing()
         self.messages.clearWidgets()
         if layer is not None:
             try:
-                self.editing = editing = Editing(layer, self._map, self.canvas, self._feedback)
+                source = with_its_map(Source.of(layer), title)
+                if source.sheet.title and title is None:
+                    news = tr("This layer shows '{}', one of several maps on its scan.")
+                    self._feedback.info(news.format(source.sheet.title))
+                self.editing = editing = Editing(source, self._map, self.canvas, self._feedback)
             except RbncError as error:
                 self._feedback.warn(str(error))
             else:
@@ -113,6 +121,11 @@ class Panel(QgsDockWidget):
         self._map.mapToolSet.disconnect(self._refresh)
         QgsProject.instance().layersWillBeRemoved.disconnect(self._lose_layers)
 
+    def enterEvent(self, event: Any) -> None:
+        super().enterEvent(event)
+        if self.editing:
+            self.editing.notice_outside_changes()
+
     def resizeEvent(self, event: Any) -> None:
         """Docked at the bottom, the table goes beside the image."""
         super().resizeEvent(event)
@@ -132,6 +145,11 @@ class Panel(QgsDockWidget):
         self.layers.setExcludedProviders(["wms", "wcs", "arcgismapserver"])
         self.layers.setAllowEmptyLayer(True, tr("Choose a layer to georeference…"))
         self._name_layer(None)
+        self.maps = MapList()
+        self.maps.setMinimumContentsLength(8)
+        self.maps.setSizeAdjustPolicy(
+            MapList.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
         self.open = QToolButton(icon=_icon("/mActionAddRasterLayer.svg"), autoRaise=True)
         self.open.setToolTip(tr("Open a scan or a photo…"))
         self.opacity = QSlider(Qt.Orientation.Horizontal, maximum=100, value=_OPACITY)
@@ -154,9 +172,15 @@ class Panel(QgsDockWidget):
         shown = QToolButton(autoRaise=True)
         shown.setDefaultAction(self.actions.preview)
         top = QHBoxLayout()
-        for widget, stretch in (self.layers, 3), (self.open, 0), (shown, 0), (self.opacity, 1):
+        for widget, stretch in (
+            (self.layers, 3),
+            (self.maps, 1),
+            (self.open, 0),
+            (shown, 0),
+            (self.opacity, 1),
+        ):
             top.addWidget(widget, stretch)
-        top.insertSpacing(2, 12)
+        top.insertSpacing(3, 12)
         # Over the image, since a message that pushed it aside would spoil the next click.
         image = QWidget()
         over = QGridLayout(image)
@@ -178,6 +202,8 @@ class Panel(QgsDockWidget):
     def _connect(self) -> None:
         self.layers.activated.connect(lambda: self.edit(self.layers.currentLayer()))
         self.open.clicked.connect(self._open_file)
+        self.maps.map_chosen.connect(self._choose_map)
+        self.maps.page_chosen.connect(self._open)
         self.help.triggered.connect(lambda: show_help(self))
         self.opacity.valueChanged.connect(lambda: self.actions.preview.setChecked(True))
         self.opacity.valueChanged.connect(self._set_opacity)
@@ -204,7 +230,7 @@ class Panel(QgsDockWidget):
 
     def _refresh(self, *_: Any) -> None:
         parts = self.actions, self._keys, self.prompt, self.summary, self.table, self.options
-        for part in (*parts, self.footer):
+        for part in (*parts, self.footer, self.maps):
             part.refresh(self.editing)
         self.opacity.setEnabled(self.editing is not None)
         problem = self.editing.store.problem if self.editing else ""
@@ -239,16 +265,35 @@ class Panel(QgsDockWidget):
     def _open_file(self) -> None:
         kinds = QgsProviderRegistry.instance().fileRasterFilters()
         path, _ = QFileDialog.getOpenFileName(self, tr("Open a Scan or a Photo"), "", kinds)
-        if not path:
-            return
-        options = QgsRasterLayer.LayerOptions()
-        options.skipCrsValidation = True  # a scan has none
-        layer = QgsRasterLayer(path, Path(path).stem, "gdal", options)
-        if not layer.isValid():
-            self._feedback.warn(tr("{} is no image that QGIS can open.").format(Path(path).name))
-            return
-        QgsProject.instance().addMapLayer(layer)
+        if path:
+            self._open(path)
+
+    def _open(self, source: str) -> None:
+        """In the layer that shows it, if the project has one."""
+        project, (file, page) = QgsProject.instance(), raster_name(source).page
+        shown = (layer for layer in project.mapLayers().values() if layer.source() == source)
+        if (layer := next(shown, None)) is None:
+            options = QgsRasterLayer.LayerOptions()
+            options.skipCrsValidation = True  # a scan has none
+            layer = QgsRasterLayer(source, labelled(Path(file).stem, page), "gdal", options)
+            if not layer.isValid():
+                complaint = tr("{} is no image that QGIS can open.")
+                self._feedback.warn(complaint.format(Path(file).name))
+                return
+            project.addMapLayer(layer)
         self.edit(layer)
+
+    def _choose_map(self, title: str) -> None:
+        if self.editing is None:
+            return
+        source = self.editing.source
+        try:
+            title = title and source.sheet.titled(title).title
+        except RbncError as error:
+            self._feedback.warn(str(error))
+            return
+        if title != source.sheet.title:
+            self.edit(source.layer, title)
 
     def _stop_editing(self, layer_stays: bool = True) -> None:
         editing, self.editing = self.editing, None

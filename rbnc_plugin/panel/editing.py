@@ -1,7 +1,8 @@
-"""The work on one layer: its session, its fit, and what the two canvases show of them."""
+"""The work on one map: its session, its fit, and what the two canvases show of them."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +11,17 @@ from qgis.core import QgsProject, QgsRectangle, QgsSnappingConfig, QgsTolerance
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 
+from ..base.errors import RbncError
 from ..base.feedback import Feedback
 from ..runtime.raster_names import raster_name
+from ..sheet.sheet import Sheet
+from ..translation import tr
 from .fitter import Fitter
 from .marks import Marks
 from .outline import Outlining
 from .picking import Picking
 from .placing import Placing
+from .project import Memory
 from .scenes import points_scene, with_mask
 from .session import Session
 from .source import Source
@@ -34,9 +39,12 @@ class Editing(QObject):
     changed = pyqtSignal()  # anything that the panel shows
     outdated = pyqtSignal()  # the layer's coordinates now mean something else
 
-    def __init__(self, layer: Any, map_canvas: Any, image_canvas: Any, feedback: Feedback) -> None:
-        self.source = source = Source.of(layer)
+    def __init__(
+        self, source: Source, map_canvas: Any, image_canvas: Any, feedback: Feedback
+    ) -> None:
         super().__init__()
+        self.source, self._feedback, layer = source, feedback, source.layer
+        self._stamp, self._of_layer = source.stamp(), Memory("layers", layer.id())
         self.store = Store(source, feedback)
         self.session, self.fitter = Session(self.store.load()), Fitter(source)
         self.placing, self.image = Placing(map_canvas, source), CanvasView(image_canvas, "source")
@@ -97,6 +105,21 @@ class Editing(QObject):
     def drawing_mask(self) -> bool:
         return self.image_tool.mode is self.outlining
 
+    def notice_outside_changes(self) -> None:
+        """Take in points or a mask that another program has saved, as a step to undo."""
+        if (stamp := self.source.stamp()) != self._stamp:
+            self._stamp = stamp
+            with suppress(RbncError):  # it may be half written
+                now, before = Sheet.of(self.source.layer).frame, self.source.frame
+                if (now.size, now.geotransform) != (before.size, before.geotransform):
+                    self.outdated.emit()
+                    return
+        if state := self.store.reloaded(self.session.state):
+            self.session.change(tr("Reload the changed files"), state, [])
+            self._feedback.info(
+                tr("The points or the mask were changed outside, and are reloaded.")
+            )
+
     def draw_mask(self, drawing: bool) -> None:
         self.image_tool.mode = self.outlining if drawing else self.picking
         self.outlining.finish()
@@ -151,9 +174,9 @@ class Editing(QObject):
         self.preview.close()
         self.image.canvas.stopRendering()
         self.image.canvas.setLayers([])
-        if layer_stays and self.store.recall("hidden") and (entry := self._legend_entry()):
+        if layer_stays and self._of_layer.recall("hidden") and (entry := self._legend_entry()):
             entry.setItemVisibilityChecked(True)
-            self.store.remember(hidden="")
+            self._of_layer.remember(hidden="")
 
     def _legend_entry(self) -> Any:
         return QgsProject.instance().layerTreeRoot().findLayer(self.source.layer.id())
@@ -177,7 +200,7 @@ class Editing(QObject):
         canvas.snappingUtils().setConfig(snapping)
         if (entry := self._legend_entry()) and entry.itemVisibilityChecked():
             entry.setItemVisibilityChecked(False)
-            self.store.remember(hidden=True)
+            self._of_layer.remember(hidden=True)
 
     def _show_whole_layer(self) -> None:
         box = QgsRectangle(*self.source.bounds)

@@ -81,7 +81,7 @@ class Footer(QStackedWidget):
             self.output.setFilePath("")
             return
         self.output.setFilePath(
-            editing.store.recall("output") or str(jobs.usual_output(editing.source))
+            editing.store.memory.recall("output") or str(jobs.usual_output(editing.source))
         )
         rasters = tr(
             "GeoTIFF (*.tif);;Virtual raster, not resampled (*.vrt);;PNG (*.png);;JPEG (*.jpg);;"
@@ -102,7 +102,7 @@ class Footer(QStackedWidget):
         if (editing := self._editing) is None:
             return
         path = self._path(editing)
-        if os.path.exists(path) and path != editing.store.recall("output"):
+        if os.path.exists(path) and path != editing.store.memory.recall("output"):
             question = tr("{} exists. Replace it?").format(Path(path).name)
             if (
                 QMessageBox.question(self, tr("Georeference"), question)
@@ -113,7 +113,7 @@ class Footer(QStackedWidget):
         jobs.georeference(editing, self._runner, path, partial(self._finish, editing, path))
 
     def _finish(self, editing: Editing, path: str, _outputs: dict[str, Any]) -> None:
-        editing.store.remember(output=path)
+        editing.store.memory.remember(output=path)
         self.georeferenced.emit()
         model = editing.fitter.outcome.model
         known = model.findings.warnings if model else ()  # the panel shows these already

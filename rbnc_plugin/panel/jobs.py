@@ -17,19 +17,19 @@ from ..engine.settings import GEOMETRIES
 from ..translation import tr
 from . import edits
 from .editing import Editing
+from .project import map_titles
 from .runner import Runner, Then
 from .source import Source
 
 
 def usual_output(source: Source) -> Path:
     """A name beside the layer's file that is not taken yet."""
-    file = source.file or Path(QgsProject.instance().homePath() or Path.home(), "layer")
-    start, ending = (
-        f"{source.part or file.stem}_georeferenced",
-        ".tif" if source.is_raster else ".gpkg",
-    )
+    sheet, ending = source.sheet, ".tif" if source.is_raster else ".gpkg"
+    folder = source.folder or Path(QgsProject.instance().homePath() or Path.home())
+    table = source.table if sheet.base else "layer"
+    start = f"{sheet.label(table or sheet.path.stem)}_georeferenced"
     names = (f"{start}{ending}" if n == 1 else f"{start}_{n}{ending}" for n in count(1))
-    return next(path for path in map(file.with_name, names) if not path.exists())
+    return next(path for path in map(folder.joinpath, names) if not path.exists())
 
 
 def fit_parameters(editing: Editing) -> tuple[str, dict[str, Any]]:
@@ -46,7 +46,7 @@ def fit_parameters(editing: Editing) -> tuple[str, dict[str, Any]]:
 
 
 def _mask_inputs(editing: Editing) -> dict[str, Any]:
-    """For a mask that could not be saved, or removed, beside the image."""
+    """So that the file is cut as the preview is, whatever else is saved beside the image."""
     mask, source = editing.session.points.frame.mask, editing.source
     if editing.store.holds_mask(mask):
         return {}
@@ -109,11 +109,13 @@ def _session_inputs(editing: Editing) -> dict[str, Any]:
     parameters = {"DEM": editing.dem.id()} if editing.dem is not None else {}
     if editing.session.points.enabled.any():
         parameters["GCP_FILE"] = _points_file(editing)
+    elif len(map_titles(editing.source)) > 1:  # or another map's points would serve
+        parameters["PICK"] = editing.source.sheet.title or "1"
     return parameters
 
 
 def _points_file(editing: Editing) -> str:
-    return str(editing.store.file_for_algorithms(editing.session.points, _scratch_folder()))
+    return str(editing.store.file_for_algorithms(editing.session.state, _scratch_folder()))
 
 
 def _scratch_folder() -> Path:

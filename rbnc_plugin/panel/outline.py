@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,7 +24,7 @@ from .view import CanvasView
 
 
 class Outlining(QObject):
-    """A new ring within the mask cuts a hole, and any other adds a part."""
+    """A new ring on the mask cuts a piece out of it, and one beside it adds a part."""
 
     changed = pyqtSignal()
     refused = pyqtSignal(str)
@@ -70,7 +71,7 @@ class Outlining(QObject):
         self.drag(view, handle, position)
         if mask := self.dragged:
             self.cancel()
-            self.set_mask(tr("Move a corner of the mask"), mask)
+            self._try(tr("Move a corner of the mask"), partial(Mask.of, mask.polygons))
 
     def right_click(self, view: CanvasView, handle: int | None, place: Any) -> None:
         self.finish()
@@ -79,9 +80,13 @@ class Outlining(QObject):
         corners, mask = self.corners, self._session.points.frame.mask
         self.cancel()
         if len(corners) >= 3:
-            self.set_mask(
-                tr("Draw the mask"), Mask.of_rings([*(mask.rings if mask else ()), corners])
-            )
+            self._try(tr("Draw the mask"), partial(Mask.of_rings, [corners], mask))
+
+    def _try(self, title: str, make: Callable[[], Mask]) -> None:
+        try:
+            self.set_mask(title, make())
+        except RbncError as error:
+            self.refused.emit(str(error))
 
     def find_frame(self, image: str) -> None:
         """Make the map's neatline the mask, if it has one that can be trusted."""

@@ -139,4 +139,6 @@ class Picking(QObject):
         if not np.isfinite(points.target).all():
             self.refused.emit(tr("That place has no coordinates in the points' CRS."))
             return
-        self._session.change(tr("Add point {}").format(points.ids[-1]), points, [len(points) - 1])
+        state = self._session.state
+        state = replace(state, points=points, typing_crs=crs or state.typing_crs)
+        self._session.change(tr("Add point {}").format(points.ids[-1]), state, [len(points) - 1])

@@ -11,6 +11,7 @@ from ..base.arrays import Array, Mapping
 from ..base.bounds import Bounds, grid_over
 from ..base.errors import RbncError
 from ..coordinates.crs import reprojection, to_wkt
+from ..coordinates.mask_input import as_shown
 from ..coordinates.source_view import unchanged
 from ..model.model import Model
 from ..model.points import ControlPoints
@@ -19,7 +20,6 @@ from .source import Source
 from .view import CanvasView, screen_frame
 
 _FILL = 0.8  # of the view, for a layer that has no points yet
-_PIECES = 200  # along the layer's diagonal, where a mask's edges have to bend
 
 
 class Placing:
@@ -101,9 +101,7 @@ class Placing:
 def mask_rings(source: Source, points: ControlPoints) -> list[Array]:
     """The mask's rings in the coordinates in which QGIS draws the layer."""
     mask = points.frame.mask
-    if mask is not None and source.frame.shown_warped:
-        mask = mask.densified(max(source.frame.size or (1,)) / _PIECES)
-    return [source.view.from_source(ring) for ring in mask.rings] if mask else []
+    return as_shown(mask, source.frame).rings if mask else []
 
 
 def _between(first: str | None, second: str | None) -> tuple[Mapping, Mapping]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
-from qgis.core import QgsProject
+from qgis.core import QgsCoordinateReferenceSystem, QgsProject
 from qgis.gui import QgsProjectionSelectionWidget
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QLineEdit, QPushButton, QSizePolicy, QWidget
@@ -45,6 +47,8 @@ class Prompt(QWidget):
             layout.setColumnStretch(column, stretch)
 
     def refresh(self, editing: Editing | None) -> None:
+        if editing and editing is not self._editing and (crs := _typing_crs(editing)).isValid():
+            self.crs.setCrs(crs)
         self._editing = editing
         self.label.setText(_instruction(editing))
         begun = editing and editing.picking.begun
@@ -72,6 +76,13 @@ class Prompt(QWidget):
                 editing.picking.finish_at(np.array(position), crs)
             except RbncError as error:
                 self.refused.emit(str(error))
+
+
+def _typing_crs(editing: Editing) -> Any:
+    """The one last typed in. Degrees go on in their own datum; else the last map's choice stays."""
+    state = editing.session.state
+    crs = QgsCoordinateReferenceSystem.fromWkt(state.typing_crs or state.points.crs or "")
+    return crs if state.typing_crs or crs.isGeographic() else QgsCoordinateReferenceSystem()
 
 
 def _instruction(editing: Editing | None) -> str:

@@ -13,11 +13,12 @@ from ..model.points import ControlPoints
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """All that the fit depends on. The points carry the mask and the map's projection."""
+    """All that is saved and undone. The points carry the mask and the map's projection."""
 
     points: ControlPoints
     settings: Settings = field(default_factory=Settings)
     dem: str = ""  # a layer's id
+    typing_crs: str | None = None  # in which a target was last typed
 
 
 @dataclass(frozen=True)

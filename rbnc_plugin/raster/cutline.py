@@ -11,30 +11,27 @@ from ..base.arrays import Array
 from ..base.feedback import Feedback
 from ..coordinates.frame import SourceFrame
 from ..coordinates.mask import Mask
-from ..coordinates.mask_file import mask_path, with_saved_mask
 from ..coordinates.mask_input import as_mask
 from ..coordinates.source_view import SourceView
 from ..model.model import Model
+from ..sheet.sheet import Sheet
 from .grid import Grid
 from .patches import Patch
 from .placement import Placement
 
 
-def masked_frame(
-    frame: SourceFrame, image: Any, model: Model, mask: Any, feedback: Feedback
-) -> SourceFrame:
-    """The `frame` of `image` with the mask that serves; see `mask` in `warp_raster`."""
+def masked_frame(sheet: Sheet, model: Model, mask: Any, feedback: Feedback) -> SourceFrame:
+    """The sheet's frame with the mask that serves; see `mask` in `warp_raster`."""
     if mask is False:
-        return replace(frame, mask=None)
+        return sheet.frame
     if mask is not None:
         placed = SourceView(model.crs, model.inverse, model.forward)
-        return replace(frame, mask=as_mask(mask, frame, placed, feedback))
-    frame = with_saved_mask(frame, image)
-    if frame.mask is not None:
-        feedback.info(f"The image is cut to its mask, {mask_path(image).name}.")
-    elif model.frame.mask is not None:
-        feedback.info("The image is cut to the mask that the model was fitted with.")
-    return frame.inheriting_mask(model.frame)
+        return replace(sheet.frame, mask=as_mask(mask, sheet.frame, placed, feedback))
+    if mask := sheet.mask_for(model.points):
+        own = mask is model.frame.mask
+        origin = "the model was fitted with" if own else "is saved beside it"
+        feedback.info(f"The image is cut to the mask that {origin}.")
+    return replace(sheet.frame, mask=mask)
 
 
 @dataclass(frozen=True, eq=False)

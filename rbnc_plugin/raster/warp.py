@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
@@ -12,12 +11,13 @@ from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..base.threads import in_order, meanwhile
 from ..base.units import rounded
-from ..coordinates.raster_source import raster_frame, refuse_other_raster
+from ..coordinates.raster_source import refuse_other_raster
 from ..model.model import PIXEL_TOLERANCE, Model
 from ..runtime.blas import single_threaded_blas
 from ..runtime.output import PathLike, check_output, staged
-from ..runtime.raster_file import open_raster, raster_files, reading
-from ..runtime.raster_names import raster_name
+from ..runtime.raster_file import open_raster, reading
+from ..sheet.inputs import files_of
+from ..sheet.sheet import Sheet
 from .bands import Bands, copy_meaning, holds_classes
 from .blocks import block_side, reading_order
 from .canvas import Canvas, Layout, canvas
@@ -69,27 +69,21 @@ def warp_raster(
     inputs: Further files that the output must not replace.
     feedback: Takes the progress and the log, and can cancel.
     """
-    source = raster_name(source)
-    dataset = open_raster(source)
-    inputs = [source, *raster_files(dataset), *inputs]
-    if model.terrain:
-        inputs += model.terrain.files
-    if isinstance(mask, (str, os.PathLike)):
-        inputs.append(mask)
+    sheet = Sheet.of(source, dataset := open_raster(source))
+    source, inputs = sheet.image, [*files_of(sheet, model, mask), *inputs]
     file_format = Format.of(output, driver, creation_options)
     if (virtual := file_format.driver == "VRT") and model.terrain:
         raise RbncError("A VRT cannot follow a DEM, nor leave hidden ground out. Write a GeoTIFF.")
     check_output(file_format.address(output), inputs, file_format.kind)
     crs = format_crs(file_format, crs, model.crs)
-    frame = raster_frame(dataset)
-    refuse_other_raster(model.frame, frame)
+    refuse_other_raster(model.frame, sheet.frame)
     with reading(source):
         bands = Bands.of(dataset)
         are_classes = partial(holds_classes, dataset, bands)
         resampling = choose_resampling(resampling, bands, are_classes, feedback)
 
     def place() -> tuple[Placement, Grid]:
-        kept = masked_frame(frame, source, model, mask, feedback)
+        kept = masked_frame(sheet, model, mask, feedback)
         placement = Placement.of(model, kept, crs, feedback)
         grid = choose_grid(placement, extent, resolution, feedback)
         return placement, format_grid(file_format, grid)

@@ -17,7 +17,8 @@ from ..engine.methods.structure import level
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
 from ..runtime.output import PathLike, check_output
-from ..runtime.raster_file import open_raster, raster_files
+from ..sheet.inputs import files_of
+from ..sheet.sheet import Sheet
 from .backdrop import backdrop
 from .charts import error_distribution
 from .maps import MOST_ARROWS, arrow_map, key_length, uncertainty_map
@@ -61,7 +62,7 @@ def write_report(
     feedback: Takes the progress and the log, and can cancel.
     """
     judgement = None if tolerance is None else judge(model, tolerance, criterion, check)
-    inputs = [*inputs, *([] if source is None else raster_files(open_raster(source)))]
+    inputs = [*inputs, *files_of(model, None if source is None else Sheet.of(source))]
     check_output(path, inputs)
     if check is None:
         template, content = "model.html", _content(model, judgement, source, feedback)

@@ -119,7 +119,7 @@ class Destination:
         """The entries of a folder that hold only files which its manifest lists."""
         if not (manifest := self.path / MANIFEST).exists():
             return []
-        written = set(manifest.read_text("utf-8", "replace").splitlines())
+        written = listed_in_manifest(self.path)
         names = {name.partition("/")[0] for name in written}
         entries = [entry for entry in self.path.iterdir() if entry.name in names]
         for file in (file for entry in entries for file in (entry, *entry.rglob("*"))):
@@ -128,6 +128,12 @@ class Destination:
             if not (file.is_dir() or litter or file.relative_to(self.path).as_posix() in written):
                 raise RbncError(f"Replacing {self.path} would delete {file}. Move that away first.")
         return [*entries, manifest]
+
+
+def listed_in_manifest(folder: Path) -> set[str]:
+    """The files that we wrote into a folder output, by their paths within it."""
+    manifest = folder / MANIFEST
+    return set(manifest.read_text("utf-8", "replace").splitlines()) if manifest.exists() else set()
 
 
 def is_locked(file: Path) -> bool:

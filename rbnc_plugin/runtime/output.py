@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import filecmp
 import os
 import shutil
 import traceback
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -18,6 +18,7 @@ from ..base.errors import Cancelled, RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from . import container
 from .destination import MANIFEST, Destination, Kind, is_locked
+from .scratch import OLDER, clear_abandoned, lack_of_room, scratch_folder
 from .sidecars import claimed_by_others
 from .tile_table import copy_raster
 
@@ -59,7 +60,12 @@ def staged(
         draft.path.parent.mkdir()
         if kind == "folder":
             draft.path.mkdir()
-        yield draft.path
+        try:
+            yield draft.path
+        except (OSError, RbncError) as error:
+            if not isinstance(error, Cancelled) and (reason := lack_of_room(draft.folder, error)):
+                raise RbncError(f"{reason}, so {path} cannot be written.") from error
+            raise
         if feedback.cancelled():
             raise Cancelled("Cancelled.")
         delivery.drafts.append(draft)
@@ -154,8 +160,8 @@ class _Draft:
                     older.append(place)
                 with suppress(OSError):  # some network drives have no permissions
                     shutil.copymode(place, new)
-        (self.folder / "older").mkdir()
-        return [(file, self.folder / "older" / file.name) for file in older] + arrivals
+        (self.folder / OLDER).mkdir()
+        return [(file, self.folder / OLDER / file.name) for file in older] + arrivals
 
     def _refuse_anothers_file(self, new: Path, place: Path) -> None:
         """A format may write a file whose name is taken, as a.asc does with a.shp's a.prj."""
@@ -179,12 +185,12 @@ class _Delivery:
     cleanup: ExitStack = field(default_factory=ExitStack)
 
     def new_folder(self, destination: Destination) -> Path:
-        """On the destination's disk. On Windows, `tempfile`'s would make the output private."""
+        """On the destination's disk."""
         inside = destination.kind == "folder" and destination.path.exists()
         parent = destination.path if inside else destination.path.parent
-        (folder := parent / f".rbnc-{uuid.uuid4().hex[:8]}").mkdir(parents=True)
-        self.cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-        return folder
+        if destination.kind != "file":  # looking for them would take longer than writing one
+            clear_abandoned(parent)
+        return self.cleanup.enter_context(scratch_folder(parent))
 
     def deliver(self) -> None:
         """Files go first, since a rename can be undone and a committed transaction cannot."""
@@ -205,14 +211,15 @@ class _Delivery:
         except BaseException:
             self._undo(moved)
             raise
+        for draft in self.drafts:
+            shutil.rmtree(draft.folder / OLDER, ignore_errors=True)
 
     def _undo(self, moved: list[tuple[Path, Path]]) -> None:
         try:
             for start, end in reversed(moved):
                 os.replace(end, start)
         except OSError as error:
-            self.cleanup.pop_all()  # the drafts' folders hold the only copy of the older files
-            folders = ", ".join(str(draft.folder / "older") for draft in self.drafts)
+            folders = ", ".join(str(draft.folder / OLDER) for draft in self.drafts)
             raise RbncError(
                 f"The output could not be put in place ({error.strerror}), nor the older one be "
                 f"put back. Its files are in {folders}."
@@ -237,6 +244,8 @@ def _os_errors(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno == errno.ENOSPC:
+            raise RbncError(f"The disk is full, so {path} cannot be written.") from error
         raise RbncError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 

@@ -6,7 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -94,10 +94,19 @@ def name_of(dataset: gdal.Dataset) -> str:
 def raster_files(dataset: gdal.Dataset) -> list[str]:
     """The files on disk that hold the raster: sidecars, a mosaic's parts, or the archive."""
     files = []
-    for name in _file_behind(dataset).GetFileList() or []:
+    # Older releases list no file for a PDF's page.
+    for name in _file_behind(dataset).GetFileList() or [raster_name(name_of(dataset)).page[0]]:
         inner = Path(re.sub(r"^(/vsi\w+/\{?)+|\}", "", name) if name.startswith("/vsi") else name)
         files += [str(path) for path in (inner, *inner.parents) if os.path.isfile(path)]
     return files
+
+
+def pages_in(dataset: gdal.Dataset) -> list[str]:
+    """The names of the later pages, if the raster is a PDF or a TIFF that was opened whole."""
+    parts = []
+    with suppress(RbncError), gdal_errors("No further page"):  # the first may still be whole
+        parts = [name for name, _description in _file_behind(dataset).GetSubDatasets()]
+    return [name for name in parts if raster_name(name).page[1] > 1]
 
 
 def _file_behind(dataset: gdal.Dataset) -> gdal.Dataset:

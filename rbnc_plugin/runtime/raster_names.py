@@ -11,6 +11,8 @@ from ..base.errors import RbncError
 
 Ranges = Sequence[tuple[float, float]]  # each from and to, both included
 
+_PAGE = re.compile(r"(PDF|GTIFF_DIR):(?P<number>\d+):(?P<file>.+)", re.DOTALL)
+
 
 class RasterName(str):
     """A path, or any other name that GDAL opens, with the settings under which QGIS shows it.
@@ -22,18 +24,31 @@ class RasterName(str):
     crs: str | None = None  # WKT in place of the file's; "" for none at all
     nodata: tuple[Ranges, ...] | None = None  # for each band, in place of the file's
 
+    @property
+    def page(self) -> tuple[str, int]:
+        """The file and the page's number from 1, for "PDF:2:atlas.pdf". Else the name and 1."""
+        found = _PAGE.fullmatch(self)
+        return (found["file"], int(found["number"])) if found else (str(self), 1)
+
+    def renamed(self, name: str) -> RasterName:
+        """Another raster under the same settings, such as the file's next page."""
+        other = RasterName(name)
+        vars(other).update(vars(self))
+        return other
+
 
 def raster_name(source: Any) -> RasterName:
     """The name of a raster.
 
-    source: a path, a layer's source such as "map.pdf|option:DPI=300", or a `QgsRasterLayer`.
+    source: a path, a layer's source such as "map.pdf|option:DPI=300", a `QgsRasterLayer` or a
+    `Sheet`.
     """
-    if isinstance(source, RasterName):
-        return source
     if hasattr(source, "providerType"):
         return _of_layer(source)
+    if isinstance(source := os.fspath(source), RasterName):
+        return source
     # QGIS has already handed any credentials to GDAL.
-    path, *settings = re.split(r"\|(?=option:|credential:)", os.fspath(source))
+    path, *settings = re.split(r"\|(?=option:|credential:)", source)
     name = RasterName(path)
     name.open_options = tuple(
         setting.removeprefix("option:") for setting in settings if setting.startswith("option:")

@@ -9,25 +9,22 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array, lengths
-from ..base.errors import RbncError, about_sheet
-from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..base.errors import RbncError, SheetError
+from ..base.feedback import DEFAULT_FEEDBACK, Feedback, listed
 from ..base.units import distance, rounded
 from ..coordinates.crs import reprojection
 from ..engine.accuracy import Accuracy
 from ..engine.block import adjustment
-from ..model.fitting import fit
 from ..model.model import Model
 from ..model.points import ControlPoints
 from ..runtime.blas import single_threaded_blas
 from .adjusted_model import Entry
-from .first_models import Fit, first_models
-from .ties import TIE_PREFIX, SheetTies, Ties, ties_by_sheet
+from .first_models import SheetFits, first_models
+from .ties import TIE_PREFIX, SheetTies, Ties, given_ties, ties_by_sheet
 
 MAX_SHEETS = 10_000
-NAMED = 20  # sheets or ties, in one message
 
 
-@single_threaded_blas()
 def adjust(
     sheets: Mapping[Any, ControlPoints],
     ties: Ties,
@@ -49,10 +46,30 @@ def adjust(
         left out of the result, with a warning.
     feedback: Receives the progress and the log, and can cancel.
     """
-    names, points, own_ties = _gathered(sheets, ties)
-    firsts, ground = first_models(
-        points, own_ties, len(ties), _fitter(names, dem, feedback), feedback.part(0, 0.4)
+    models = adjusted_models(
+        sheets, given_ties(ties, feedback), SheetFits(dem), skip_loose, feedback
     )
+    tell_warnings(models, feedback)
+    return models
+
+
+def tell_warnings(models: Mapping[Any, Model], feedback: Feedback) -> None:
+    for name, model in models.items():
+        for warning in model.findings.warnings:
+            feedback.warn(f"Sheet {name}: {warning}")
+
+
+@single_threaded_blas()
+def adjusted_models(
+    sheets: Mapping[Any, ControlPoints],
+    ties: Ties,
+    fits: SheetFits,
+    skip_loose: bool,
+    feedback: Feedback,
+) -> dict[Any, Model]:
+    """`adjust`, but a sheet's own warnings are only in its model."""
+    names, points, own_ties = _gathered(sheets, ties)
+    firsts, ground = first_models(names, points, own_ties, len(ties), fits, feedback.part(0, 0.4))
     if loose := [str(name) for name, first in zip(names, firsts) if first is None]:
         _tell_of_loose_sheets(loose, skip_loose and len(loose) < len(names), feedback)
 
@@ -71,19 +88,16 @@ def adjust(
     if tied := {name: entry for name, entry in entries.items() if len(entry.ties.numbers)}:
         models.update(_adjusted(tied, ground, ties, feedback.part(0.4, 1)))
     if untied := [str(name) for name in entries if name not in tied]:
-        feedback.info(f"Fitted alone, since no tie joins them to others: {_listed(untied)}.")
-    for name, model in models.items():
-        for warning in model.findings.warnings:
-            feedback.warn(f"Sheet {name}: {warning}")
+        feedback.info(f"Fitted alone, since no tie joins them to others: {listed(untied)}.")
     return models
 
 
 def first_placements(
-    sheets: Mapping[Any, ControlPoints], ties: Ties, dem: Any, feedback: Feedback
+    sheets: Mapping[Any, ControlPoints], ties: Ties, fits: SheetFits, feedback: Feedback
 ) -> dict[Any, Model]:
     """A model for each sheet that is held, before any adjustment: enough to look for more ties."""
     names, points, own_ties = _gathered(sheets, ties)
-    firsts = first_models(points, own_ties, len(ties), _fitter(names, dem, feedback), feedback)[0]
+    firsts = first_models(names, points, own_ties, len(ties), fits, feedback)[0]
     return {name: first for name, first in zip(names, firsts) if first}
 
 
@@ -98,17 +112,6 @@ def _gathered(
     return names, _in_one_crs(sheets, names), [marked.get(name, SheetTies.none()) for name in names]
 
 
-def _fitter(names: list[Hashable], dem: Any, feedback: Feedback) -> Fit:
-    """`fit` for the sheet with an index: quiet, and with the sheet's name in any error."""
-    quiet = feedback.muted().without_progress()
-
-    def fit_sheet(index: int, given: ControlPoints, **options: Any) -> Model:
-        with about_sheet(names[index]):
-            return fit(given, feedback=quiet, **{"dem": dem, **options})
-
-    return fit_sheet
-
-
 def _in_one_crs(sheets: Mapping[Any, ControlPoints], names: list[Hashable]) -> list[ControlPoints]:
     for name, points in sheets.items():
         if not isinstance(points, ControlPoints):
@@ -119,7 +122,7 @@ def _in_one_crs(sheets: Mapping[Any, ControlPoints], names: list[Hashable]) -> l
         points = sheets[name] if name in sheets else ControlPoints.of([], [])
         if len(points) and points.crs != crs and crs:
             if points.crs is None:
-                raise RbncError(f"The points of sheet {name} have no CRS, but those of others do.")
+                raise SheetError(name, "Its control points have no CRS, but those of others do.")
             points = replace(points, target=reprojection(points.crs, crs)(points.target))
         result.append(replace(points, crs=crs))
     return result
@@ -127,7 +130,7 @@ def _in_one_crs(sheets: Mapping[Any, ControlPoints], names: list[Hashable]) -> l
 
 def _tell_of_loose_sheets(names: list[str], skip: bool, feedback: Feedback) -> None:
     message = (
-        f"Nothing holds sheet{'s' if len(names) > 1 else ''} {_listed(names)}. A sheet needs two "
+        f"Nothing holds sheet{'s' if len(names) > 1 else ''} {listed(names)}. A sheet needs two "
         "places that are control points, or ties to sheets that are held."
     )
     if not skip:
@@ -157,7 +160,7 @@ def _with_wrong_ties_named(model: Model, name: Hashable, entry: Entry, ties: Tie
     warnings, count = [], len(entry.points)
     for row in (row for row in model.outliers if row >= count):
         tie, sightings = list(ties.items())[entry.ties.numbers[row - count]]
-        others = _listed([str(other) for other in sightings if other != name])
+        others = listed([str(other) for other in sightings if other != name])
         warnings.append(
             f"Tie {tie} lies {distance(lengths(model.residuals[row]).item(), model.unit)} "
             f"from its place on sheet {others}, and was set aside. Check its marks."
@@ -181,8 +184,3 @@ def _tell_of_seams(
             f"At a tie that is left out, the sheets miss each other by {rounded(seams.mean_error)} "
             f"{unit} on average, and by {rounded(seams.maximum)} {unit} at most."
         )
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
-    return ", ".join(names[:NAMED]) + more

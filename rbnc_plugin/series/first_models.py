@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..base.arrays import Array, Mapping
 from ..base.bounds import grid_over
+from ..base.errors import about_sheet
 from ..base.feedback import Feedback
 from ..coordinates.ground import ground_jacobian
 from ..engine.block.start import SheetMarks, place_ties
 from ..engine.geometric import Undetermined
 from ..engine.geometric.similarity import on_a_line
+from ..model.fitting import fit
 from ..model.model import Model
 from ..model.points import ControlPoints
 from .ties import SheetTies
@@ -22,7 +25,30 @@ from .ties import SheetTies
 ONE_EDGE = 0.15  # marks that spread less across their line than this share of its length
 SELF_SUFFICIENT = 4  # points, with which a sheet places its own ties
 
-Fit = Callable[..., Model]  # `fit`, after the index of the sheet
+
+class SheetFits:
+    """Fits sheets quietly. A sheet's own points are fitted once, however often they are needed."""
+
+    def __init__(self, dem: Any) -> None:
+        self.dem = dem
+        self._alone: dict[tuple[Hashable, str | None], Model | None] = {}
+
+    def alone(self, name: Hashable, points: ControlPoints, feedback: Feedback) -> Model | None:
+        """None if the points do not determine a model."""
+        key = name, points.crs  # which follows the first sheet's
+        if key not in self._alone:
+            model = None
+            with about_sheet(name), suppress(Undetermined):
+                model = fit(points, dem=self.dem, feedback=feedback.muted().without_progress())
+            self._alone[key] = model
+        return self._alone[key]
+
+    def with_ties(
+        self, name: Hashable, points: ControlPoints, feedback: Feedback, **options: Any
+    ) -> Model:
+        with about_sheet(name):
+            quiet = feedback.muted().without_progress()
+            return fit(points, feedback=quiet, **{"dem": self.dem, **options})
 
 
 def with_ties(
@@ -58,10 +84,11 @@ def with_ties(
 
 
 def first_models(
+    names: Sequence[Hashable],
     sheets: Sequence[ControlPoints],
     ties: Sequence[SheetTies],
     count: int,
-    fit: Fit,
+    fits: SheetFits,
     feedback: Feedback,
 ) -> tuple[list[Model | None], Array]:
     """The models, with None for a sheet that nothing holds; and the `count` ties' first targets."""
@@ -71,8 +98,8 @@ def first_models(
         feedback.step(0.8 * index / len(sheets))
         source = points.source[points.to_fit]
         if len(source) >= SELF_SUFFICIENT and not on_a_line(source):
-            with suppress(Undetermined):
-                models[index] = model = fit(index, points)
+            models[index] = model = fits.alone(names[index], points, feedback)
+            if model:
                 unknown = np.isnan(ground[own.numbers, 0])
                 ground[own.numbers[unknown]] = model.forward(own.source[unknown])
     if all(models):
@@ -91,9 +118,8 @@ def first_models(
                 middle, radius = marks.mean(axis=0), marks.std(axis=0).max()
                 source = middle + radius * grid_over((-1, -1, 1, 1), 3, 3)
                 target, options = held[index](source), {"geometry": "similarity", "dem": None}
-            models[index] = fit(
-                index, with_ties(points, ["tie"] * len(source), source, target), **options
-            )
+            tied = with_ties(points, ["tie"] * len(source), source, target)
+            models[index] = fits.with_ties(names[index], tied, feedback, **options)
     return models, ground
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,17 +11,14 @@ from typing import Any
 from ..base.errors import RbncError, about_sheet
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.crs import to_wkt
-from ..coordinates.mask_file import with_saved_mask
-from ..coordinates.raster_source import raster_frame
-from ..gcps.read import read_gcps
-from ..gcps.sidecars import sidecar_of
 from ..model.model import Model
 from ..model.points import ControlPoints
-from ..runtime.raster_file import open_raster
 from ..runtime.raster_names import raster_name
-from .adjust import adjust
+from ..sheet.sheet import Sheet, labelled
+from .adjust import adjusted_models, tell_warnings
+from .first_models import SheetFits
 from .tie_search import TieSearch
-from .ties import on_these_images, read_ties
+from .ties import Ties, given_ties, on_their_images, with_own_names
 
 
 def adjust_images(
@@ -40,7 +37,7 @@ def adjust_images(
     An image that nothing holds is left out, with a warning.
 
     images: Paths or raster layers, which are then named by their files without the ending; or a
-        dictionary of them by name.
+        dictionary of them by name. Further maps on a scan take part too, as in "atlas (inset)".
     points: Control points by name. An image that is not in it has those saved beside it, if any.
     ties: Your own, as `adjust` takes them, or a CSV file with the columns tie, sheet, x and y.
     overlaps: Whether to find ties by matching where images overlap. This needs SciPy.
@@ -49,39 +46,63 @@ def adjust_images(
     dem: A raster of heights, for aerial, drone or satellite frames.
     feedback: Receives the progress and the log, and can cancel.
     """
-    named = dict(images) if isinstance(images, Mapping) else names_of(images)
-    sheets: dict[str, ControlPoints] = {}
-    for name, image in named.items():
-        feedback.step(0.05 * len(sheets) / len(named))
+    sheets, own = sheets_by_name(images, feedback), dict[str, ControlPoints]()
+    warnings = replace(feedback.muted(), warn=feedback.warn)
+    for name, sheet in sheets.items():
+        feedback.step(0.05 * len(own) / len(sheets))
         with about_sheet(name):
-            sheets[name] = _points_of(image, (points or {}).get(name), to_wkt(crs), feedback)
-    given = read_ties(ties) if isinstance(ties, (str, os.PathLike)) else ties or {}
-    given = on_these_images(given, {name: sheet.frame for name, sheet in sheets.items()})
+            if (given := (points or {}).get(name)) is None:
+                own[name] = sheet.read_points(to_wkt(crs), warnings)
+            else:
+                mask = given.frame.mask or sheet.read_mask()
+                own[name] = replace(given, frame=replace(sheet.frame, mask=mask))
+    paths = {name: sheet.path for name, sheet in sheets.items()}
+    marks = with_own_names(given_ties(ties, feedback), paths)
+    models = tied_together(sheets, own, marks, SheetFits(dem), feedback, overlaps, corners)
+    tell_warnings(models, feedback)
+    return models
+
+
+def tied_together(
+    sheets: dict[str, Sheet],
+    points: dict[str, ControlPoints],
+    ties: Ties,
+    fits: SheetFits,
+    feedback: Feedback,
+    overlaps: bool = True,
+    corners: bool = True,
+) -> dict[str, Model]:
+    """The adjusted models of the sheets that are held, through `ties` and those that are found."""
+    ties = on_their_images(ties, sheets)
     if overlaps or corners:
-        search = TieSearch(named, sheets, given, dem, feedback.part(0.05, 0.7))
-        given = {**search.find(overlaps, corners), **given}
-    return adjust(sheets, given, dem=dem, skip_loose=True, feedback=feedback.part(0.7, 1))
+        search = TieSearch(sheets, points, ties, fits, feedback.part(0.05, 0.7))
+        ties = {**search.find(overlaps, corners), **ties}
+    return adjusted_models(points, ties, fits, True, feedback.part(0.7, 1))
 
 
-def names_of(images: Iterable[Any]) -> dict[str, Any]:
+def sheets_by_name(
+    images: Iterable[Any] | Mapping[str, Any], feedback: Feedback
+) -> dict[str, Sheet]:
+    """Every map on the images. One that is a `Sheet` already stands for itself alone."""
+    sheets = {}
+    for name, image in (images if isinstance(images, Mapping) else _named(images)).items():
+        feedback.step(0)
+        if isinstance(image, Sheet):
+            sheets[name] = image
+            continue
+        with about_sheet(name):
+            first, *others = Sheet.of(image).with_pages()
+        sheets.update({name: first, **{sheet.label(name): sheet for sheet in others}})
+    return sheets
+
+
+def _named(images: Iterable[Any]) -> dict[str, Any]:
     """Each image by its file's name, without the ending unless two would then be alike."""
     images = list(images)
+    pages = [(Path(file), number) for file, number in (raster_name(each).page for each in images)]
     for shorten in (lambda path: path.stem, lambda path: path.name):
-        names = [shorten(Path(raster_name(image))) for image in images]
+        names = [labelled(shorten(path), number) for path, number in pages]
         if len({name.casefold() for name in names}) == len(images):
             return dict(zip(names, images))
-    twice = next(name for name in names if [n.casefold() for n in names].count(name.casefold()) > 1)
+    twice = Counter(name.casefold() for name in names).most_common(1)[0][0]
     raise RbncError(f"Two of the images are named {twice}, so their ties and models would mix.")
-
-
-def _points_of(
-    image: Any, given: ControlPoints | None, crs: str | None, feedback: Feedback
-) -> ControlPoints:
-    """An image's points, perhaps none, with its frame and its mask."""
-    dataset = open_raster(image)
-    frame = with_saved_mask(raster_frame(dataset), image)
-    if given is None and (sidecar_of(raster_name(image)) or dataset.GetGCPCount()):
-        given = read_gcps(image, crs=crs, feedback=replace(feedback.muted(), warn=feedback.warn))
-    if given is None:
-        return ControlPoints.of([], [], frame=frame)
-    return replace(given, frame=replace(frame, mask=given.frame.mask or frame.mask))

@@ -16,6 +16,7 @@ from ..model.points import ControlPoints
 from ..runtime.optional import require
 from .adjust import first_placements
 from .corners import edge_ties
+from .first_models import SheetFits
 from .overlaps import matched_ties, neighbouring_pairs, overlap_of
 from .ties import Ties
 
@@ -29,11 +30,12 @@ class TieSearch:
         images: dict[str, Any],
         sheets: dict[str, ControlPoints],
         given: Ties,
-        dem: Any,
+        fits: SheetFits,
         feedback: Feedback,
     ) -> None:
-        self._images, self._sheets, self._dem, self._feedback = images, sheets, dem, feedback
-        self._models = first_placements(sheets, given, dem, feedback.part(0, 0.1))
+        self._images, self._sheets, self._feedback = images, sheets, feedback
+        self._dem = fits.dem
+        self._models = first_placements(sheets, given, fits, feedback.part(0, 0.1))
         self._given = given
         # A seam that the user has tied needs no second set of ties, as from an earlier run.
         self._tied = Counter(

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..base.arrays import Array, as_points, lengths
-from ..base.errors import RbncError
+from ..base.errors import RbncError, SheetError
+from ..base.feedback import Feedback, listed
 from ..gcps.cells import Column, decimal_mark
 from ..gcps.file import GcpFile
 from ..gcps.formats.delimited import split_into_cells
 from ..gcps.table import Row
 from ..model.model import Model
 from ..runtime.output import PathLike
+from ..sheet.points_file import IMAGE_ENDINGS
+from ..sheet.sheet import Sheet
 
 TIE_PREFIX = "tie "  # of a tie's id, among the points of an adjusted model
 MAX_TIES_A_SHEET = 1000  # a sheet's equations take time with the cube of its points
@@ -45,8 +49,6 @@ def ties_by_sheet(ties: Ties) -> dict[Hashable, SheetTies]:
     """Check the ties, and sort them by sheet."""
     marked: dict[Hashable, dict[int, Array]] = {}
     for number, (tie, sightings) in enumerate(ties.items()):
-        if not isinstance(sightings, Mapping):
-            raise RbncError(f"Tie {tie} must give a position for each sheet: {{name: (x, y)}}.")
         for name, position in sightings.items():
             xy = as_points(position, f"The coordinates of tie {tie} on sheet {name}")
             if len(xy) != 1 or not np.isfinite(xy).all():
@@ -54,9 +56,10 @@ def ties_by_sheet(ties: Ties) -> dict[Hashable, SheetTies]:
             marked.setdefault(name, {})[number] = xy[0]
     for name, own in marked.items():
         if len(own) > MAX_TIES_A_SHEET:
-            raise RbncError(
-                f"Sheet {name} has {len(own):,} ties; the limit is {MAX_TIES_A_SHEET:,}. Some "
-                "twenty along each seam are plenty."
+            raise SheetError(
+                name,
+                f"It has {len(own):,} ties; the limit is {MAX_TIES_A_SHEET:,}. Some twenty along "
+                "each seam are plenty.",
             )
     return {
         name: SheetTies(np.array(list(own)), np.array(list(own.values())))
@@ -128,29 +131,55 @@ def adjusted_ties(models: Mapping[str, Model]) -> tuple[dict[str, Array], Array]
     return dict(zip((*HEADINGS, "status", "miss"), columns)), targets
 
 
-def on_these_images(ties: Ties, frames: dict[str, Any]) -> dict[Any, dict[str, Any]]:
-    """The ties with the images' own names, and with rows that were written positive made negative.
+def given_ties(ties: Any, feedback: Feedback) -> Ties:
+    """A user's ties, from a file or not. T20 and t20 are one, unless a sheet has both."""
+    given = read_ties(ties) if isinstance(ties, (str, os.PathLike)) else ties or {}
+    joined: dict[Any, dict[Any, Any]] = {}
+    first_spelt: dict[Any, Any] = {}
+    for tie, marks in given.items():
+        if not isinstance(marks, Mapping):
+            raise RbncError(f"Tie {tie} must give a position for each sheet: {{name: (x, y)}}.")
+        same = first_spelt.setdefault(tie.strip().casefold() if isinstance(tie, str) else tie, tie)
+        own = tie if joined.get(same, {}).keys() & marks.keys() else same
+        joined.setdefault(own, {}).update(marks)
+    if lone := [str(tie) for tie, marks in joined.items() if len(marks) == 1]:
+        feedback.warn(
+            f"These ties are marked on one sheet only, so they join nothing: {listed(lone)}."
+        )
+    return joined
+
+
+def with_own_names(ties: Ties, images: Mapping[str, Path]) -> dict[Any, dict[str, Any]]:
+    """The ties, with each sheet under its key in `images`.
 
     A tie may name an image with or without its folder and ending, where that is unambiguous.
     """
+    endings = {*IMAGE_ENDINGS, *(path.suffix.casefold() for path in images.values())} - {""}
+    ending = re.compile(f"({'|'.join(map(re.escape, endings))})(?=( \\([^()]*\\))?$)")
     meant: dict[str, set[str]] = {}
-    for name in frames:
-        path = PurePosixPath(name)
-        for short in (str(path.with_suffix("")), path.name, path.stem):
-            meant.setdefault(short.casefold(), set()).add(name)
+    for name in images:
+        for spelling in (whole := name.casefold(), whole.rpartition("/")[2]):
+            for short in (spelling, ending.sub("", spelling)):
+                meant.setdefault(short, set()).add(name)
 
-    def image_of(sheet: Any) -> str:
+    def own_name(sheet: Any) -> str:
         text = str(sheet).replace("\\", "/").casefold()
-        for spelling in (text, os.path.splitext(text)[0]):
-            if len(found := {sheet} if sheet in frames else meant.get(spelling, set())) == 1:
-                return next(iter(found))
+        found = {sheet} if sheet in images else meant.get(text) or meant.get(ending.sub("", text))
+        if found and len(found) == 1:
+            return next(iter(found))
         raise RbncError(
             f"The ties name the sheet '{sheet}', which is {'several' if found else 'none'} of the "
-            f"images, such as {', '.join(sorted(found or frames)[:3])}."
+            f"images, such as {', '.join(sorted(found or images)[:3])}."
         )
 
-    def on_image(tie: Any, name: str, position: Any) -> Any:
-        frame = frames[name]
+    return {tie: {own_name(name): at for name, at in marks.items()} for tie, marks in ties.items()}
+
+
+def on_their_images(ties: Ties, sheets: Mapping[str, Sheet]) -> dict[Any, dict[str, Array]]:
+    """The marks on these sheets, with rows that were written positive made negative."""
+
+    def on_image(tie: Any, name: str, position: Any) -> Array:
+        frame = sheets[name].frame
         x, y = position
         place = np.array([x, -abs(y) if frame.kind == "pixel" else y], float)
         pixel = frame.to_pixels(place[None])[0]
@@ -159,6 +188,6 @@ def on_these_images(ties: Ties, frames: dict[str, Any]) -> dict[Any, dict[str, A
         return place
 
     return {
-        tie: {image_of(sheet): on_image(tie, image_of(sheet), at) for sheet, at in marks.items()}
+        tie: {name: on_image(tie, name, at) for name, at in marks.items() if name in sheets}
         for tie, marks in ties.items()
     }

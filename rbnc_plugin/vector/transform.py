@@ -19,6 +19,7 @@ from ..runtime.container import PROJECTS
 from ..runtime.destination import split_address
 from ..runtime.output import PathLike, check_output, together
 from ..runtime.vector_file import open_vector
+from ..sheet.inputs import files_of
 from .files import FileCopy, FileLayer
 from .mover import Moving, move_layers
 from .route import output_crs
@@ -60,7 +61,11 @@ def transform_vector(
     paths = [source] if isinstance(source, (str, os.PathLike)) else list(source)
     datasets, writer = [open_vector(path) for path in paths], pick_driver(output, driver)
     layers = _pick_layers(datasets, [layer] if isinstance(layer, str) else layer, writer)
-    inputs = [*paths, *(file for dataset in datasets for file in dataset.GetFileList() or ())]
+    inputs = [
+        *paths,
+        *files_of(model),
+        *(file for dataset in datasets for file in dataset.GetFileList() or ()),
+    ]
     file, table = split_address(output)
     names = table_names(_own_name(each) for each in layers)
     if len(layers) == 1 and (table or layers[0].dataset.GetLayerCount() == 1):

@@ -15,18 +15,10 @@ from qgis.core import (
 )
 from qgis.gui import QgsGui
 from qgis.PyQt.QtWidgets import QMessageBox
-from qgis.utils import iface
 from rbnc.rbnc_plugin.coordinates.mask import Mask
 from rbnc.rbnc_plugin.panel import table
 
 NEW = 480, -750
-
-
-def reopen(scene, path):
-    assert QgsProject.instance().write(str(path))
-    iface.newProject(False)
-    iface.addProject(str(path))
-    scene.settle()
 
 
 def names(folder):
@@ -61,7 +53,7 @@ def test_deleting_the_last_point_lasts(user, scene, photo):
     scene.open_panel(scene.add_layer(photo))
     scene.pick(NEW)
     user.press("Delete")
-    reopen(scene, photo.with_name("work.qgs"))
+    scene.reopen(photo.with_name("work.qgs"))
     assert len(scene.points) == 0 and scene.message == ""
 
 
@@ -81,7 +73,7 @@ def test_points_that_cannot_be_saved_are_kept_in_the_project(user, scene, photo,
     scene.editing.outlining.set_mask("Mask", Mask.of([[[(300, -300), (1300, -300), (1300, -900)]]]))
     points = scene.points
     assert scene.panel.unsaved.isVisible()
-    reopen(scene, photo.with_name("work.qgz"))
+    scene.reopen(photo.with_name("work.qgz"))
     assert scene.panel.unsaved.isVisible()
     np.testing.assert_array_equal(scene.points.target, points.target)
     assert scene.points.check.tolist() == [False, False, True]

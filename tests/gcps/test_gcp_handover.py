@@ -10,7 +10,7 @@ import rbnc
 from gcp_samples import PIXELS, SOURCE, TARGET, epsg, image, listening
 from numpy.testing import assert_allclose, assert_array_equal
 from osgeo import gdal, ogr, osr
-from rbnc.rbnc_plugin.coordinates.mask_file import save_mask
+from rbnc.rbnc_plugin.sheet.reading import save_mask
 
 OUTLINE = np.array([[5, -5], [390.5, -10], [380, -290], [10, -280]])
 POINTS = rbnc.ControlPoints.of(

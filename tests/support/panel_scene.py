@@ -55,6 +55,13 @@ class PanelUser:
         self.user.wait_until(lambda: not (self.editing and self.editing.busy))
         self.user.wait_until(lambda: not self.panel.canvas.isDrawing())
 
+    def reopen(self, path):
+        """Save the project there, and open it again."""
+        assert QgsProject.instance().write(str(path))
+        iface.newProject(False)
+        iface.addProject(str(path))
+        self.settle()
+
     def use(self, action):
         """Click an action's button."""
         buttons = self.user.window.findChildren(QToolButton)

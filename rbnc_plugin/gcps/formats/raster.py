@@ -18,7 +18,6 @@ from ...runtime.gdal_state import gdal_errors
 from ...runtime.raster_file import open_raster
 from ..axes import easting_first
 from ..file import GcpFile, check_count
-from ..sidecars import sidecar_of
 from . import aux_xml
 
 
@@ -32,9 +31,8 @@ def recognises(file: GcpFile) -> bool:
             if driver is None or driver.ShortName != "XYZ":  # which takes tables for grids
                 return driver is not None
     # Text is a grid only where control points were picked on it.
-    sidecar = sidecar_of(file.name)
-    own = sidecar is not None and (ending == ".xyz" or sidecar.name == f"{file.path.name}.points")
-    picked_on = own or file.source == file.name
+    starts = [file.name, *([file.path.with_suffix("")] if ending == ".xyz" else [])]
+    picked_on = file.source == file.name or any(os.path.isfile(f"{s}.points") for s in starts)
     return picked_on and holds_image(file)
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import uuid
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,15 +18,19 @@ from ...base.feedback import DEFAULT_FEEDBACK, Feedback
 from ...coordinates.crs import to_wkt
 from ...engine.settings import Settings
 from ...matching.drawn import Drawable
+from ...model.model import Model
 from ...runtime.output import PathLike, check_output
 from ...runtime.raster_names import raster_name
-from ..ties import read_ties
+from ...runtime.scratch import clear_abandoned
+from ...sheet.inputs import files_of
+from ...sheet.sheet import Sheet
+from ..ties import given_ties, with_own_names
 from .adjustment import adjust_sheets
 from .search import find_images
-from .sheet import Options, Sheet, files_of, georeference
 from .summary import LEFT_OUT, SheetResult, check_summary, write_summary
-from .tasks import for_each_sheet
+from .task import Run, Task, georeference
 from .whole import Whole
+from .workers import for_each
 
 
 def georeference_folder(
@@ -57,10 +62,10 @@ def georeference_folder(
     executor: Executor | None = None,
     feedback: Feedback = DEFAULT_FEEDBACK,
 ) -> list[SheetResult]:
-    """Write a GeoTIFF and a model for each image in a folder, and return the summary's rows.
+    """Write a GeoTIFF and a model for each map in a folder, and return the summary's rows.
 
     A bad sheet stops no other. What was finished with the same inputs and settings is skipped,
-    and in `output` only what an earlier run wrote is ever replaced.
+    and in `output` only a sheet's own earlier result is ever replaced.
 
     folder: Holds the images, also in subfolders, with their control points beside or in them.
     output: The folder for each sheet's files.
@@ -105,7 +110,7 @@ def georeference_folder(
         "resampling": resampling,
         "creation_options": creation_options,
     }
-    options = Options(
+    run = Run(
         folder,
         output,
         to_wkt(crs),
@@ -119,27 +124,33 @@ def georeference_folder(
         {**parties, "tolerance": tolerance, "criterion": criterion},
         uuid.uuid4().hex,
     )
-    whole = Whole(options, mosaic, blend, footprints, report)
-    sheets, results = _find_sheets(options, whole, feedback)
-    summary = check_summary(summary, output, [sheet.path for sheet in sheets])
-    whole.check(sheets, summary)
+    whole = Whole(run, mosaic, blend, footprints, report)
+    tasks, results = _find_tasks(run, whole, feedback)
+    inputs = [*run.inputs, *files_of(ties, *(task.sheet for task in tasks))]
+    inputs += [str(folder / result.image) for result in results]
+    summary = check_summary(summary, output, inputs)
+    whole.check(tasks, summary, inputs)
+    _clear_killed_runs(output)
 
-    adjusting = adjust or ties is not None
-    start, end = 0.4 * adjusting, 0.75 if mosaic else 0.97 if footprints or report else 1
-    warnings = []
-    if adjusting:
-        if options.settings != Settings():
+    adjusting, warnings = adjust or ties is not None, list[str]()
+    joining = 0.25 if mosaic else 0.03 if footprints or report else 0
+    weights = 0.4 * adjusting, 1 - 0.4 * adjusting - joining, joining
+    while_adjusting, while_warping, while_joining = feedback.split(weights)
+    if adjusting and tasks:
+        if run.settings != Settings():
             feedback.warn("The fit settings play no part in an adjustment.")
-        ties = read_ties(ties) if isinstance(ties, (str, os.PathLike)) else ties or {}
-        adjustment = adjust_sheets(sheets, ties, executor, feedback.part(0, start))
-        sheets, warnings = adjustment.adjusted(sheets), adjustment.warnings
-        results += adjustment.results()
+        images = {result.image: folder / result.image for result in results}
+        images.update({task.name: task.sheet.path for task in tasks})
+        marks = with_own_names(given_ties(ties, Feedback(warn=warnings.append)), images)
+        tasks, outcome = adjust_sheets(tasks, marks, executor, while_adjusting)
+        results, warnings = results + outcome.results(), warnings + outcome.warnings
         for warning in warnings:
             feedback.warn(warning)
-    finished = for_each_sheet(georeference, sheets, executor, feedback.part(start, end))
-    results = _logged(chain(results, (result for _sheet, result in finished)), feedback)
+    models: dict[str, Model] = {}
+    results = _logged(chain(results, _rows(tasks, models, executor, while_warping)), feedback)
     write_summary(results, summary)
-    return whole.write(sheets, results, warnings, feedback.part(end, 1))
+    tasks = [replace(task, model=models.get(task.name) or task.model) for task in tasks]
+    return whole.write(tasks, results, warnings, while_joining)
 
 
 def _check_folders(folder: Path, output: Path) -> None:
@@ -150,23 +161,29 @@ def _check_folders(folder: Path, output: Path) -> None:
     check_output(output, kind="folder")
 
 
-def _find_sheets(
-    options: Options, whole: Whole, feedback: Feedback
-) -> tuple[list[Sheet], list[SheetResult]]:
-    """The sheets, and the rows of what is left out."""
-    folder = options.folder
+def _find_tasks(run: Run, whole: Whole, feedback: Feedback) -> tuple[list[Task], list[SheetResult]]:
+    """A task for each map, and the rows of what is left out or cannot be opened."""
+    folder = run.folder
     images, left_out = find_images(folder, feedback)
-    for role, raster in ("reference", options.reference), ("DEM", options.dem):
-        own = {Path(name).resolve() for name in files_of(raster)}
+    for role, raster in run.rasters.items():
+        own = {Path(name).resolve() for name in raster.files}
         left_out.update({n: f"It is the {role}." for n in images if (folder / n).resolve() in own})
     images = [n for n in images if n not in left_out and not whole.is_own_mosaic(folder / n)]
     if not images:
         raise RbncError(f"There are no images in {folder}.")
-    sheets = [Sheet(options, *names) for names in zip(images, _output_stems(images))]
-    rasters = {sheet.record.files[0].resolve() for sheet in sheets}
-    if clashes := rasters & {sheet.path.resolve() for sheet in sheets}:
+    tasks, results = [], [SheetResult(n, LEFT_OUT, message=why) for n, why in left_out.items()]
+    for image, stem in zip(images, _output_stems(images)):
+        feedback.step(0)
+        try:
+            sheets = Sheet.of(folder / image).with_pages()
+        except RbncError as error:
+            results.append(SheetResult.failure(image, error))
+        else:
+            tasks += [Task(run, sheet, sheet.label(image), sheet.label(stem)) for sheet in sheets]
+    rasters = {task.record.files[0].resolve() for task in tasks}
+    if clashes := rasters & {(folder / image).resolve() for image in images}:
         raise RbncError(f"The output {min(clashes)} would replace an image. Choose another folder.")
-    return sheets, [SheetResult(name, LEFT_OUT, message=why) for name, why in left_out.items()]
+    return tasks, results
 
 
 def _output_stems(images: list[str]) -> list[str]:
@@ -174,6 +191,23 @@ def _output_stems(images: list[str]) -> list[str]:
     stems = [os.path.splitext(image)[0] for image in images]
     uses = Counter(name.casefold() for name in (*stems, *images))
     return [stem if uses[stem.casefold()] == 1 else image for stem, image in zip(stems, images)]
+
+
+def _clear_killed_runs(output: Path) -> None:
+    for folder, _subfolders, _files in os.walk(output):
+        clear_abandoned(Path(folder))
+
+
+def _rows(
+    tasks: list[Task], models: dict[str, Model], executor: Executor | None, feedback: Feedback
+) -> Iterator[SheetResult]:
+    """Georeference each sheet, and put in `models` those that stay in memory."""
+    tasks = [replace(task, models_kept=len(tasks)) for task in tasks]
+    for task, done in for_each(georeference, tasks, executor, feedback):
+        result, model = (done, None) if isinstance(done, SheetResult) else done
+        if model:
+            models[task.name] = model
+        yield result
 
 
 def _logged(coming: Iterable[SheetResult], feedback: Feedback) -> list[SheetResult]:

@@ -72,12 +72,12 @@ class SheetResult:
 COLUMNS = [each.name for each in fields(SheetResult) if each.compare]
 
 
-def check_summary(summary: PathLike | None, output: Path, images: list[Path]) -> PathLike:
+def check_summary(summary: PathLike | None, output: Path, inputs: list[str]) -> PathLike:
     """The summary's path. The default one may replace only an earlier run's summary."""
     path = summary or output / "summary.csv"
     if os.path.splitext(path)[1].lower() != ".csv":
         raise RbncError(f"The summary is a CSV table, so its name, {path}, must end in .csv.")
-    if check_output(path, images).path.exists() and not summary:
+    if check_output(path, inputs).path.exists() and not summary:
         with open(path, encoding="utf-8-sig", errors="replace") as older:
             if not older.readline(100).replace('"', "").startswith("image,status,points,"):
                 raise RbncError(

@@ -7,10 +7,11 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ...assess.footprints import Footprint, write_footprints
 from ...base.errors import RbncError
-from ...base.feedback import Feedback
+from ...base.feedback import Feedback, listed
 from ...raster.formats import Format
 from ...report.series_page import Listing, write_series_report
 from ...runtime.destination import MANIFEST, split_address
@@ -18,43 +19,38 @@ from ...runtime.optional import require
 from ...runtime.output import PathLike, check_output, joined, readable, staged
 from ...vector.writer import pick_driver
 from ..mosaic.job import check_blend, check_outputs, footprints_of, mosaic
-from .records import REPORT, digest
-from .sheet import Options, Sheet
+from ..records import DONE, REPORT, WRITTEN, blocks_of, digest
 from .summary import SheetResult
+from .task import Run, Task
 
-_RECORD = ".rbnc_done/mosaic"  # in the output. Those of the sheets end in .json.
-_WRITTEN = ".rbnc_written/mosaic"
+_RECORD = "mosaic"  # among the output's records. Those of the sheets end in .json.
 
 
 @dataclass(frozen=True)
 class Whole:
-    options: Options
+    run: Run
     mosaic: PathLike | None
     blend: float
     footprints: PathLike | bool | None
     report: PathLike | None
 
     def is_own_mosaic(self, image: Path) -> bool:
-        """Whether an image in the folder is only the mosaic of an earlier run, or a tile of it."""
-        if not self.mosaic:
-            return False
-        if self._format.kind == "folder":
-            return self._file.is_file() and self._file.parent in image.resolve().parents
-        return image.resolve() == self._file and self._recorded(_WRITTEN)[1:] == self._stamp()
+        """Whether an image in the folder is only the mosaic of an earlier run."""
+        return bool(self.mosaic) and image.resolve() == self._file and self._recorded(WRITTEN) != {}
 
-    def check(self, sheets: list[Sheet], summary: PathLike) -> None:
+    def check(self, tasks: list[Task], summary: PathLike, inputs: list[str]) -> None:
         """Raise now if an output cannot be written, or would take another's place."""
         check_blend(self.blend)
-        images, layer = [sheet.path for sheet in sheets], self._layer
+        layer = self._layer
         if self.mosaic:
-            check_outputs(self.mosaic, self._format, layer, images)
+            check_outputs(self.mosaic, self._format, layer, inputs)
         elif layer:
             pick_driver(layer, None)
-            check_output(layer, images, "vector")
+            check_output(layer, inputs, "vector")
         if self.report:
             require("jinja2", "The report")
-            check_output(self.report, images)
-        records = [sheet.record for sheet in sheets]
+            check_output(self.report, inputs)
+        records = [task.record for task in tasks]
         records += [replace(record, endings=REPORT) for record in records if self.report]
         files = [Path(summary), *(file for record in records for file in record.files)]
         taken = {os.path.realpath(file).casefold() for file in files}
@@ -63,32 +59,28 @@ class Whole:
                 raise RbncError(f"{path} is the name of another output of this run. Rename it.")
 
     def write(
-        self,
-        sheets: list[Sheet],
-        results: list[SheetResult],
-        warnings: list[str],
-        feedback: Feedback,
+        self, tasks: list[Task], results: list[SheetResult], warnings: list[str], feedback: Feedback
     ) -> list[SheetResult]:
         """Write those that are asked for, and return the `results` with their footprints."""
         if not (self.mosaic or self.footprints or self.report):
             return results
-        placed, doubts = self._placed(sheets, results, feedback), list[str]()
+        placed, doubts = self._placed(tasks, results, feedback), list[str]()
         with joined():
             found = self._draw(placed, replace(feedback.part(0, 0.9), warn=doubts.append))
             for doubt in doubts:
                 feedback.warn(doubt)
-            outlines = dict(zip((sheet.image for sheet in placed), found))
+            outlines = dict(zip((task.name for task in placed), found))
             results = [replace(each, footprint=outlines.get(each.image)) for each in results]
             if self._layer and found:
-                write_footprints(found, self._layer, [sheet.path for sheet in sheets], feedback)
+                write_footprints(found, self._layer, (), feedback)
             if self.report:
                 notes = [*warnings, *doubts]
                 self._report(self.report, placed, results, notes, feedback.part(0.9, 1))
         return results
 
     def _placed(
-        self, sheets: list[Sheet], results: list[SheetResult], feedback: Feedback
-    ) -> list[Sheet]:
+        self, tasks: list[Task], results: list[SheetResult], feedback: Feedback
+    ) -> list[Task]:
         """The sheets that have a place on one map. Errors are in metres wherever there is a CRS."""
         units = {result.image: result.unit for result in results if result.output}
         if not units and self.mosaic:
@@ -97,38 +89,57 @@ class Whole:
         unit = "m" if "m" in units.values() else "target units"
         for name in (name for name in units if units[name] != unit):
             feedback.warn(f"{name} has no CRS, so it is left out of the series.")
-        return [sheet for sheet in sheets if units.get(sheet.image) == unit]
+        return [task for task in tasks if units.get(task.name) == unit]
 
-    def _draw(self, sheets: list[Sheet], feedback: Feedback) -> list[Footprint]:
-        """Write the mosaic unless it is up to date, and return the sheets' footprints."""
-        models, dem = {sheet.path: sheet.record.files[1] for sheet in sheets}, self.options.dem
-        warp = dict(self.options.warp)
-        if not (self.mosaic and sheets):
-            return footprints_of(models, None, warp["crs"], dem, feedback) if sheets else []
+    def _draw(self, tasks: list[Task], feedback: Feedback) -> list[Footprint]:
+        """Write the mosaic unless it is up to date or fuller, and return the sheets' footprints."""
+        models = [(task.sheet, task.model or task.record.files[1]) for task in tasks]
+        warp, dem = dict(self.run.warp), self.run.dem
+        if not (self.mosaic and tasks):
+            return footprints_of(models, None, warp["crs"], dem, feedback) if tasks else []
         if self._format.pyramid:  # which has its own CRS and pixel sizes
             warp.update(crs=None, resolution=None)
         if self._format.driver not in ("GTiff", "COG"):  # the options are the GeoTIFFs'
             warp.update(creation_options=None)
         asked = repr((os.path.abspath(self.mosaic), float(self.blend)))
-        fingerprint = digest(asked, *(sheet.fingerprint() for sheet in sheets))
-        if self._recorded(_RECORD) == [fingerprint, *self._stamp()]:
+        fingerprint = digest(asked, *(task.record.fingerprint for task in tasks))
+        images = {task.name: os.path.realpath(task.sheet.path) for task in tasks}
+        if self._recorded(DONE).get("fingerprint") == fingerprint:
             feedback.info("The mosaic is up to date.")
-            return footprints_of(models, self._format, warp["crs"], dem, feedback)
-        found = mosaic(models, self.mosaic, blend=self.blend, dem=dem, feedback=feedback, **warp)
-        for name in (_RECORD, _WRITTEN):
-            with staged(self.options.output / name) as draft:
-                draft.write_text(json.dumps([fingerprint, *self._stamp()]), "ascii")
-        return found
+        elif self._may_replace(images, feedback):
+            found = mosaic(
+                models, self.mosaic, blend=self.blend, dem=dem, feedback=feedback, **warp
+            )
+            saved = {"fingerprint": fingerprint, "images": images, "stamp": self._stamp()}
+            saved["blocks"] = blocks_of(readable(self._file))
+            for folder in (DONE, WRITTEN):
+                with staged(self.run.output / folder / _RECORD) as draft:
+                    draft.write_text(json.dumps(saved), "ascii")
+            return found
+        return footprints_of(models, self._format, warp["crs"], dem, feedback)
+
+    def _may_replace(self, images: dict[str, str], feedback: Feedback) -> bool:
+        """Not if the earlier mosaic shows sheets that are still there, but were not placed now."""
+        earlier = self._recorded(WRITTEN).get("images", {})
+        others = {name: path for name, path in earlier.items() if images.get(name) != path}
+        if missing := [name for name, path in others.items() if os.path.exists(path)]:
+            feedback.warn(
+                f"The mosaic {self.mosaic} is kept as it was, since a new one would lack "
+                f"{listed(missing)}. Mend those, or delete the mosaic to have one without them."
+            )
+        elif gone := [name for name in others if name not in images]:
+            feedback.warn(f"The mosaic no longer shows {listed(gone)}, whose images are gone.")
+        return not missing
 
     def _report(
         self,
         path: PathLike,
-        sheets: list[Sheet],
+        tasks: list[Task],
         results: list[SheetResult],
         warnings: list[str],
         feedback: Feedback,
     ) -> None:
-        records = {sheet.image: replace(sheet.record, endings=REPORT) for sheet in sheets}
+        records = {task.name: replace(task.record, endings=REPORT) for task in tasks}
         pages = {name: each.files[0] for name, each in records.items() if each.wrote(each.files[0])}
         entries = [
             Listing(
@@ -142,9 +153,9 @@ class Whole:
             for each in results
         ]
         shown = readable(self._file) if self.mosaic and self._format.kind == "raster" else None
-        subject = self.options.folder.name
+        subject = self.run.folder.name
         write_series_report(
-            entries, path, subject, shown, warnings, feedback, **self.options.report_options
+            entries, path, subject, shown, warnings, feedback, **self.run.report_options
         )
 
     @property
@@ -164,13 +175,20 @@ class Whole:
     def _stamp(self) -> list[object]:
         """What tells the mosaic's file from any other, also while it is a draft."""
         if self._format.kind == "folder":
-            return [readable(self._file.parent).is_dir()]
+            return [str(self._file), readable(self._file.parent).is_dir()]
         with suppress(OSError):
             facts = readable(self._file).stat()
             return [facts.st_size, facts.st_mtime_ns]
         return [None]
 
-    def _recorded(self, name: str) -> list[object]:
-        with suppress(OSError, ValueError, TypeError):
-            return list(json.loads((self.options.output / name).read_bytes()))
-        return []
+    def _recorded(self, folder: str) -> dict[str, Any]:
+        """The record of the mosaic, if its file is still the one that an earlier run wrote."""
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            saved = json.loads((self.run.output / folder / _RECORD).read_bytes())
+            if isinstance(saved, list):  # as release 0.2.0 wrote it
+                saved = {"stamp": saved[1:], "blocks": ""}
+            if saved["stamp"] == self._stamp() or (saved["blocks"] or None) == blocks_of(
+                self._file
+            ):
+                return saved
+        return {}

@@ -11,7 +11,7 @@ from ...base.bounds import Bounds, bounds_of, grid_over
 from ...base.errors import RbncError
 from ...coordinates.crs import globe_of, reprojection
 from ...raster.grid import Grid, checked_extent, checked_resolution
-from .sheets import Piece
+from .pieces import Piece
 
 OVERLAPS = ("middle", "first", "last")
 _FINER = 1.75  # times: a sheet with pixels so much smaller than the others' is an inset

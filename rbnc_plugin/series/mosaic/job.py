@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import cache, partial
 from numbers import Real
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from osgeo import gdal
 
 from ...assess.footprints import Footprint, write_footprints
 from ...base.errors import RbncError, about_sheet
-from ...base.feedback import DEFAULT_FEEDBACK, Feedback
+from ...base.feedback import DEFAULT_FEEDBACK, Feedback, listed
 from ...base.threads import in_threads
 from ...base.units import rounded
 from ...coordinates.crs import to_wkt
@@ -30,16 +30,17 @@ from ...raster.grid import Grid
 from ...raster.resample import PICKING, choose_resampling
 from ...raster.web import format_crs, format_grid
 from ...runtime.blas import single_threaded_blas
-from ...runtime.output import PathLike, check_output, joined, together
+from ...runtime.output import PathLike, check_output, joined
 from ...runtime.raster_file import open_raster, reading
-from ...runtime.raster_names import RasterName, raster_name
+from ...runtime.scratch import scratch_folder
+from ...sheet.sheet import Sheet
 from ...vector.writer import pick_driver
-from ..adjust import MAX_SHEETS, NAMED
+from ..adjust import MAX_SHEETS
 from .arrangement import check_overlap, common_grid, extent_in, ranks, side_by_side
-from .models import ModelSource, given_sheets, with_known_models
+from .models import Given, ModelSource, given_sheets
 from .outline import touches
 from .painting import Painting
-from .sheets import Piece, Survey, naming
+from .pieces import Piece, Survey
 
 
 @single_threaded_blas()
@@ -68,8 +69,9 @@ def mosaic(
     """Write many sheets as one raster, each cut to its mask, and return their footprints.
 
     sheets: `{image: model}`, or a list of images or of (image, model). An image is a path or a
-        QGIS raster layer, and a model is a `Model` or its file. An image without one takes
-        <stem>.rbnc.json, from `models` or from beside it. Failing that, its points are fitted.
+        QGIS raster layer, and a model is a `Model` or its file. An image without one stands for
+        every map on it. Each takes <stem>.rbnc.json, from `models` or from beside it, unless that
+        is another's or its points have changed since. Failing that, its points are fitted.
     output: The raster to write, in any format that `warp_raster` writes but a VRT.
     footprints: A vector file for the sheets' outlines and errors.
     blend: Where sheets overlap, one fades into the other over so many pixels of the output.
@@ -92,18 +94,16 @@ def mosaic(
     inputs: Further files that the outputs must not replace.
     feedback: Takes the progress and the log, and can cancel.
     """
-    given = with_known_models(given_sheets(sheets), models)
-    own_masks = {raster_name(image): mask for image, mask in (masks or {}).items()}
-    _check_options(given, own_masks, blend, overlap)
-    file_format, protected = Format.of(output, driver, creation_options), [*given, *inputs]
+    given = given_sheets(sheets, masks)
+    _check_options(given, models, blend, overlap)
+    file_format = Format.of(output, driver, creation_options)
+    protected = [*(os.fspath(each.image) for each in given), *inputs]
     folder = check_outputs(output, file_format, footprints, protected)
-    source = ModelSource(dem, gcp_crs, settings)
-    surveyed = 0.5 if None in given.values() else 0.15
+    source = ModelSource(dem, models, to_wkt(gcp_crs), settings)
+    surveyed = 0.3 if any(each.model is None for each in given) else 0.15
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".rbnc-", dir=folder)))
-        given = _with_fitted_models(given, source, scratch, feedback.part(0, surveyed - 0.15))
-        watch = feedback.part(surveyed - 0.15, surveyed)
-        found, crs = _survey(given, source, own_masks, file_format, crs, watch)
+        scratch = stack.enter_context(scratch_folder(folder))
+        found, crs = _survey(given, source, scratch, file_format, crs, feedback.part(0, surveyed))
         protected += [file for sheet in found for file in sheet.files]
         check_outputs(output, file_format, footprints, protected)
         extent = extent_in(crs, extent, to_wkt(extent_crs))
@@ -128,39 +128,37 @@ def mosaic(
 
 @single_threaded_blas()
 def footprints_of(
-    sheets: Mapping[Any, Any], file_format: Format | None, crs: Any, dem: Any, feedback: Feedback
+    sheets: Any, file_format: Format | None, crs: Any, dem: Any, feedback: Feedback
 ) -> list[Footprint]:
     """What `mosaic` would return for `sheets` that all have models, but nothing is drawn."""
-    source = ModelSource(dem, None, None)
-    found, crs = _survey(given_sheets(sheets), source, {}, file_format, crs, feedback)
+    found, crs = _survey(given_sheets(sheets), ModelSource(dem), None, file_format, crs, feedback)
     return [sheet.footprint for sheet in side_by_side(found, crs, None)]
 
 
 def _survey(
-    given: dict[RasterName, Any],
+    given: list[Given],
     source: ModelSource,
-    masks: Mapping[RasterName, Any],
+    scratch: Path | None,
     file_format: Format | None,
     crs: Any,
     feedback: Feedback,
 ) -> tuple[list[Piece], str | None]:
-    """The sheets, and the output's CRS."""
-    first, chosen = next(iter(given)), defined_crs(to_wkt(crs))
-    with about_sheet(first):
-        known = source.opened(given[first]).crs
+    """The pieces, and the output's CRS."""
+    chosen = defined_crs(to_wkt(crs))
+    with about_sheet(os.fspath(given[0].image)):
+        first = source.maps_of(given[0], Sheet.of(given[0].image), feedback.without_progress())
+    known = source.opened(first[0].model or "").crs
     crs = (format_crs(file_format, chosen, known) if file_format else chosen) or known
-    survey = Survey(source, masks, crs, bool(chosen))
-    sheets = in_threads(lambda pair, watch: survey.sheet(*pair, watch), [*given.items()], feedback)
-    return sheets, crs
+    survey = Survey(source, crs, bool(chosen), len(given), scratch)
+    found = in_threads(survey.pieces, [*first, *given[1:]], feedback)
+    return [piece for pieces in found for piece in pieces], crs
 
 
-def _check_options(
-    given: Mapping[RasterName, Any], masks: Mapping[RasterName, Any], blend: Any, overlap: str
-) -> None:
+def _check_options(given: list[Given], models: Any, blend: Any, overlap: str) -> None:
     if not 0 < len(given) <= MAX_SHEETS:
         raise RbncError(f"A mosaic takes 1 to {MAX_SHEETS:,} sheets, not {len(given):,}.")
-    if strangers := [image for image in masks if image not in given]:
-        raise RbncError(f"There is a mask for {strangers[0]}, which is not among the sheets.")
+    if not isinstance(models, (Mapping, type(None))) and not os.path.isdir(models):
+        raise RbncError(f"There is no folder {models}.")
     check_blend(blend)
     check_overlap(overlap)
 
@@ -183,23 +181,6 @@ def check_outputs(
         if (layer.path, layer.table.lower()) == (raster.path, raster.table.lower()):
             raise RbncError(f"The mosaic and its footprints are both named {output}. Rename one.")
     return next(folder for folder in (raster.path, *raster.path.parents) if folder.is_dir())
-
-
-def _with_fitted_models(
-    given: dict[RasterName, Any], source: ModelSource, scratch: Path, feedback: Feedback
-) -> dict[RasterName, Any]:
-    """A thousand models would fill the memory, so they wait in files."""
-    bare, fitted = [image for image, model in given.items() if model is None], {}
-    if bare:
-        feedback.info(f"{len(bare):,} of {len(given):,} sheets have no model yet.")
-    for index, image in enumerate(bare):
-        part = feedback.part(index / len(bare), (index + 1) / len(bare))
-        with about_sheet(image):
-            model = source.fitted(image, naming(image, part))
-        with together():  # a caller's outputs are held back, but this file is needed now
-            fitted[image] = scratch / f"{index}.json"
-            model.save(fitted[image])
-    return {**given, **fitted}
 
 
 def _within(sheets: list[Piece], grid: Grid, feedback: Feedback) -> list[Piece]:
@@ -254,7 +235,7 @@ def _write(
     if hidden := [sheet.footprint.sheet for at, sheet in enumerate(sheets) if at not in shown]:
         feedback.warn(
             f"The mosaic shows nothing of {len(hidden):,} sheet(s), which are empty or lie under "
-            f"others: {', '.join(hidden[:NAMED])}."
+            f"others: {listed(hidden)}."
         )
 
 

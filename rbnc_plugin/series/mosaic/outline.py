@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from osgeo import gdal, ogr
 from ...base.arrays import Array, blockwise, lengths
 from ...base.bounds import Bounds, grid_over
 from ...coordinates.mask import Mask
-from ...coordinates.mask_input import polygons_in
+from ...coordinates.polygons import geometry_of, hull_of, mended, polygons_of
 from ...raster.bands import Bands
 from ...raster.patches import Window
 from ...raster.placement import Placement
@@ -29,44 +28,30 @@ def outline_of(placement: Placement, extent: Bounds) -> Mask:
     with gdal_errors("Cannot trace its outline"):
         kept = _box(Bounds(0, 0, *placement.size))
         if placement.mask is not None:
-            kept = kept.Intersection(geometry_of(placement.mask))
-        pixels = _as_mask(_simplified(kept)).densified(placement.size.max() / _PIECES)
+            kept = kept.Intersection(_geometry(placement.mask))
+        pixels = Mask.of(polygons_of(_simplified(kept))).densified(placement.size.max() / _PIECES)
         landed = placement.forward(pixels.vertices)
         if np.isfinite(landed).all():
-            shape = geometry_of(pixels.mapped(placement.forward))
+            shape = _geometry(pixels.mapped(placement.forward))
         else:  # a horizon or the edge of a DEM crosses the image
             mesh = placement.mesh(_PIECES).reshape(-1, 2)
             landed = np.vstack([landed, placement.forward(mesh[pixels.contains(mesh)])])
-            shape = geometry_around(landed[np.isfinite(landed).all(axis=1)])
+            shape = hull_of(landed[np.isfinite(landed).all(axis=1)])
         shape = shape.Intersection(_box(extent))
-        return _as_mask(shape if shape.GetArea() else _box(extent))
+        return Mask.of(polygons_of(shape) or polygons_of(_box(extent)))
 
 
 def touches(outline: Mask, extent: Bounds) -> bool:
     with gdal_errors("Cannot compare an outline with the extent"):
-        return bool(geometry_of(outline).Intersection(_box(extent)).GetArea())
+        return bool(_geometry(outline).Intersection(_box(extent)).GetArea())
 
 
-def geometry_of(mask: Mask) -> ogr.Geometry:
-    """A valid geometry, also of polygons that overlap or cross themselves."""
-    union = ogr.Geometry(ogr.wkbMultiPolygon)
-    for polygon in mask.polygons:
-        part = ogr.CreateGeometryFromWkt(Mask((polygon,)).wkt)
-        part = ogr.ForceToMultiPolygon(part.MakeValid().Buffer(0))
-        for index in range(part.GetGeometryCount()):
-            union.AddGeometry(part.GetGeometryRef(index))
-    return union.UnionCascaded() if union.GetGeometryCount() > 1 else union
-
-
-def geometry_around(positions: Array) -> ogr.Geometry:
-    line = ogr.Geometry(ogr.wkbLineString)
-    for x, y in positions.tolist():
-        line.AddPoint_2D(x, y)
-    return line.ConvexHull()
+def _geometry(mask: Mask) -> ogr.Geometry:
+    return mended(geometry_of(mask.polygons))
 
 
 def _box(bounds: Bounds) -> ogr.Geometry:
-    return geometry_around(grid_over(bounds, 2, 2))
+    return hull_of(grid_over(bounds, 2, 2))
 
 
 def _simplified(pixels: ogr.Geometry) -> ogr.Geometry:
@@ -76,11 +61,6 @@ def _simplified(pixels: ogr.Geometry) -> ogr.Geometry:
         if simpler.WkbSize() <= 16 * _MOST_VERTICES:
             break
     return simpler
-
-
-def _as_mask(shape: ogr.Geometry) -> Mask:
-    areas = ogr.ForceToMultiPolygon(shape.Buffer(0))  # an intersection may hold lines too
-    return Mask.of(polygons_in(json.loads(areas.ExportToJson(["SIGNIFICANT_FIGURES=17"]))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,7 +33,7 @@ from .arrangement import drawing_order
 from .composite import Composite, Neighbour
 from .models import ModelSource
 from .outline import CollarlessReader, DepthMap
-from .sheets import Piece
+from .pieces import Piece
 
 _HAIRLINE = 3  # the widest gap that is closed, in the sheets' own pixels
 _HAIRLINE_LIMITS = 2, 32  # in the output's

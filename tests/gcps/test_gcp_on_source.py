@@ -19,10 +19,14 @@ from gcp_samples import (
 from numpy.testing import assert_allclose, assert_array_equal
 from osgeo import gdal
 from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
-from rbnc.rbnc_plugin.gcps.on_source import on_source
+from rbnc.rbnc_plugin.sheet.reading import placed_on, sheet_or_frame
 
 NORTH_UP = 500000, 2, 0, 5200000, 0, -2
 ROTATED = 500000, 1.6, 1.2, 5200000, 1.2, -1.6
+
+
+def on_source(points, source, *feedback):
+    return placed_on(points, sheet_or_frame(source), *feedback)
 
 
 def on_map(geotransform):

@@ -1,11 +1,10 @@
-"""What a mosaic knows of each sheet before it draws. A sheet holds no open file and no pixels."""
+"""What a mosaic knows of each sheet before it draws. A piece holds no open file and no pixels."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from osgeo import gdal
@@ -17,17 +16,18 @@ from ...base.errors import RbncError, about_sheet
 from ...base.feedback import Feedback
 from ...coordinates.frame import SourceFrame
 from ...coordinates.mask import Mask
-from ...coordinates.mask_file import mask_path
-from ...coordinates.raster_source import raster_frame, refuse_other_raster
+from ...coordinates.raster_source import refuse_other_raster
 from ...model.model import Model
 from ...raster.colours import Contents
 from ...raster.cutline import masked_frame
 from ...raster.grid import footprint, within_mask
 from ...raster.placement import Placement
 from ...runtime.output import PathLike
-from ...runtime.raster_file import open_raster, raster_files, reading
+from ...runtime.raster_file import open_raster, reading
 from ...runtime.raster_names import RasterName
-from .models import ModelSource
+from ...sheet.inputs import files_of
+from ...sheet.sheet import Sheet
+from .models import Given, ModelSource, naming
 from .outline import outline_of
 
 
@@ -69,46 +69,40 @@ class Piece:
         )
 
 
-def naming(image: str, feedback: Feedback) -> Feedback:
-    """Feedback that names the sheet in warnings, and drops the rest of its log."""
-    name = Path(image).name
-    return replace(feedback.muted(), warn=lambda text: feedback.warn(f"Sheet {name}: {text}"))
-
-
 @dataclass(frozen=True)
 class Survey:
-    """Looks at one sheet at a time."""
+    """Looks at one scan at a time."""
 
     source: ModelSource
-    masks: Mapping[RasterName, Any]
     crs: str | None  # the output's
     crs_chosen: bool  # by the user, which also says what a model without a CRS means
+    count: int  # of the scans
+    scratch: Path | None  # for models to wait in; None if nothing will be drawn
 
-    def sheet(self, image: RasterName, saved: Model | PathLike, feedback: Feedback) -> Piece:
-        feedback = naming(image, feedback)
-        with about_sheet(image):
-            dataset, model = open_raster(image), self.source.opened(saved)
-            if bool(model.crs) != bool(self.crs) and not self.crs_chosen:
-                raise RbncError(
-                    "Some sheets have a CRS and others have none. Give all control points a CRS."
-                )
-            frame = raster_frame(dataset)
-            refuse_other_raster(model.frame, frame)
-            frame = masked_frame(frame, image, model, self.masks.get(image), feedback)
-            placement = Placement.of(model, frame, self.crs, feedback)
-            useful, pixel, _trimmed = footprint(placement)
-            extent = within_mask(placement, useful, pixel)
-            described = Footprint.of(image, placement, outline_of(placement, extent))
-            with reading(image):
-                contents = Contents.of(dataset)
-            files = self._files(image, dataset, saved, model)
-        return Piece(image, saved, frame, contents, extent, pixel, described, files)
+    def pieces(self, given: Given, feedback: Feedback) -> list[Piece]:
+        with about_sheet(os.fspath(given.image)):
+            scan = Sheet.of(given.image, dataset := open_raster(given.image))
+            maps = self.source.maps_of(given, scan, feedback)
+            return [self._piece(each, scan, dataset, feedback) for each in maps]
 
-    def _files(
-        self, image: RasterName, dataset: gdal.Dataset, saved: Any, model: Model
-    ) -> tuple[str, ...]:
-        named = [
-            str(each) for each in (saved, self.masks.get(image)) if isinstance(each, (str, Path))
-        ]
-        terrain = model.terrain.files if model.terrain else ()
-        return (image, *raster_files(dataset), str(mask_path(image)), *named, *terrain)
+    def _piece(self, given: Given, scan: Sheet, dataset: gdal.Dataset, feedback: Feedback) -> Piece:
+        sheet, model = Sheet.of(given.image), self.source.opened(given.model or "")
+        if bool(model.crs) != bool(self.crs) and not self.crs_chosen:
+            raise RbncError(
+                "Some sheets have a CRS and others have none. Give all control points a CRS."
+            )
+        refuse_other_raster(model.frame, sheet.frame)
+        feedback = naming(sheet.name, feedback)
+        if given.shares_scan and model.frame.mask and len(sheet.maps()) == 1:
+            frame = sheet.frame.inheriting_mask(model.frame)  # the one saved mask cannot serve both
+        else:
+            frame = masked_frame(sheet, model, given.mask, feedback)
+        placement = Placement.of(model, frame, self.crs, feedback)
+        useful, pixel, _trimmed = footprint(placement)
+        extent = within_mask(placement, useful, pixel)
+        described = Footprint.of(sheet, placement, outline_of(placement, extent))
+        with reading(sheet.image):
+            contents = Contents.of(dataset if sheet.image == scan.image else open_raster(sheet))
+        files = tuple(files_of(sheet, model, given.file, given.mask))
+        waiting = self.source.shelved(given, self.count, self.scratch)
+        return Piece(sheet.image, waiting, frame, contents, extent, pixel, described, files)

@@ -11,13 +11,14 @@ import numpy as np
 
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
+from ..gcps.formats import arcgis, delimited, gdal_gcps, iiif_writer, qgis
 from ..model.points import ControlPoints
 from ..runtime.output import PathLike, staged
-from ..runtime.raster_file import open_raster, raster_files
+from ..runtime.raster_file import open_raster
 from ..runtime.raster_names import raster_name
 from ..runtime.vrt import image_named_like
-from .formats import arcgis, delimited, gdal_gcps, iiif_writer, qgis
-from .on_source import on_source, source_frame
+from .reading import placed_on
+from .sheet import Sheet
 
 if TYPE_CHECKING:
     from ..model.model import Model
@@ -58,9 +59,10 @@ def write_gcps(
     if ending == ".vrt" and source is None:
         source = image_named_like(path)
     name = None if source is None else raster_name(source)
-    image = open_raster(name) if name and ending in (".json", ".vrt") else None
-    if name and image:
-        points = _on_image(points, name, feedback)
+    image, inputs = None, [name or ""]
+    if name and ending in (".json", ".vrt"):
+        sheet = Sheet.of(source, image := open_raster(name))
+        points, inputs = _on_image(points, sheet, feedback), sheet.inputs
     if ending == ".points":
         text = qgis.write(points)
     elif ending == ".csv":
@@ -78,18 +80,17 @@ def write_gcps(
                 f"The annotation names its image '{address}'. A viewer needs the address of the "
                 "image's IIIF service: give it as 'IIIF image address' (image_url=)."
             )
-    inputs = [name, *(raster_files(image) if image else ())]
     with staged(path, inputs, "raster" if ending == ".vrt" else "file") as draft:
         draft.write_bytes(text.encode("utf-8", "replace"))
 
 
-def _on_image(points: ControlPoints, image: str, feedback: Feedback) -> ControlPoints:
+def _on_image(points: ControlPoints, sheet: Sheet, feedback: Feedback) -> ControlPoints:
     """Points that know their pixels keep them, though the image has since gained a world file."""
-    frame = source_frame(image)
-    if points.frame.size == frame.size:
-        mask = frame.mask and points.frame.take_mask(frame.mask, frame)
-        return replace(points, frame=replace(points.frame, mask=mask or points.frame.mask))
-    return on_source(points, frame, feedback)
+    if points.frame.size != sheet.frame.size:
+        return placed_on(points, sheet, feedback)
+    mask = sheet.mask_for(points)
+    mask = mask and points.frame.take_mask(mask, sheet.frame)
+    return replace(points, frame=replace(points.frame, mask=mask))
 
 
 def _to_fit(points: ControlPoints, feedback: Feedback) -> ControlPoints:

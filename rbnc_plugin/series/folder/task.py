@@ -1,0 +1,250 @@
+"""The work on one sheet of a folder: its points, its mask, its fit, its warp and its report."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import permutations
+from pathlib import Path
+from typing import Any
+
+from ...base.errors import Cancelled, RbncError
+from ...base.feedback import DEFAULT_FEEDBACK, Feedback
+from ...coordinates.crs import reprojection
+from ...coordinates.datum_shifts import Choices, choosing, current_chooser
+from ...coordinates.mask import Mask
+from ...engine.settings import Settings
+from ...gcps.file import GcpFile
+from ...matching.drawn import Drawable
+from ...matching.match import match_points
+from ...model.fitting import fit
+from ...model.model import Model, load
+from ...model.points import ControlPoints
+from ...raster.neatline.find import find_mask
+from ...raster.warp import warp_raster
+from ...report.model_page import write_report
+from ...runtime.output import staged, together
+from ...runtime.raster_names import RasterName
+from ...sheet.inputs import files_of
+from ...sheet.models import agrees
+from ...sheet.reading import save_mask
+from ...sheet.sheet import Sheet
+from ..mosaic.models import fits_in_memory
+from ..records import REPORT, Record, digest, in_the_way
+from .summary import NO_POINTS, SKIPPED, SheetResult
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the sheets of a run share."""
+
+    folder: Path
+    output: Path
+    crs: str | None
+    map_crs: str | None
+    settings: Settings
+    warp: dict[str, Any]
+    reference: RasterName | Drawable | None
+    dem: RasterName | None
+    find_masks: bool
+    reports: bool
+    report_options: dict[str, Any]  # keyword arguments of `write_report`
+    id: str  # Dask reuses the result of a call with equal arguments, but the files may be new
+
+    @cached_property
+    def rasters(self) -> dict[str, Sheet]:
+        """The reference and the DEM, where they are files."""
+        given = {"reference": self.reference, "DEM": self.dem}
+        return {
+            role: Sheet.of(name) for role, name in given.items() if isinstance(name, RasterName)
+        }
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        return files_of(*self.rasters.values())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of what every sheet's model depends on."""
+        parts: list[Any] = [self.crs, self.map_crs, self.settings, self.reference]
+        for raster in self.rasters.values():
+            # QGIS saves statistics in an .aux.xml whenever it has shown a raster.
+            files = [name for name in raster.files if not name.endswith(".aux.xml")]
+            parts += [_stamps(files), raster.frame.geotransform, raster.frame.crs]
+        return repr(parts)
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a worker needs, in values that can travel to another machine."""
+
+    run: Run
+    sheet: Sheet
+    name: str  # the image's path within the folder, and which map on it this is
+    stem: str  # of its outputs, relative to the output folder
+    adjusted: Path | None = None  # the file of its model, if it was fitted with its neighbours
+    model: Model | None = None  # the same, while it is in memory
+    warnings: tuple[str, ...] = ()  # of that adjustment
+    datum_choices: Choices | None = None  # for a worker, which cannot ask the project
+    models_kept: int = 0  # how many sheets hand their models back; a distant worker hands none
+
+    @property
+    def record(self) -> Record:
+        return Record(self.run.output, self.stem)
+
+    def has_points(self) -> bool:
+        """Whether it has its own, or RPCs that a DEM makes enough."""
+        by_sensor = self.run.dem is not None and self.sheet.frame.rpcs is not None
+        return bool(self.sheet.points_source or by_sensor)
+
+    def datum_shifts(self, *, warp: bool = True) -> Choices | None:
+        """Inside QGIS, the transformations between all CRSs that the sheet will meet."""
+        chooser, choices, run = current_chooser(), Choices(), self.run
+        if chooser is None:
+            return None
+        with choosing(choices.noting(chooser)):
+            systems = {run.warp["crs"] if warp else None, run.map_crs}
+            systems |= {raster.frame.crs for raster in run.rasters.values()}
+            if any(systems):
+                with suppress(RbncError):  # placing the sheet meets the same fault, and reports it
+                    if self.adjusted:
+                        points = (self.model or load(self.adjusted, run.dem)).points
+                    else:
+                        points = self.sheet.read_points(run.crs, DEFAULT_FEEDBACK.muted())
+                    systems |= {points.crs, points.map_crs}
+            for source, target in permutations(filter(None, systems), 2):
+                with suppress(RbncError):
+                    reprojection(source, target)
+        return choices
+
+    def fingerprint(self, *, warp: bool = True) -> str:
+        """Images count by size, time and a sample; text by its content.
+
+        Without `warp`, it covers only what the model depends on.
+        """
+        run, sheet, sidecar = self.run, self.sheet, self.sheet.sidecar
+        files = _stamps([name for name in sheet.files if Path(name) != sidecar])
+        parts = [
+            repr((self.name, files, warp and run.warp)),
+            sheet.sample,
+            run.fingerprint,
+        ]
+        if sidecar:
+            parts.append(GcpFile(str(sidecar)).text)
+        if sheet.mask_file and sheet.has_mask:
+            parts.append(sheet.mask_file.read_text("utf-8", "replace"))
+        elif run.find_masks:
+            parts.append("a mask was looked for")
+        if self.adjusted:
+            parts.append(self.adjusted.read_text("utf-8"))
+        if shifts := self.datum_shifts(warp=warp):
+            parts += sorted(filter(None, shifts.pipelines.values()))
+        return digest(*parts)
+
+
+def _stamps(files: list[str]) -> list[tuple[int, int]]:
+    return [(stamp.st_size, stamp.st_mtime_ns) for stamp in map(os.stat, files)]
+
+
+def georeference(task: Task, feedback: Feedback) -> tuple[SheetResult, Model | None]:
+    """Write what is missing or out of date of the sheet's outputs. Gives its model if it may."""
+    if not (task.adjusted or task.has_points() or task.run.reference is not None):
+        return SheetResult(task.name, NO_POINTS), None
+    fingerprint, model = task.fingerprint(), task.model
+    if finished := task.record.result(fingerprint):
+        result = replace(SheetResult(**finished), status=SKIPPED)
+    else:
+        result, model = _place(task, fingerprint, feedback.part(0, 0.85 if task.run.reports else 1))
+    if task.run.reports:
+        try:
+            result = replace(result, verdict=_report(task, model, feedback.muted().part(0.85, 1)))
+        except Cancelled:
+            raise
+        except RbncError as error:  # the sheet is placed all the same
+            result = replace(result, message=f"{result.message} It has no report: {error}".strip())
+    kept = model and task.models_kept and fits_in_memory(model, task.models_kept)
+    return result, model if kept else None
+
+
+def points_and_warnings(task: Task, feedback: Feedback) -> tuple[ControlPoints, list[str]]:
+    """The sheet's control points, perhaps none, with its frame and its mask."""
+    run, sheet, warnings = task.run, task.sheet, list[str]()
+    feedback = replace(feedback.muted(), warn=warnings.append)
+    points = sheet.read_points(run.crs, feedback)
+    mask = points.frame.mask
+    if mask is None and run.find_masks and not sheet.title:  # the frame found is not an inset's
+        mask = _found_mask(sheet, feedback.part(0, 0.3))
+    if run.reference is not None:
+        rough, watch = points if task.has_points() else None, feedback.part(0.3, 1)
+        points = match_points(sheet, run.reference, rough, dem=run.dem, feedback=watch)
+    frame, map_crs = replace(points.frame, mask=mask), run.map_crs or points.map_crs
+    return replace(points, frame=frame, map_crs=map_crs), warnings
+
+
+def _found_mask(sheet: Sheet, feedback: Feedback) -> Mask | None:
+    """It is kept beside the image, where it can be corrected, unless the archive is read-only."""
+    mask = find_mask(sheet.image, feedback=feedback)
+    if mask and os.access(sheet.path.parent, os.W_OK) and not sheet.has_mask:
+        with together():
+            save_mask(sheet, mask)
+    return mask
+
+
+def _place(task: Task, fingerprint: str, feedback: Feedback) -> tuple[SheetResult, Model]:
+    run, sheet, record = task.run, task.sheet, task.record
+    record.check(sheet, [*sheet.inputs, *run.inputs])
+    warnings = list(task.warnings)
+    feedback = replace(feedback.muted(), warn=warnings.append)
+    if task.adjusted:
+        model, fitted = task.model or load(task.adjusted, run.dem), 0.0
+    else:
+        read = 0.4 if run.find_masks or run.reference is not None else 0
+        points, doubts = points_and_warnings(task, feedback.part(0, read))
+        warnings += doubts
+        fingerprint = task.fingerprint() if run.find_masks else fingerprint
+        fitting = feedback.part(read, fitted := read + 0.3)
+        model = fit(points, dem=run.dem, settings=sheet.settings(run.settings), feedback=fitting)
+    raster, model_file = record.files
+    if record.image is None and raster.exists() and model_file.exists():
+        _refuse_another_place(raster, load(model_file, run.dem), model)
+    with together():
+        warping, mask = feedback.part(fitted, 1), model.frame.mask or False
+        warp_raster(model, sheet, raster, mask=mask, feedback=warping, **run.warp)
+        if task.adjusted:
+            with staged(model_file) as draft:
+                shutil.copyfile(task.adjusted, draft)
+        else:
+            model.save(model_file)
+        result = SheetResult.of(task.name, model, f"{task.stem}.tif", " ".join(warnings))
+        record.write(sheet, fingerprint, result.row)
+    return result, model
+
+
+def _refuse_another_place(raster: Path, older: Model, model: Model) -> None:
+    """Where the record names no image, only the place tells whose an earlier result is."""
+    if not agrees(older, model.points):
+        raise in_the_way(raster, "it shows another place")
+
+
+def _report(task: Task, model: Model | None, feedback: Feedback) -> str | None:
+    """It has a record of its own, so that asking for reports later warps nothing again."""
+    model_file, record = task.record.files[1], replace(task.record, endings=REPORT)
+    sheet, options = task.sheet, task.run.report_options
+    fingerprint = digest(model_file.read_text("utf-8"), repr(options))
+    if finished := record.result(fingerprint):
+        return finished.get("verdict")
+    record.check(sheet, task.run.inputs)
+    with together():
+        verdict = write_report(
+            model or load(model_file, task.run.dem),
+            record.files[0],
+            subject=task.name,
+            source=sheet,
+            feedback=feedback,
+            **options,
+        )
+        record.write(sheet, fingerprint, {"image": task.name, "verdict": verdict})
+    return verdict
