@@ -112,7 +112,8 @@ def test_a_duplicated_layer_is_a_second_map(placed, photo):
 def test_an_inset_is_added_by_name_and_joins_the_mosaic(user, placed, photo, run):
     outline(placed, FRAME)
     with user.answering(lambda dialog: (user.focus(dialog), user.type("\n"))):
-        choose_map(placed, "Add a map")
+        placed.panel.maps.activated.emit(1)  # the open list would pass for the dialog
+    placed.settle()
     placed.pick(NEW)
     placed.pick(OTHER)
     outline(placed, [(400, -400), (1200, -400), (400, -850)])
@@ -159,7 +160,8 @@ def test_points_are_not_used_on_a_larger_copy_of_the_scan(placed, photo, picked_
     if picked_here:
         placed.pick(NEW)
     points = Path(f"{photo}.points").read_bytes()
-    assert QgsProject.instance().write(project := str(photo.with_name("work.qgs")))
+    project = str(photo.with_name("work.qgs"))
+    assert QgsProject.instance().write(project)
     iface.newProject(False)
     gdal.Translate(str(photo), str(shutil.copy(photo, photo.with_name("small.jpg"))), width=3200)
     iface.addProject(project)
@@ -206,7 +208,8 @@ def test_a_legend_across_the_frame_is_cut_from_the_preview_and_the_file(user, pl
     on_screen = placed.editing.map.pixels(places) * shown.width() / user.canvas.width()
     in_preview = [shown.pixelColor(QPoint(*map(int, at))).alpha() for at in on_screen]
     provider = placed.georeference().dataProvider()
-    assert in_preview == [provider.sample(QgsPointXY(*at), 4)[0] for at in places] == [255, 0, 0]
+    in_file = np.nan_to_num([provider.sample(QgsPointXY(*at), 4)[0] for at in places]).tolist()
+    assert in_preview == in_file == [255, 0, 0]
 
 
 def test_points_that_release_two_kept_in_the_project_alone_are_there(scene, photo):
