@@ -10,6 +10,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..assess.prediction import Prediction, predict_source, predict_target
 from ..base.arrays import Array
+from ..coordinates.crs import to_wkt
 from ..model.points import ControlPoints
 from ..translation import tr
 from . import edits
@@ -135,7 +136,9 @@ class Picking(QObject):
 
     def _add(self, source: Array, target: Array, crs: str | None = None) -> None:
         new = ControlPoints.of([source], [target])
-        points = edits.joined(self._session.points, replace(new, crs=crs or self._placing.crs))
+        points = edits.joined(
+            self._session.points, replace(new, crs=to_wkt(crs) or self._placing.crs)
+        )
         if not np.isfinite(points.target).all():
             self.refused.emit(tr("That place has no coordinates in the points' CRS."))
             return

@@ -73,7 +73,8 @@ class Prompt(QWidget):
             try:
                 position = parse_position(self.east.text(), self.north.text(), crs)
                 editing.image.canvas.setFocus()
-                editing.picking.finish_at(np.array(position), crs)
+                code = chosen.authid()  # which is saved, and is shorter
+                editing.picking.finish_at(np.array(position), code if "EPSG:" in code else crs)
             except RbncError as error:
                 self.refused.emit(str(error))
 
@@ -81,7 +82,7 @@ class Prompt(QWidget):
 def _typing_crs(editing: Editing) -> Any:
     """The one last typed in. Degrees go on in their own datum; else the last map's choice stays."""
     state = editing.session.state
-    crs = QgsCoordinateReferenceSystem.fromWkt(state.typing_crs or state.points.crs or "")
+    crs = QgsCoordinateReferenceSystem(state.typing_crs or state.points.crs or "")
     return crs if state.typing_crs or crs.isGeographic() else QgsCoordinateReferenceSystem()
 
 
