@@ -72,9 +72,9 @@ class ExportModel(Algorithm):
 
     def may_replace(self, file: str) -> bool:
         """The image's world file, which an earlier export has made a part of it."""
-        from ..rbnc_plugin.export.world_file import ENDINGS
+        from ..rbnc_plugin.export.affine import WORLD_FILES
 
-        return file.lower().endswith(ENDINGS)
+        return file.lower().endswith(WORLD_FILES)
 
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.export.formats import export_model

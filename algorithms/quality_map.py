@@ -61,8 +61,7 @@ class QualityMap(Algorithm):
         ]
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..rbnc_plugin.assess.distortion_grid import distortion_grid
-        from ..rbnc_plugin.assess.quality import quality_map
+        from ..rbnc_plugin.assess.quality import distortion_grid, quality_map
         from .support.destinations import output_layer, raster_format
         from .support.layers import present, write_layer
 

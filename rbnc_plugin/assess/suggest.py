@@ -1,4 +1,4 @@
-"""Where further control points would cut a model's uncertainty most."""
+"""Where further control points would help most, and where a new one's other end should lie."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..base.bounds import Bounds, bounds_of, cell_counts, grid_over
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.frame import SourceFrame
-from ..engine.accuracy import radius_95
+from ..engine.accuracy import CHI2_95, radius_95
 from ..engine.neighbours import spread_out
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
@@ -154,3 +154,38 @@ def detail_test(grey: Array, frame: SourceFrame) -> Mapping:
         return inside & busy[down, across]
 
     return test
+
+
+_ANGLES = np.linspace(0, 2 * np.pi, 49)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    position: Array  # (2,)
+    ellipse: Array  # (k, 2): a ring that holds the true position 19 times in 20; empty if unknown
+
+
+def predict_target(model: Model, source: Array) -> Prediction | None:
+    """For one source position, in the target. None beyond a horizon."""
+    target = model.forward(source[None])
+    if not np.isfinite(target).all():
+        return None
+    return _prediction(target[0], model.covariance(source[None]), model.ground_jacobian(target))
+
+
+def predict_source(model: Model, target: Array) -> Prediction | None:
+    """For one target position, in the source. None if it has no place there."""
+    source = model.inverse(target[None])
+    if not np.isfinite(source).all():
+        return None
+    to_ground = model.ground_jacobian(target[None]) @ model.jacobian(source)
+    return _prediction(source[0], model.covariance(source), to_ground)
+
+
+def _prediction(position: Array, covariance: Array, to_ground: Array) -> Prediction:
+    if not np.isfinite(covariance + to_ground).all():
+        return Prediction(position, np.empty((0, 2)))
+    variances, axes = np.linalg.eigh(covariance[0])
+    radii = np.sqrt(CHI2_95 * np.maximum(variances, 0))
+    on_ground = axes * radii @ np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
+    return Prediction(position, position + (np.linalg.pinv(to_ground[0]) @ on_ground).T)

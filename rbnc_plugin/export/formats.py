@@ -13,6 +13,7 @@ from ..base.bounds import Bounds
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..base.units import rounded
+from ..coordinates.axes import pipeline
 from ..coordinates.triangulation import quoted_path
 from ..model.model import Model
 from ..raster.warp import warp_raster
@@ -20,10 +21,8 @@ from ..runtime.blas import single_threaded_blas
 from ..runtime.output import PathLike, staged
 from ..runtime.vrt import image_named_like
 from ..vector.route import covered
-from . import world_file
-from .affine import AffineParameters
+from .affine import WORLD_FILES, AffineParameters, write_world_file
 from .ntv2 import shift_grid
-from .pipelines import pipeline
 from .tinshift import Mesh
 
 
@@ -73,11 +72,9 @@ def export_model(
                 draft.write_bytes(content)
                 feedback.step(1)
             return steps
-        if ending in world_file.ENDINGS:
+        if ending in WORLD_FILES:
             source = source or image_named_like(path, required=False)
-            return world_file.write_world_file(
-                model, path, source, tolerance, inputs, feedback
-            ).pipeline()
+            return write_world_file(model, path, source, tolerance, inputs, feedback).pipeline()
     if ending != ".vrt":
         raise RbncError(
             f"A model cannot be exported as '{path.name}'. End the name in .json (PROJ), .gsb "

@@ -13,11 +13,11 @@ from ..base.bounds import Bounds, bounds_of, grid_over
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
 from ..base.units import rounded
+from ..coordinates.axes import pipeline
 from ..coordinates.crs import crs_name, globe_of, reprojection, spatial_reference, to_wkt
 from ..engine.geometric.planes import Globe
 from ..engine.lattice import grown
 from ..model.model import Model
-from .pipelines import pipeline
 
 MAX_NODES = 4_500_000  # 72 MB
 _AIM = 0.7  # of the tolerance, since a cell is tested at its middle and its edges' middles only

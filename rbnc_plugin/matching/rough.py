@@ -14,7 +14,7 @@ from ..base.errors import Cancelled, RbncError
 from ..base.feedback import Feedback
 from ..coordinates.crs import to_wkt
 from ..coordinates.dem import Dem
-from ..coordinates.exif import gps_position
+from ..coordinates.raster_source import gps_position
 from ..coordinates.site import Site
 from ..model.fitting import fit
 from ..model.model import Model

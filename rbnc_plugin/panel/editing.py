@@ -11,23 +11,24 @@ from qgis.core import QgsProject, QgsRectangle, QgsSnappingConfig, QgsTolerance
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 
+from ..base.arrays import solve_pairs
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
+from ..model.points import ControlPoints
 from ..runtime.raster_names import raster_name
 from ..sheet.sheet import Sheet
 from ..translation import tr
+from . import edits
 from .fitter import Fitter
-from .marks import Marks
+from .marks import Markings, Marks
 from .outline import Outlining
 from .picking import Picking
-from .placing import Placing
+from .placing import Placing, mask_rings
 from .project import Memory
-from .scenes import points_scene, with_mask
 from .session import Session
 from .source import Source
 from .store import Store
-from .tool import Tool
-from .view import CanvasView
+from .view import CanvasView, Tool
 
 BACKDROP = "#8a8a8a"  # behind an image: it shows the edge of white paper, and suits any theme
 _FADED = 0.3  # of the preview's opacity, while the user looks for a place beneath it
@@ -262,3 +263,43 @@ class Editing(QObject):
             with_mask(on_image, self.source, self.session.points, outlining)
         )
         self.changed.emit()
+
+
+def points_scene(view: CanvasView, session: Session, fitter: Fitter, picking: Picking) -> Markings:
+    points, model = picking.dragged or session.points, fitter.outcome.model
+    begun, expected, on_map = picking.begun, picking.expected, view.end == "target"
+    shown = {"points": getattr(points, view.end)}
+    if begun and begun.end == view.end:
+        shown["begun"] = begun.position[None]
+    elif expected:
+        shown.update(expected=expected.position[None], ellipse=expected.ellipse)
+    if model and fitter.suggestion is not None and not begun:
+        source = fitter.suggestion[None]
+        shown["suggested"] = model.forward(source) if on_map else source
+    if model and on_map and not fitter.fitting:
+        targets = model.points.target
+        shown["predicted"] = targets - solve_pairs(model.ground_jacobian(targets), model.residuals)
+    return Markings(
+        labels=points.ids,
+        statuses=[fitter.outcome.status(points, row) for row in range(len(points))],
+        selection=session.selection,
+        mask=(),
+        **{name: view.to_canvas(positions) for name, positions in shown.items()},
+    )
+
+
+def with_mask(
+    scene: Markings, source: Source, points: ControlPoints, outlining: Outlining | None
+) -> Markings:
+    """The image's scene with its mask, and with what is being done to that."""
+    if outlining and outlining.dragged:
+        points = edits.masked(points, outlining.dragged)
+    scene, mask = replace(scene, mask=mask_rings(source, points)), points.frame.mask
+    if outlining is None:
+        return scene
+    scene = replace(scene, suggested=np.empty((0, 2)))
+    if corners := outlining.corners:
+        pointer = [] if outlining.pointer is None else [outlining.pointer]
+        outline = source.view.from_source(np.array([*corners, *pointer, corners[0]]))
+        return replace(scene, outline=outline, handles=outline[: len(corners)])
+    return replace(scene, handles=source.view.from_source(mask.vertices)) if mask else scene

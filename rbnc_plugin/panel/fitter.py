@@ -16,8 +16,7 @@ from ..engine.settings import Settings
 from ..model.fitting import fit
 from ..model.model import Model
 from ..model.points import ControlPoints
-from .background import Background
-from .drawing import Drawing, Rendering
+from .background import Background, Drawing, Rendering
 from .source import Source
 
 _THUMBNAIL = 360  # pixels along the layer's longer side

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from ..assess.prediction import Prediction, predict_source, predict_target
+from ..assess.suggest import Prediction, predict_source, predict_target
 from ..base.arrays import Array
 from ..coordinates.crs import to_wkt
 from ..model.points import ControlPoints

@@ -21,8 +21,7 @@ from ..base.bounds import Bounds
 from ..base.feedback import Feedback
 from ..coordinates.frame import SourceFrame
 from ..raster.screen_mesh import VisiblePart, quads, visible_part
-from .background import Background
-from .drawing import Drawing, Rendering
+from .background import Background, Drawing, Rendering
 from .marks import CanvasItem
 from .source import Source
 from .symbols import area

@@ -12,7 +12,7 @@ from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QLineEdit, QPushButton, QSi
 
 from ..base.errors import RbncError
 from ..coordinates.crs import to_wkt
-from ..gcps.typed import parse_position
+from ..gcps.cells import parse_position
 from ..translation import tr
 from .editing import Editing
 

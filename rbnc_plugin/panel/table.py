@@ -22,7 +22,7 @@ from qgis.PyQt.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from ..base.errors import RbncError
 from ..coordinates.crs import crs_name, globe_of
-from ..gcps.typed import parse_position
+from ..gcps.cells import parse_position
 from ..model.model import Model
 from ..translation import tr
 from . import edits

@@ -16,7 +16,7 @@ from ..engine.neighbours import spread_out
 from ..model.model import Model
 from ..model.points import ControlPoints
 from .backdrop import Backdrop
-from .canvas import (
+from .charts import (
     BLUE,
     FONT,
     GREEN,

@@ -17,7 +17,7 @@ from ..coordinates.ground import ground_jacobian
 from ..coordinates.raster_source import raster_frame
 from ..raster.colours import Contents
 from ..runtime.raster_file import open_raster, reading
-from .canvas import BLUE, FONT, WIDTH, data_address, label_axes, literal, new_axes
+from .charts import BLUE, FONT, WIDTH, data_address, label_axes, literal, new_axes
 from .maps import axis_names
 
 _TALLEST = 5.0  # inches

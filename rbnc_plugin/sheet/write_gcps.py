@@ -11,7 +11,7 @@ import numpy as np
 
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
-from ..gcps.formats import arcgis, delimited, gdal_gcps, iiif_writer, qgis
+from ..gcps.formats import arcgis, delimited, gdal_gcps, iiif, qgis
 from ..model.points import ControlPoints
 from ..runtime.output import PathLike, staged
 from ..runtime.raster_file import open_raster
@@ -74,7 +74,7 @@ def write_gcps(
         text = gdal_gcps.write(_to_fit(points, feedback), image, path)
     else:
         address = image_url or quote(Path(name).name if name else path.stem)
-        text = iiif_writer.write(_to_fit(points, feedback), address, bends, feedback)
+        text = iiif.write(_to_fit(points, feedback), address, bends, feedback)
         if not image_url:
             feedback.warn(
                 f"The annotation names its image '{address}'. A viewer needs the address of the "

@@ -2,7 +2,7 @@
 
 import numpy as np
 import rbnc
-from rbnc.rbnc_plugin.assess.prediction import predict_source, predict_target
+from rbnc.rbnc_plugin.assess.suggest import predict_source, predict_target
 
 
 def inside(ring, position):

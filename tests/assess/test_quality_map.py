@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import rbnc
 from rasters import Result, corrected, fitted, tilted, turned, write
-from rbnc.rbnc_plugin.assess.distortion_grid import distortion_grid
+from rbnc.rbnc_plugin.assess.quality import distortion_grid
 from rbnc.rbnc_plugin.engine.accuracy import radius_95
 
 MIDDLE = np.array([[200.0, -150.0]])

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from osgeo import gdal
-from rbnc.rbnc_plugin.coordinates.exif import focal_length, gps_position
-from rbnc.rbnc_plugin.coordinates.raster_source import raster_frame
+from rbnc.rbnc_plugin.coordinates.raster_source import focal_length, gps_position, raster_frame
 
 
 def photo(**tags):

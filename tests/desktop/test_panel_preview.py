@@ -9,7 +9,7 @@ from qgis.core import (
     QgsProject,
 )
 from rbnc.rbnc_plugin.base.bounds import grid_over
-from rbnc.rbnc_plugin.panel.drawing import Rendering
+from rbnc.rbnc_plugin.panel.background import Rendering
 from rbnc.scripts.creased_page import Photo
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rbnc.rbnc_plugin.base.errors import RbncError
 from rbnc.rbnc_plugin.gcps.angles import parse_angle
-from rbnc.rbnc_plugin.gcps.typed import parse_position
+from rbnc.rbnc_plugin.gcps.cells import parse_position
 
 SPELLINGS = [
     "{d}°{m:02}'{s}\"{side}",

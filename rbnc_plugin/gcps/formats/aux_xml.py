@@ -13,10 +13,10 @@ import numpy as np
 from osgeo import gdal
 
 from ...base.errors import RbncError
+from ...coordinates.axes import easting_first
 from ...coordinates.raster_source import raster_frame
 from ...model.points import ControlPoints
 from ...runtime.raster_file import open_raster
-from ..axes import easting_first
 from ..columns import COORDINATES
 from ..file import GcpFile, check_count
 from ..on_source import lie_on_image

@@ -10,13 +10,13 @@ import numpy as np
 from osgeo import gdal
 
 from ...base.errors import RbncError
+from ...coordinates.axes import easting_first
 from ...coordinates.crs import to_wkt
 from ...coordinates.frame import SourceFrame
 from ...coordinates.raster_source import raster_frame
 from ...model.points import ControlPoints
 from ...runtime.gdal_state import gdal_errors
 from ...runtime.raster_file import open_raster
-from ..axes import easting_first
 from ..file import GcpFile, check_count
 from . import aux_xml
 

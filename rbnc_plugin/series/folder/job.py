@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -17,16 +17,19 @@ from ...base.errors import RbncError
 from ...base.feedback import DEFAULT_FEEDBACK, Feedback
 from ...coordinates.crs import to_wkt
 from ...engine.settings import Settings
+from ...gcps.file import GcpFile
+from ...gcps.read import is_raster
 from ...matching.drawn import Drawable
 from ...model.model import Model
+from ...runtime.destination import listed_in_manifest
 from ...runtime.output import PathLike, check_output
 from ...runtime.raster_names import raster_name
 from ...runtime.scratch import clear_abandoned
 from ...sheet.inputs import files_of
 from ...sheet.sheet import Sheet
+from ..records import written_by_a_run
 from ..ties import given_ties, with_own_names
 from .adjustment import adjust_sheets
-from .search import find_images
 from .summary import LEFT_OUT, SheetResult, check_summary, write_summary
 from .task import Run, Task, georeference
 from .whole import Whole
@@ -221,3 +224,46 @@ def _logged(coming: Iterable[SheetResult], feedback: Feedback) -> list[SheetResu
     counts = Counter(result.status for result in results)
     feedback.info("; ".join(f"{status}: {count}" for status, count in counts.items()).capitalize())
     return results
+
+
+_IMAGES = (".tif", ".tiff", ".jpg", ".jpeg", ".jp2", ".png")  # listed even if GDAL cannot tell
+_COMPANIONS = (".aux", ".msk", ".ovr", ".rrd")  # rasters to GDAL, but parts of another
+
+
+def find_images(folder: Path, feedback: Feedback) -> tuple[list[str], dict[str, str]]:
+    """The images, and the reason for each subfolder that was left out. Names are relative.
+
+    Hidden files and the results of earlier runs, web tiles too, are no sheets. Links are followed,
+    but last, so that a folder which can be reached in two ways is done once, under its own name.
+    """
+    images, left_out, tiles = [], {}, set[Path]()
+    waiting, seen = deque([folder]), dict[str, str]()
+    while waiting:
+        parent = waiting.popleft()
+        name = parent.relative_to(folder).as_posix()
+        if (first := seen.setdefault(os.path.realpath(parent), name)) != name:
+            left_out[name] = f"It is the same folder as '{first}'."
+            continue
+        try:
+            entries = sorted(path for path in parent.iterdir() if not path.name.startswith("."))
+            tiles.update(parent / tile for tile in listed_in_manifest(parent))
+        except OSError as error:
+            left_out[name] = f"Cannot read the folder: {error.strerror}."
+            continue
+        for path in entries:
+            feedback.step(0)
+            if os.path.isdir(path):
+                (waiting.append if path.is_symlink() else waiting.appendleft)(path)
+            elif not os.path.exists(path):
+                left_out[path.relative_to(folder).as_posix()] = "It is a link that leads nowhere."
+            elif path not in tiles and _is_image(path) and not written_by_a_run(path):
+                images.append(path.relative_to(folder).as_posix())
+    return sorted(images), left_out
+
+
+def _is_image(path: Path) -> bool:
+    ending = path.suffix.lower()
+    try:
+        return ending in _IMAGES or (ending not in _COMPANIONS and is_raster(GcpFile(str(path))))
+    except RbncError:  # an unreadable file fails on its own row
+        return True

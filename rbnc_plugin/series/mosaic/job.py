@@ -36,11 +36,10 @@ from ...runtime.scratch import scratch_folder
 from ...sheet.sheet import Sheet
 from ...vector.writer import pick_driver
 from ..adjust import MAX_SHEETS
-from .arrangement import check_overlap, common_grid, extent_in, ranks, side_by_side
 from .models import Given, ModelSource, given_sheets
 from .outline import touches
 from .painting import Painting
-from .pieces import Piece, Survey
+from .pieces import Piece, Survey, check_overlap, common_grid, extent_in, ranks, side_by_side
 
 
 @single_threaded_blas()

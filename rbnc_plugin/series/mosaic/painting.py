@@ -29,11 +29,10 @@ from ...raster.patches import Window
 from ...raster.placement import Placement
 from ...raster.resample import KERNEL_RADII, PICKING, Painter, Reader
 from ...runtime.raster_file import open_raster
-from .arrangement import drawing_order
 from .composite import Composite, Neighbour
 from .models import ModelSource
 from .outline import CollarlessReader, DepthMap
-from .pieces import Piece
+from .pieces import Piece, drawing_order
 
 _HAIRLINE = 3  # the widest gap that is closed, in the sheets' own pixels
 _HAIRLINE_LIMITS = 2, 32  # in the output's
