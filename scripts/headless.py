@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import atexit
+import gc
 import os
 import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from osgeo import gdal, ogr
 from qgis.core import QgsApplication
 
 _running: list[Any] = []  # QGIS stops when Python lets go of these
@@ -21,10 +23,18 @@ def start_processing(profile: Path) -> Any:
         os.environ["QGIS_CUSTOM_CONFIG_PATH"] = str(profile)
         application = QgsApplication([], True)
         application.initQgis()
-        atexit.register(application.exitQgis)
+        atexit.register(_stop, application)
         sys.path.append(str(Path(application.pkgDataPath(), "python", "plugins")))
         import_module("processing.core.Processing").Processing.initialize()
         plugin = import_module("rbnc").classFactory(None)
         plugin.initProcessing()
         _running.extend([application, plugin])
     return import_module("processing")
+
+
+def _stop(application: Any) -> None:
+    """QGIS closes every file that GDAL has open. Python would crash in closing one again."""
+    for each in gc.get_objects():
+        if issubclass(type(each), (gdal.Dataset, ogr.DataSource)) and vars(each).get("this"):
+            each.thisown = False
+    application.exitQgis()
