@@ -1,6 +1,6 @@
 """Web maps and vector layers as the reference of a match."""
 
-import time
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QEventLoop
 from rbnc import as_reference
+from rbnc.algorithms.support import reference
 from rbnc.benchmarks.pairs import Copy, save
 from rbnc.rbnc_plugin.base.arrays import lengths
 from rbnc.rbnc_plugin.base.bounds import grid_over
@@ -97,13 +98,26 @@ def test_missing_tiles_are_left_out_with_a_warning(server, image):
     assert "layer base map" in warnings[0]
 
 
-def test_a_slow_server_can_be_cancelled(server, image):
+def test_a_slow_server_can_be_cancelled(server, image, monkeypatch):
+    # Qt may yet send any request of the strip that is being drawn, so a strip gets few tiles.
+    monkeypatch.setattr(reference, "_STRIP", 32)
     tiles = as_reference(QgsRasterLayer(server.xyz(), "base map", "wms"))
+    over, answered = threading.Event(), []
+
+    def stall(path):
+        over.wait(60)  # runs out only if the match goes on waiting
+        answered.append(path)
+        return 500
+
     server.requests.clear()
-    server.status = lambda path: time.sleep(3) or 500
+    server.status = stall
     feedback = rbnc.Feedback(cancelled=lambda: bool(server.requests))
-    with pytest.raises(rbnc.Cancelled):
-        rbnc.match_points(image, tiles, rough_points(), feedback=feedback)
+    try:
+        with pytest.raises(rbnc.Cancelled):
+            rbnc.match_points(image, tiles, rough_points(), feedback=feedback)
+        assert not answered
+    finally:
+        over.set()
     assert len(server.requests) < 10  # those that were under way
 
 

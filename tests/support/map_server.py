@@ -2,7 +2,7 @@
 
 import io
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, quote, urlsplit
 
@@ -14,6 +14,7 @@ HALF_WORLD = 20037508.342789244
 ZOOM = 16
 PIXEL = 2 * HALF_WORLD / 256 / 2**ZOOM
 CORNER = np.array([1_000_000.0, 6_000_000.0])  # the picture's top left, in EPSG:3857
+_USED_PORTS = set()
 
 _CAPABILITIES = """<?xml version="1.0"?>
 <WMT_MS_Capabilities version="1.1.1" xmlns:xlink="http://www.w3.org/1999/xlink">
@@ -53,6 +54,10 @@ class MapServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def handle(self):
+        with suppress(ConnectionError):  # a client that is cancelled hangs up
+            super().handle()
+
     def do_GET(self):
         server, address = self.server, urlsplit(self.path)
         query = {key.upper(): value for key, value in parse_qsl(address.query)}
@@ -83,7 +88,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serving(values):
-    with MapServer(values) as server:
+    # QGIS keeps tiles by their address, and would give this server an earlier one's.
+    while (server := MapServer(values)).server_port in _USED_PORTS:
+        server.server_close()
+    _USED_PORTS.add(server.server_port)
+    with server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server
