@@ -95,3 +95,13 @@ def squared_distances(first: Array, second: Array) -> Array:
     """(n, m), as one matrix product. The points should be centred, or digits are lost."""
     squares = lifted(first) @ to_squares(second)
     return np.abs(squares, out=squares)
+
+
+def as_complex(xy: Array) -> Array:
+    """(n, 2) positions as (n,) numbers x + iy, which numpy gathers and subtracts faster."""
+    return np.ascontiguousarray(xy, float).view(complex).ravel()
+
+
+def as_pairs(numbers: Array) -> Array:
+    """The reverse of `as_complex`."""
+    return np.ascontiguousarray(numbers, complex).view(float).reshape(-1, 2)

@@ -7,8 +7,10 @@ the edge of a hole, the mapping itself answers.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import iadd, imul
 from typing import Union
 
 import numpy as np
@@ -25,10 +27,10 @@ Tolerance = Union[float, Callable[[Array, Mapping], Array]]
 
 MAX_NODES = 1_200_000
 MAX_PROBES = 20_000
-_FIRST_CELLS = 16  # along the longer side
 _BATCH = 4096
 # Halving the spacing cuts the error by 16 on a smooth mapping, and by 4 at a spline's knots.
 _GAIN = 4
+_RIDGE = 1e-12  # for pins that coincide
 _UPKEEP = 0.1  # interpolating the finer lattice, in evaluations for each present node
 
 
@@ -51,16 +53,20 @@ class Lattice:
         *,
         probes: Array | None = None,
         uses: float = np.inf,
+        budget: float = np.inf,
+        first_cells: int = 16,
         feedback: Feedback = DEFAULT_FEEDBACK,
     ) -> Lattice:
         """Sample `mapping` over `bounds`.
 
         `probes` are positions where narrow detail may hide between nodes, such as the control
-        points. Refining stops once it would cost more than the expected number of `uses`.
+        points. Refining stops once it would cost more than the expected number of `uses`, or
+        once one halving would cost more than `budget` evaluations. It starts from `first_cells`
+        along the longer side.
         """
         low, size = bounds.low, bounds.size
-        size = np.maximum(size, size.max() / _FIRST_CELLS or 1.0)
-        cells = np.maximum(np.ceil(_FIRST_CELLS * size / size.max()), 4).astype(int)
+        size = np.maximum(size, size.max() / first_cells or 1.0)
+        cells = np.maximum(np.ceil(first_cells * size / size.max()), 4).astype(int)
         spacing = size / (cells - 1)  # the outer ring blends into the mapping: keep it outside
         origin = low - spacing / 2
         known = doubtful = np.ones(cells[::-1] + 1, dtype=bool)
@@ -68,7 +74,7 @@ class Lattice:
         lattice = cls(mapping, origin, spacing, _framed(values.T.reshape(-1, *known.shape)), ~known)
         probes = _within(probes, bounds)
         at_probes = _sample(mapping, probes, feedback) if len(probes) else values[:0]
-        while _worth_refining(doubtful, uses):
+        while _worth_refining(doubtful, uses, budget):
             lattice, known, missed = lattice._refined(known, doubtful, tolerance, feedback)
             astray = lattice._misfit(probes, lattice(probes), at_probes, tolerance) > 1
             columns, rows = np.rint((probes[astray] - origin) / lattice.spacing).astype(int).T
@@ -104,6 +110,27 @@ class Lattice:
         values[ask] = self._blended(np.column_stack([x[columns], y[rows]]), values[ask], share[ask])
         return values
 
+    def pinned(self, pins: Array) -> Lattice:
+        """With the least change of the nodes that gives the mapping's own answer at `pins`."""
+        if not len(pins):
+            return self
+        values, share = self._interpolate(pins)
+        misses = self.mapping(pins) - values
+        # Where the mapping itself answers, a miss may be large, and must not spread.
+        known = np.isfinite(misses).all(axis=1) & ~np.isclose(share, 1, rtol=1e-12, atol=0)
+        column, s, row, t = self._cells(pins[known])
+        i, j = np.indices((4, 4, 1))[:2]
+        around = (row + i) * self.nodes.shape[2] + column + j
+        moved, places = np.unique(around.ravel(), return_inverse=True)
+        weights = np.zeros((len(s), len(moved)))
+        weights[np.arange(len(s)), places.reshape(4, 4, -1)] = np.einsum(
+            "in,jn->ijn", _cubic_weights(t), _cubic_weights(s)
+        )
+        nodes = self.nodes.reshape(len(self.nodes), -1).copy()
+        coefficients = np.linalg.solve(weights @ weights.T + _RIDGE * np.eye(len(s)), misses[known])
+        nodes[:, moved] += coefficients.T @ weights
+        return replace(self, nodes=nodes.reshape(self.nodes.shape))
+
     def _blended(self, xy: Array, values: Array, share: Array) -> Array:
         ask = np.flatnonzero(share)
         if len(ask):
@@ -113,15 +140,12 @@ class Lattice:
 
     def _interpolate(self, xy: Array) -> tuple[Array, Array]:
         """Bicubic values, and the share of the answer that the mapping itself must give."""
-        rows, columns = self.exact.shape
-        column, s = _cell((xy[:, 0] - self.origin[0]) / self.spacing[0], columns)
-        row, t = _cell((xy[:, 1] - self.origin[1]) / self.spacing[1], rows)
-        square = np.arange(4)[:, None, None] * (columns + 2) + np.arange(4)[:, None]
-        around = self.nodes.reshape(len(self.nodes), -1).take(
-            square + (row * (columns + 2) + column), 1
-        )
-        lines = np.einsum("kijn,jn->kin", around, np.array(_cubic_weights(s)))
-        values = np.einsum("kin,in->nk", lines, np.array(_cubic_weights(t)))
+        column, s, row, t = self._cells(xy)
+        flat, width, columns = self.nodes.ravel(), self.nodes.shape[2], self.exact.shape[1]
+        planes = np.arange(0, flat.size, self.nodes[0].size)[:, None]
+        first = row * width + column + (np.arange(4)[:, None, None] + planes)  # (4, k, n)
+        line = _weighted((flat[i * width :].take(first) for i in range(4)), _cubic_weights(t))
+        values = _weighted(line, _cubic_weights(s)).T
         exact = self.exact.take(
             row * columns + column + np.array([[0], [1], [columns], [columns + 1]])
         )
@@ -129,6 +153,14 @@ class Lattice:
             return values, np.zeros(len(xy))
         below, above = (1 - s) * exact[::2] + s * exact[1::2]
         return values, (1 - t) * below + t * above
+
+    def _cells(self, xy: Array) -> tuple[Array, Array, Array, Array]:
+        """Each position's column with the fraction within it, and the same for its row."""
+        rows, columns = self.exact.shape
+        return (
+            *_cell((xy[:, 0] - self.origin[0]) / self.spacing[0], columns),
+            *_cell((xy[:, 1] - self.origin[1]) / self.spacing[1], rows),
+        )
 
     def _refined(
         self, known: Array, doubtful: Array, tolerance: Tolerance, feedback: Feedback
@@ -180,9 +212,9 @@ def accelerated(
                 if transform.in_source(stage)
                 else jacobians(transform.geometry, xy, transform.scale)
             )
-            least = _least_stretch(plain + jacobians(shift, xy, transform.scale))
+            least = least_stretch(plain + jacobians(shift, xy, transform.scale))
             # The stretch vanishes along a fold, where no spacing would do.
-            stretch = np.maximum(least, 0.1 * _least_stretch(plain))
+            stretch = np.maximum(least, 0.1 * least_stretch(plain))
             return tolerance * (stretch * (leeway(xy, low, high) if margin else 1))[:, None]
 
         return Lattice.fit(stage.shift, wider, allowed, probes=probes, uses=uses, feedback=feedback)
@@ -196,14 +228,14 @@ def leeway(xy: Array, low: Array, high: Array) -> Array:
     return 1 + np.nan_to_num(100 * outside) ** 2
 
 
-def _worth_refining(doubtful: Array, uses: float) -> bool:
+def _worth_refining(doubtful: Array, uses: float, budget: float) -> bool:
     """Weigh the evaluations that a finer lattice may spare against those that it costs."""
     if not doubtful.any() or 4 * doubtful.size > MAX_NODES:
         return False
-    return bool(doubtful.mean() * uses > 3 * doubtful.sum() + _UPKEEP * doubtful.size)
+    return bool(3 * doubtful.sum() + _UPKEEP * doubtful.size < min(doubtful.mean() * uses, budget))
 
 
-def _least_stretch(matrices: Array) -> Array:
+def least_stretch(matrices: Array) -> Array:
     """The smaller singular value of each 2 x 2 matrix."""
     squares, area = (matrices**2).sum(axis=(1, 2)), 2 * np.abs(determinants(matrices))
     return (np.sqrt(squares + area) - np.sqrt(np.maximum(squares - area, 0))) / 2
@@ -239,6 +271,11 @@ def _cubic_weights(t: Array) -> tuple[Array, ...]:
     """Lagrange's weights for the nodes at -1, 0, 1 and 2."""
     inner, outer = t * (t - 1) / 6, (t + 1) * (t - 2) / 2
     return inner * (2 - t), outer * (t - 1), -outer * t, inner * (t + 1)
+
+
+def _weighted(terms: Iterable[Array], weights: tuple[Array, ...]) -> Array:
+    """Added one by one, in place: the last bits of a matrix product would depend on the batch."""
+    return reduce(iadd, map(imul, terms, weights))
 
 
 def _framed(nodes: Array) -> Array:

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..base.arrays import Array, blockwise, lengths
-from .tiles import as_complex
+from ..base.arrays import Array, as_complex, blockwise, lengths
 
 _SAMPLE = 10_000  # positions by which the strips are laid out
 _BLOCK = 65_536  # rows of work at a time

@@ -9,11 +9,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..base.arrays import Array, lengths
+from ..base.arrays import Array, as_complex, as_pairs, lengths
 from .contacts import Contacts, VertexIndex, usual_length
 from .nodes import OUTPUT, Nodes, place
 from .route import Route
-from .tiles import as_complex, as_pairs
 
 _TOUCHING = 1e-5  # of the tolerance: a smaller gap is rounding, before the move or after it
 _ROUNDS = 6  # a new vertex may itself lie beside a third edge

@@ -20,8 +20,8 @@ from ..model.model import Model
 from ..runtime.gdal_state import gdal_errors
 from .bend import bend, move_vertices
 from .contacts import VertexIndex, usual_length
+from .lattices import Lattices
 from .route import Route, plan_route
-from .tiles import Tiles
 from .uncertainty import ERROR_FIELDS, Assessor
 from .wkb import ARCS, Packed, Shapes, polygons_wkb, read_wkb
 
@@ -166,7 +166,7 @@ def _survey(layer: Layer, options: Moving, room: int, feedback: Feedback) -> _Su
 
 
 def _prepare(route: Route, surveys: list[_Survey]) -> VertexIndex | None:
-    """Index the layers' vertices. Meanwhile, moving a few of them fits most of the tiles."""
+    """Index the layers' vertices. Meanwhile, moving a few of them fits most of the lattices."""
     few = np.vstack([xy[::100] for survey in surveys for xy in survey.positions])
 
     @np.errstate(all="ignore")
@@ -262,7 +262,7 @@ def _slopes(shapes: Shapes, route: Route | None) -> Array:
         given = shapes.vertices[shapes.starts[firsts], :2]
         source = route.to_source(given)
         slopes[owners] = route.slopes(route.from_source, source, route.from_source(source))
-        if isinstance(route.to_source, Tiles):  # by a tenth of its smallest cell
-            entry = jacobians(route.to_source, given, 1e5 * route.to_source.step, source)
+        if isinstance(route.to_source, Lattices):  # by a three-hundredth of a square
+            entry = jacobians(route.to_source, given, 3000 * route.to_source.side, source)
             slopes[owners] = slopes[owners] @ entry
     return slopes

@@ -18,10 +18,10 @@ from ..coordinates.crs import reprojection, same_crs
 from ..coordinates.frame import SourceFrame
 from ..coordinates.source_view import SourceView, defined_crs, layer_view, shown_view, unchanged
 from ..model.model import Model
-from .tiles import Tiles
+from .lattices import Lattices
 
-_BENDING_SHARE = 0.9  # of the model's tolerance; the rest is the tiles', and a margin
-_MANY_POINTS = 500  # with more, fine tiles of the inverse, which costs ten forwards, take too long
+_BENDING_SHARE = 0.9  # of the model's tolerance; the rest is the lattices', and a margin
+_MANY_POINTS = 500  # with more, fine lattices of the inverse, at ten forwards, take too long
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +31,9 @@ class Route:
     model: Model
     inverse: bool
     view: SourceView  # in which the layer's coordinates are read
-    to_source: Mapping  # each of the two is `Tiles`, or `unchanged`
+    to_source: Mapping  # each of the two is `Lattices`, or `unchanged`
     from_source: Mapping
-    forward: Mapping  # the model's, as `Tiles`
+    forward: Mapping  # the model's, as `Lattices`
     tolerance: float  # how far a bent edge may stray
     stride: float  # the model has no detail that is narrower than this
     detailed: Bounds  # the model has no detail outside this
@@ -47,7 +47,7 @@ class Route:
         return mine == theirs or bool(mine and theirs and same_crs(mine, theirs))
 
     def slopes(self, mapping: Mapping, source: Array, values: Array) -> Array:
-        """(n, 2, 2) derivatives, by steps far longer than the tiles' error and than rounding."""
+        """(n, 2, 2) derivatives, by steps far longer than the lattices' error and than rounding."""
         step = max(10 * self.tolerance, self.stride / 1000)
         return jacobians(mapping, source, 1e6 * step, values)
 
@@ -55,7 +55,7 @@ class Route:
         """(n - 1,) bool: whether the line from each position to the next may need more vertices."""
         bending = np.zeros(len(given) - 1, bool)
         for stage, xy in ((self.to_source, given), (self.from_source, source)):
-            if isinstance(stage, Tiles):
+            if isinstance(stage, Lattices):
                 straight = stage.straight(xy)
                 bending |= lengths(xy[1:] - xy[:-1]) >= np.minimum(straight[:-1], straight[1:])
         return bending
@@ -89,11 +89,11 @@ def plan_route(
         seen = seen[np.isfinite(seen).all(axis=1)]
         box = _around(seen, 0.1) if len(seen) > 1 else covered(model, 0)
         share = 0.1 if inverse and len(points) > _MANY_POINTS else 0.01
-        to_source = Tiles(to_source, box, tolerance, seen, feedback, of_output=True, share=share)
+        to_source = Lattices(to_source, box, tolerance, seen, feedback, of_output=True, share=share)
     shown = shown_view(model.frame).from_source if inverse else None
     if shown is not None and shown is not unchanged:
-        shown = Tiles(shown, covered(model, 0), tolerance, points, feedback)
-    forward = Tiles(model.forward, covered(model, 0), tolerance, points, feedback)
+        shown = Lattices(shown, covered(model, 0), tolerance, points, feedback)
+    forward = Lattices(model.forward, covered(model, 0), tolerance, points, feedback)
     stride, detailed = stride_of(model), covered(model, 0.25)
     return Route(
         model, inverse, view, to_source, shown or forward, forward, tolerance, stride, detailed

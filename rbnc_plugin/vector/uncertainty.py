@@ -14,9 +14,9 @@ from ..base.feedback import Feedback
 from ..engine.accuracy import CHI2_95, radius_95
 from ..engine.lattice import Lattice
 from .bend import Bent
+from .lattices import cancellable
 from .patches import sum_variances
 from .route import Route, covered
-from .tiles import cancellable
 from .wkb import POINT, Shapes
 
 ERROR_FIELDS = ("error_95", "length_sd", "area_sd")

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rbnc.rbnc_plugin.base.bounds import Bounds
 from rbnc.rbnc_plugin.base.errors import Cancelled
 from rbnc.rbnc_plugin.base.feedback import Feedback
 from rbnc.rbnc_plugin.engine.lattice import Lattice
 
-BOUNDS = (0.0, -600.0, 1000.0, 0.0)
+BOUNDS = Bounds(0.0, -600.0, 1000.0, 0.0)
 PLACES = np.random.default_rng(0).uniform(BOUNDS[:2], BOUNDS[2:], (50_000, 2))
 
 
@@ -76,7 +77,7 @@ def test_a_grid_of_positions_gives_the_same_values():
 
 
 def test_bounds_may_be_a_line_or_a_point():
-    for bounds in ((0, 5, 100, 5), (7, 5, 7, 5)):
+    for bounds in (Bounds(0, 5, 100, 5), Bounds(7, 5, 7, 5)):
         assert worst(Lattice.fit(waves, bounds, 0.01), waves, np.array([[7.0, 5.0]])) <= 0.01
 
 

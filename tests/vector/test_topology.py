@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from osgeo import ogr
+from rbnc.rbnc_plugin.base.arrays import as_complex
 from rbnc.rbnc_plugin.vector import files, mover
 from rbnc.rbnc_plugin.vector.contacts import VertexIndex
-from rbnc.rbnc_plugin.vector.tiles import as_complex
 from vector_cases import ORIGIN, oblique_model, sheet_model, vertices
 
 
