@@ -16,6 +16,7 @@ from .picture import Picture
 BUDGETS = 200_000, 800_000, 3_200_000  # pixels of the overviews: the small ones are quick
 _SMALLEST = 4_000  # pixels of a level that is worth a look
 _CANDIDATES = 1500
+_ROUNDING = 1e-5  # of a likeness, in 32-bit numbers
 _FEWEST = 7  # pairs that must agree
 _LEAD = 2  # times the support of the best other placement, which a repeating pattern offers
 
@@ -73,12 +74,16 @@ def _pairs(ours: Blobs, theirs: Blobs, feedback: Feedback) -> tuple[Array, Array
         best = likeness.argmax(axis=1)
         gap = 1 - likeness[each, best]
         likeness[each, best] = -1
-        return np.column_stack([best, gap / (1.000001 - likeness.max(axis=1))])
+        other = likeness.argmax(axis=1)
+        return np.column_stack([best, other, gap, 1 - likeness[each, other]])
 
-    best, ratio = blockwise(closest, first, len(second) // 16 + 1).T
-    rows = np.argsort(ratio)[:_CANDIDATES]
-    rows = rows[np.sort(np.unique(best[rows], return_index=True)[1])]
-    match = best[rows].astype(int)
+    best, other, gap, next_gap = blockwise(closest, first, len(second) // 16 + 1).T
+    rows = np.argsort(gap / (next_gap + 1e-6))[:_CANDIDATES]
+    # A blob counts for both of two exact copies, or rounding would choose between them.
+    tied = 1 + (next_gap[rows] - gap[rows] < _ROUNDING)
+    match = np.column_stack([best, other])[rows][np.arange(2) < tied[:, None]].astype(int)
+    once = np.sort(np.unique(match, return_index=True)[1])
+    rows, match = rows.repeat(tied)[once], match[once]
     return ours.place[rows], theirs.place[match], theirs.frame[match] / ours.frame[rows]
 
 

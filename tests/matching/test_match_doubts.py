@@ -67,8 +67,9 @@ def test_clicks_a_period_off_give_way_to_the_period_that_fits_better(tmp_path):
     assert lengths(points.target - points.source - (40, -30)).max() < 0.5
 
 
-def test_a_thing_that_stands_twice_in_the_reference_is_refused(tmp_path):
-    land = landscape(700, 420, 2)
+@pytest.mark.parametrize("seed", [1, 2, 4])
+def test_a_thing_that_stands_twice_in_the_reference_is_refused(tmp_path, seed):
+    land = landscape(700, 420, seed)
     land[100:300, 450:650] = land[60:260, 30:230]
     image = save(tmp_path / "a.tif", land[60:260, 30:230])
     with pytest.raises(rbnc.RbncError, match="more than one place"):
