@@ -36,7 +36,7 @@ class _Array(ctypes.Structure):
     )
 
 
-class _Schema(ctypes.Structure):
+class _ArrowSchema(ctypes.Structure):
     _fields_ = (
         *((name, c_char_p) for name in ("format", "name", "metadata")),
         *((name, c_int64) for name in ("flags", "n_children")),
@@ -65,10 +65,12 @@ class Columns:
     key: str
     geometry: str
 
-    def _parts(self) -> tuple[_Schema, _Array, int]:
+    def _parts(self) -> tuple[_ArrowSchema, _Array, int]:
         """The two structures, and the place of the geometry among their children."""
-        schema = _Schema.from_address(self.schema._getPtr())
-        names = [_Schema.from_address(each).name for each in schema.children[: schema.n_children]]
+        schema = _ArrowSchema.from_address(self.schema._getPtr())
+        names = [
+            _ArrowSchema.from_address(each).name for each in schema.children[: schema.n_children]
+        ]
         return (
             schema,
             _Array.from_address(self.array._getPtr()),
@@ -104,7 +106,7 @@ class Columns:
             _Array(array.length, int((~table[0]).sum()), 0, len(own), 0, _addresses(own))
             for table, own in zip(tables, buffers)
         ]
-        fields = [_Schema(b"g", name.encode(), None, _NULLABLE) for name in more]
+        fields = [_ArrowSchema(b"g", name.encode(), None, _NULLABLE) for name in more]
         children = array.children[: array.n_children]
         children[place], *added = map(ctypes.addressof, columns)
         described = [*schema.children[: schema.n_children], *map(ctypes.addressof, fields)]
@@ -128,7 +130,7 @@ def _addresses(arrays: Sequence[Array]) -> Any:
 
 
 @contextmanager
-def _children(parent: _Array | _Schema, children: list[int]) -> Iterator[None]:
+def _children(parent: _Array | _ArrowSchema, children: list[int]) -> Iterator[None]:
     """Lend the structure other children. GDAL frees it by its own."""
     own = parent.n_children, ctypes.cast(parent.children, c_void_p).value or 0
     parent.n_children, parent.children = len(children), (c_void_p * len(children))(*children)

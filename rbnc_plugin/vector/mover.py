@@ -102,28 +102,28 @@ def move_layers(model: Model, layers: Sequence[Layer], options: Moving, feedback
     """
     if (options.errors or options.ellipses) and not model.has_covariance:
         feedback.warn("The model's accuracy is unknown, so the features' errors are left empty.")
-    quiet, surveys, room = feedback.without_progress(), [], _HELD_BYTES
+    quiet, inventories, room = feedback.without_progress(), [], _HELD_BYTES
     for layer in layers:
-        surveys.append(survey := _survey(layer, options, room, quiet))
-        room -= survey.size
-    alike: dict[Route, list[_Survey]] = {}
-    routes: dict[_Survey, Route] = {}
-    for survey in (each for each in surveys if each.vertices):
-        own = plan_route(model, options.inverse, survey.layer.crs, survey.sample(), quiet)
-        routes[survey] = next((route for route in alike if route.reads_like(own)), own)
-        alike.setdefault(routes[survey], []).append(survey)
+        inventories.append(inventory := _inventory(layer, options, room, quiet))
+        room -= inventory.size
+    alike: dict[Route, list[_Inventory]] = {}
+    routes: dict[_Inventory, Route] = {}
+    for inventory in (each for each in inventories if each.vertices):
+        own = plan_route(model, options.inverse, inventory.layer.crs, inventory.sample(), quiet)
+        routes[inventory] = next((route for route in alike if route.reads_like(own)), own)
+        alike.setdefault(routes[inventory], []).append(inventory)
     indexes = {route: _prepare(route, some) for route, some in alike.items() if options.bend}
-    shares = np.cumsum([0, *(survey.count + 1 for survey in surveys)])
-    for survey, start, end in zip(surveys, shares / shares[-1], shares[1:] / shares[-1]):
+    shares = np.cumsum([0, *(inventory.count + 1 for inventory in inventories)])
+    for inventory, start, end in zip(inventories, shares / shares[-1], shares[1:] / shares[-1]):
         assessor, others = None, None
-        if route := routes.get(survey):
-            assessor = Assessor(route, options.source_sigma, survey.vertices, quiet)
+        if route := routes.get(inventory):
+            assessor = Assessor(route, options.source_sigma, inventory.vertices, quiet)
             others = indexes.get(route)
-        _move_layer(survey, assessor, others, options, feedback.part(start, end))
+        _move_layer(inventory, assessor, others, options, feedback.part(start, end))
 
 
 @dataclass(frozen=True, eq=False)
-class _Survey:
+class _Inventory:
     """What a first reading of a layer finds."""
 
     layer: Layer
@@ -142,7 +142,7 @@ class _Survey:
         return _batches(self.layer, options) if self.batches is None else iter(self.batches)
 
 
-def _survey(layer: Layer, options: Moving, room: int, feedback: Feedback) -> _Survey:
+def _inventory(layer: Layer, options: Moving, room: int, feedback: Feedback) -> _Inventory:
     count, size, positions, edges, batches = 0, 0, [], [], []
     for originals, shapes in _batches(layer, options):
         feedback.step(0)
@@ -154,7 +154,7 @@ def _survey(layer: Layer, options: Moving, room: int, feedback: Feedback) -> _Su
         batches.append((originals, shapes))
         if size > room:
             batches.clear()
-    return _Survey(
+    return _Inventory(
         layer,
         count,
         sum(map(len, positions)),
@@ -165,30 +165,30 @@ def _survey(layer: Layer, options: Moving, room: int, feedback: Feedback) -> _Su
     )
 
 
-def _prepare(route: Route, surveys: list[_Survey]) -> VertexIndex | None:
+def _prepare(route: Route, inventories: list[_Inventory]) -> VertexIndex | None:
     """Index the layers' vertices. Meanwhile, moving a few of them fits most of the lattices."""
-    few = np.vstack([xy[::100] for survey in surveys for xy in survey.positions])
+    few = np.vstack([xy[::100] for inventory in inventories for xy in inventory.positions])
 
     @np.errstate(all="ignore")
     def move_a_few() -> None:
         route.from_source(route.to_source(few))
 
     with meanwhile(move_a_few):
-        return _index(surveys)
+        return _index(inventories)
 
 
-def _index(surveys: list[_Survey]) -> VertexIndex | None:
+def _index(inventories: list[_Inventory]) -> VertexIndex | None:
     """All vertices of the layers, if any of them has an edge."""
-    if not (edges := [edge for survey in surveys for edge in survey.edges]):
+    if not (edges := [edge for inventory in inventories for edge in inventory.edges]):
         return None
-    xy = np.vstack([xy for survey in surveys for xy in survey.positions])
-    for survey in surveys:
-        survey.positions.clear()
+    xy = np.vstack([xy for inventory in inventories for xy in inventory.positions])
+    for inventory in inventories:
+        inventory.positions.clear()
     return VertexIndex(xy, float(np.median(edges)), distinct=True)
 
 
 def _move_layer(
-    survey: _Survey,
+    inventory: _Inventory,
     assessor: Assessor | None,
     others: VertexIndex | None,
     options: Moving,
@@ -201,11 +201,11 @@ def _move_layer(
         return _move(*batch, others, assessor, options)
 
     threads = 1 if options.errors or options.ellipses else MAX_THREADS  # errors have their own
-    with closing(in_order(move, survey.read(options), threads)) as batches:
+    with closing(in_order(move, inventory.read(options), threads)) as batches:
         for batch, missing in batches:
-            feedback.step(min(done / max(survey.count, 1), 1))
+            feedback.step(min(done / max(inventory.count, 1), 1))
             done, lost = done + len(batch.geometries), lost + missing
-            survey.layer.write(batch)
+            inventory.layer.write(batch)
     if lost:
         feedback.warn(
             f"{lost:,} of {done:,} features reach beyond the model's horizon, or have no place "

@@ -96,7 +96,7 @@ def _of_term(joint: Mapping, features: Features, side: float, feedback: Feedback
             variances[members] = _alone(joint, some, box)
         else:
             if len(some.source) > 2 * _DIRECT:
-                patch, step = _Patch(joint, box, _NODES), len(members) // _TRIAL + 1
+                patch, step = _Expansion(joint, box, _NODES), len(members) // _TRIAL + 1
                 found, trusted = patch.variances(some.take(np.arange(0, len(members), step)))
                 if (found <= _NEGLIGIBLE * some.known[::step]).all():
                     variances[members] = 0
@@ -132,7 +132,7 @@ def _alone(joint: Mapping, feature: Features, box: Array) -> Array:
     for nodes in (_NODES, 16, _MOST_NODES):
         if len(feature.source) <= nodes**2:
             return _directly(joint, feature)
-        variances, trusted = _Patch(joint, box, nodes).variances(feature)
+        variances, trusted = _Expansion(joint, box, nodes).variances(feature)
         if trusted[0]:
             break
     return variances if np.isfinite(variances).all() else _thinned(joint, feature)
@@ -150,7 +150,7 @@ def _thinned(joint: Mapping, feature: Features) -> Array:
     )
 
 
-class _Patch:
+class _Expansion:
     """The series over a (2, 2) box. Coefficients go by east or north, x degree, y degree."""
 
     def __init__(self, joint: Mapping, box: Array, nodes: int) -> None:

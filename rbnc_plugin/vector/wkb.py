@@ -103,7 +103,7 @@ def read_wkb(geometries: Packed) -> Shapes:
     """Take little-endian WKB apart."""
     data, offsets = np.frombuffer(geometries.data, np.uint8), geometries.offsets
     simple = _single_runs(data, offsets)
-    reader, others = _Reader(), np.diff(offsets) > 0
+    reader, others = _Parser(), np.diff(offsets) > 0
     others[simple[:, 4]] = False
     try:
         for owner in np.flatnonzero(others).tolist():
@@ -132,7 +132,7 @@ def read_wkb(geometries: Packed) -> Shapes:
 
 
 def _single_runs(data: Array, offsets: Array) -> Array:
-    """Rows as `_Reader` makes them, all at once, for the commonest geometries.
+    """Rows as `_Parser` makes them, all at once, for the commonest geometries.
 
     These are a point, a line and a polygon without holes, each also as a collection of one.
     """
@@ -185,7 +185,7 @@ def _kind_and_width(code: int) -> tuple[int, int]:
     return kind, 2 + (thousands in (1, 3) or code >> 31) + (thousands in (2, 3))
 
 
-class _Reader:
+class _Parser:
     """Each method takes the offset of an item in `wkb`, and returns the offset after it."""
 
     def __init__(self) -> None:
