@@ -8,11 +8,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from osgeo import gdal
 
 from ..base.arrays import Array, Mapping
 from ..base.bounds import bounds_of, grid_over
-from ..runtime.raster_file import reading
+from ..raster.patches import Window
+from ..raster.picture_reader import PictureReader
+from .picture import weighted_sum
 from .raster import Raster
 
 _PROBES = 64  # along each side of the image
@@ -56,10 +57,8 @@ def _colours(raster: Raster, positions: Array) -> Array:
     low = np.minimum(low.astype(int), raster.size - 1)
     span = np.clip(np.ceil(high - low), 1, raster.size - low).astype(int)
     size = np.minimum(span, 2 * _PROBES)
-    box = *low.tolist(), *span.tolist(), *size.tolist()
+    window = Window(*low.tolist(), *span.tolist())
     columns, rows = np.minimum((positions - low) / span * size, size - 1).astype(int).T
-    with reading(raster.name):
-        values = np.array([np.real(band.ReadAsArray(*box)) for band in raster.bands], float)
-        if not raster.bands[0].GetMaskFlags() & gdal.GMF_ALL_VALID:
-            values[:, raster.bands[0].GetMaskBand().ReadAsArray(*box) == 0] = np.nan
-    return np.where(np.abs(values) < 1e30, values, np.nan)[:, rows, columns]
+    readers = (PictureReader(raster.dataset, [number]) for number in raster.bands)
+    planes = [each.grey(window, weighted_sum, size.tolist(), averaged=False) for each in readers]
+    return np.array(planes, float)[:, rows, columns]

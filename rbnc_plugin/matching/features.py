@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from ..base.arrays import Array
 from ..base.feedback import Feedback
+from ..base.sampling import between_rows, bilinear
 from .picture import Picture
 
 _SIGMAS = 1.2 * 2 ** (np.arange(4) / 3)  # three scales to a level, and one to subtract
@@ -42,12 +43,7 @@ def features_of(picture: Picture, level: int, feedback: Feedback) -> Blobs:
     values, aspect = picture.overview(level), picture.aspect
     if aspect != 1:  # a turned copy looks the same only in square pixels
         rows = np.arange(0.5, aspect * len(values)) / aspect - 0.5
-        values = ndimage.map_coordinates(
-            values,
-            np.meshgrid(rows, range(values.shape[1]), indexing="ij"),
-            order=1,
-            mode="nearest",
-        )
+        values = between_rows(values, rows.clip(0, len(values) - 1))
     missing = np.isnan(values)
     blurred = np.where(missing, 0 if missing.all() else np.nanmean(values), values)
     blurred = ndimage.gaussian_filter(blurred, _SIGMAS[0], truncate=3)
@@ -96,7 +92,7 @@ def _describe(values: Array, place: Array, sigma: float) -> tuple[Array, Array]:
 
     def samples(frame: Array, rings: Array) -> Array:
         at = place[:, None, None] + frame[:, None, None] * rings[:, None] * _SPOKES
-        return ndimage.map_coordinates(values, [at.imag, at.real], order=1, cval=np.nan)
+        return bilinear(values, at.real, at.imag)
 
     slope = np.nan_to_num(samples(np.array([sigma]), _RINGS[1:3]).sum(axis=1) @ _SPOKES)
     frame = sigma * np.exp(1j * np.angle(slope))

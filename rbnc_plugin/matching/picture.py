@@ -5,22 +5,23 @@ Positions are GDAL's (pixel, line). A pixel of level k is 2**k raster pixels wid
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-from osgeo import gdal
 from scipy import ndimage
 
 from ..base.arrays import Array
 from ..base.bounds import Bounds, grid_over
 from ..base.feedback import Feedback
-from ..runtime.raster_file import CacheLimit, reading
+from ..base.sampling import between_rows, bilinear
+from ..raster.patches import Window
+from ..raster.picture_reader import PictureReader
 from .raster import Raster
 
 HELD_PIXELS = 12_000_000  # levels up to this size stay in memory; finer ones are read by window
 _SKETCH_PIXELS = 750_000
 _MASK_CELLS = 400  # along each side
-_STRIP_VALUES = 16_000_000  # of all bands, read between two looks at the cancel button
+_MOSTLY_OPAQUE = 192  # of 255
 
 
 def level_for(step: Array | float) -> Array:
@@ -32,15 +33,14 @@ class Picture:
     """The sum of a raster's bands, over all of it or over the pixels within `bounds`."""
 
     def __init__(self, raster: Raster, feedback: Feedback, bounds: Bounds | None = None) -> None:
-        self._dataset, self._bands, self.aspect = raster.dataset, raster.bands, raster.aspect
-        self._mix = np.ones(len(raster.bands)) if raster.mix is None else raster.mix
-        self._cache = CacheLimit(raster.dataset, megabytes=128)
+        self._reader = PictureReader(raster.dataset, raster.bands, least_opacity=_MOSTLY_OPAQUE)
+        self._mix, self.aspect = raster.mix, raster.aspect
         self._kept, self._whole = _kept_cells(raster), raster.size
         self.origin, end = (bounds or raster.bounds).corners.astype(int)
         self.size = end - self.origin
-        self._finest_held = self.level_within(HELD_PIXELS)
-        self._gain = 1.0
-        self._held = [self._read_level(self._finest_held, feedback)]
+        self._finest_held = level = self.level_within(HELD_PIXELS)
+        self._gain, read = 1.0, partial(self._read, level)
+        self._held = [self._reader.in_strips(read, self.size >> level, 2**level, feedback)]
         # Values near 1 keep their fourth powers within the range of 32-bit numbers.
         self._gain /= float(np.nan_to_num(np.abs(self._held[0][::7, ::7])).max(initial=0)) or 1
         self._held[0] *= self._gain
@@ -92,7 +92,7 @@ class Picture:
             inside = (
                 self.overview(level)[start[1] : end[1], start[0] : end[0]]
                 if self.holds(level)
-                else self._read(level, start, end)
+                else self._read(level, Window(*start, *(end - start)))
             )
             (left, top), (right, bottom) = start - corner, end - corner
             values[top:bottom, left:right] = inside
@@ -106,13 +106,13 @@ class Picture:
         """Bilinear values at the (2, n, rows, columns) positions of n small windows."""
         at = (positions - self.origin[:, None, None, None]) / 2**level - 0.5
         if self.holds(level):
-            return _bilinear(self.overview(level), *at)
+            return bilinear(self.overview(level), *at)
         samples = []
         for one in at.swapaxes(0, 1):
             inside = np.clip(one.reshape(2, -1).T, 0, self.size >> level)
             corner = inside.min(axis=0).astype(int)
             values = self.window(level, corner, int((inside - corner).max()) + 2)
-            samples.append(_bilinear(values, *(one - corner[:, None, None])))
+            samples.append(bilinear(values, *(one - corner[:, None, None])))
         return np.array(samples)
 
     def resampled(self, corner: Array, step: Array | float, size: Array) -> Array:
@@ -131,41 +131,31 @@ class Picture:
             values = self.window(level, first, int(max(x[-1], y[-1])) + 2)
         if not values.size:
             return np.full((len(y), len(x)), np.nan, np.float32)
-        return _between_rows(_between_rows(values, y).T, x).T
+        return between_rows(between_rows(values, y).T, x).T
 
-    def _read_level(self, level: int, feedback: Feedback) -> Array:
-        columns, rows = self.size >> level
-        values = np.empty((rows, columns), np.float32)
-        strip = max(_STRIP_VALUES // (max(columns, 1) * 4**level * self._dataset.RasterCount), 1)
-        for top in range(0, rows if columns else 0, strip):
-            feedback.step(top / rows)
-            end = np.array([columns, min(top + strip, rows)])
-            values[top : end[1]] = self._read(level, np.array([0, top]), end)
-        return values
-
-    def _read(self, level: int, start: Array, end: Array) -> Array:
-        """GDAL averages, and takes the raster's overviews where it has any."""
-        box = np.concatenate([self.origin + (start << level), (end - start) << level, end - start])
-        request = {"resample_alg": gdal.GRIORA_Average}
-        total = np.zeros((end - start)[::-1], np.float32)
-        with reading(self._dataset.GetDescription()):
-            for band, weight in zip(self._bands, self._mix.astype(np.float32)):
-                values = band.ReadAsArray(*box.tolist(), **request)
-                with np.errstate(all="ignore"):
-                    total += weight * _brightness(values, band.GetColorTable())
-                if not band.GetMaskFlags() & gdal.GMF_ALL_VALID:
-                    total[band.GetMaskBand().ReadAsArray(*box.tolist(), **request) < 192] = np.nan
-            self._cache.enforce()
+    def _read(self, level: int, window: Window) -> Array:
+        """A window of a level, from the raster itself."""
+        start, size = np.reshape(window, (2, 2))
+        fine = Window(*(self.origin + (start << level)).tolist(), *(size << level).tolist())
+        total = self._reader.grey(fine, partial(weighted_sum, weights=self._mix), size.tolist())
         if self._kept is not None:
             cells = (
-                (origin + (np.arange(first, last) + 0.5) * 2**level) * _MASK_CELLS // size
-                for origin, first, last, size in zip(self.origin, start, end, self._whole)
+                (first + (np.arange(count) + 0.5) * 2**level) * _MASK_CELLS // whole
+                for first, count, whole in zip(fine[:2], size, self._whole)
             )
             columns, rows = (along.astype(int) for along in cells)
             total[~self._kept[rows][:, columns]] = np.nan
-        total[np.abs(total) > 1e30] = np.nan  # an undeclared nodata value, such as -3.4e38
         total *= self._gain
         return total
+
+
+def weighted_sum(colours: Array, weights: Array | None = None) -> Array:
+    """Along the first axis. The three colours of a palette share their band's one weight."""
+    factors = np.broadcast_to(1 if weights is None else weights, len(colours)).astype(np.float32)
+    total = np.zeros(colours.shape[1:], np.float32)
+    for factor, colour in zip(factors, colours):
+        total += factor * colour
+    return total
 
 
 def _kept_cells(raster: Raster) -> Array | None:
@@ -177,38 +167,6 @@ def _kept_cells(raster: Raster) -> Array | None:
     kept = raster.frame.mask.contains(raster.frame.from_pixels(corners))
     kept = kept.reshape(_MASK_CELLS + 1, -1)
     return kept[1:, 1:] & kept[1:, :-1] & kept[:-1, 1:] & kept[:-1, :-1]
-
-
-def _bilinear(values: Array, x: Array, y: Array) -> Array:
-    """NaN beyond the outer pixels' centres. Three times as fast as SciPy's `map_coordinates`."""
-    rows, columns = values.shape
-    if min(rows, columns) < 2:
-        return np.full(x.shape, np.nan, np.float32)
-    left, top = np.floor(x).clip(0, columns - 2), np.floor(y).clip(0, rows - 2)
-    x, y = (x - left).astype(np.float32), (y - top).astype(np.float32)
-    flat, first = values.ravel(), (top * columns + left).astype(np.intp)
-    upper, lower = flat.take(first, mode="clip"), flat[columns:].take(first, mode="clip")
-    upper += x * (flat[1:].take(first, mode="clip") - upper)
-    lower += x * (flat[columns + 1 :].take(first, mode="clip") - lower)
-    upper += y * (lower - upper)
-    upper[np.maximum(np.abs(x - 0.5), np.abs(y - 0.5)) > 0.5] = np.nan
-    return upper
-
-
-def _between_rows(values: Array, rows: Array) -> Array:
-    """Linear interpolation at fractional rows; NaN beyond the outer edge of the first or last."""
-    inside = rows.clip(0, len(values) - 1)
-    above, share = inside.astype(int), (inside % 1).astype(np.float32)[:, None]
-    between = values[above] * (1 - share) + values[np.ceil(inside).astype(int)] * share
-    between[np.abs(rows - inside) > 0.5] = np.nan
-    return between
-
-
-def _brightness(values: Array, palette: gdal.ColorTable | None) -> Array:
-    if palette is None:
-        return np.abs(values) if np.iscomplexobj(values) else values
-    greys = [sum(palette.GetColorEntry(index)[:3]) for index in range(palette.GetCount())]
-    return np.array(greys, np.float32).take(values.astype(int), mode="clip")
 
 
 def _halved(values: Array) -> Array:

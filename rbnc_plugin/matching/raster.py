@@ -28,7 +28,7 @@ _SMALLEST = 64  # pixels along a side
 class Raster:
     name: str  # opens it again, unless it is a drawing
     dataset: gdal.Dataset
-    bands: list[gdal.Band]  # those whose sum is matched
+    bands: list[int]  # the numbers of those whose sum is matched
     frame: SourceFrame
     view: SourceView  # the map, as QGIS shows the raster
     mix: Array | None = None  # weights for `bands`, in place of equal ones
@@ -81,11 +81,11 @@ class Raster:
         return lambda xy: self.frame.to_pixels(self.view.to_source(onward(xy)))
 
 
-def _bands(dataset: gdal.Dataset, number: int | None) -> list[gdal.Band]:
+def _bands(dataset: gdal.Dataset, number: int | None) -> list[int]:
     """The chosen band, or else the first three that are not transparency."""
     count = dataset.RasterCount
     if number is not None:
         if number not in range(1, count + 1):
             raise RbncError(f"{name_of(dataset)} has bands 1 to {count}, not {number!r}.")
-        return [dataset.GetRasterBand(int(number))]
-    return [dataset.GetRasterBand(number) for number in Bands.of(dataset).numbers[:3]]
+        return [int(number)]
+    return list(Bands.of(dataset).numbers[:3])

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 from osgeo import gdal, gdal_array
-from scipy import ndimage
 
 from ..base.arrays import Array, Mapping, determinants, jacobians, propagate
 from ..base.feedback import Feedback
+from ..base.sampling import bilinear
 from ..model.fitting import fit
 from .alignment import Alignment
 from .attempt import Match, attempt
@@ -96,10 +96,9 @@ class DrapedReference:
         return (pixels - self.origin) / self.step
 
     def to_reference(self, pixels: Array) -> Array:
-        at = (pixels.T[::-1] - 0.5) / self.spacing
-        return np.column_stack(
-            [ndimage.map_coordinates(axis, at, order=1, mode="nearest") for axis in self.nodes]
-        )
+        last = np.subtract(self.nodes.shape[:0:-1], 1)
+        x, y = np.clip((pixels - 0.5) / self.spacing, 0, last).T
+        return np.column_stack([bilinear(axis, x, y) for axis in self.nodes])
 
     def in_reference(self, match: Match, seen: Alignment) -> Match:
         """A match to this view, as one to the reference. `seen` is the alignment that made it."""

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from osgeo import gdal
 
 from ..assess.footprints import Footprint
 from ..base.arrays import Array
@@ -16,7 +15,8 @@ from ..base.units import class_limits
 from ..coordinates.ground import ground_jacobian
 from ..coordinates.raster_source import raster_frame
 from ..raster.colours import Contents
-from ..runtime.raster_file import open_raster, reading
+from ..raster.picture_reader import PictureReader
+from ..runtime.raster_file import open_raster
 from .canvas import BLUE, FONT, WIDTH, data_address, label_axes, literal, new_axes
 from .maps import axis_names
 
@@ -29,11 +29,11 @@ _LEFT, _RIGHT = 0.85, 1.0  # inches
 def mosaic_map(footprints: Sequence[Footprint], mosaic: Path) -> str | None:
     """None if the mosaic is no picture."""
     dataset = open_raster(mosaic)
-    if not (contents := Contents.of(dataset)).is_picture:
+    if not Contents.of(dataset).is_picture:
         return None
     left, bottom, right, top = raster_frame(dataset).bounds or (0, 0, 1, 1)
     axes = _axes(footprints)
-    picture = _picture(dataset, contents)
+    picture = PictureReader(dataset).thumbnail(_PICTURE)
     axes.imshow(picture, extent=(left, right, bottom, top), aspect="auto", zorder=1)
     _add_outlines(axes, footprints, facecolors="none", edgecolors=BLUE)
     return data_address(axes)
@@ -97,24 +97,3 @@ def _add_outlines(axes: Any, footprints: Sequence[Footprint], **style: Any) -> N
     ]
     width = 0.6 if len(shapes) < 100 else 0.2
     axes.add_collection(PathCollection(shapes, linewidths=width, zorder=2, **style))
-
-
-def _picture(dataset: gdal.Dataset, contents: Contents) -> Array:
-    """(rows, columns, 4): a small copy in red, green, blue and alpha."""
-    size, bands = np.array([dataset.RasterXSize, dataset.RasterYSize]), contents.bands
-    columns, rows = np.ceil(size * min(_PICTURE / size.max(), 1)).astype(int).tolist()
-    small = {"buf_xsize": columns, "buf_ysize": rows}
-    method = gdal.GRIORA_NearestNeighbour if contents.palette else gdal.GRIORA_Average
-    with reading("the mosaic"):
-        planes = dataset.ReadAsArray(resample_alg=method, **small).reshape(-1, rows, columns)
-        if bands.source_alpha:
-            shown = planes[-1] > 0
-        else:
-            shown = dataset.GetRasterBand(1).GetMaskBand().ReadAsArray(**small) > 0
-    picture = np.empty((4, rows, columns), np.uint8)
-    if contents.palette:
-        picture[:] = contents.table.take(planes[0], axis=1, mode="clip")
-    else:
-        picture[:3] = planes[: len(bands.numbers)] * (255 / bands.opaque)
-    picture[3] = 255 * shown
-    return np.moveaxis(picture, 0, -1)

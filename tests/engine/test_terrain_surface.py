@@ -3,6 +3,7 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rbnc.rbnc_plugin.base.bounds import Bounds
 from rbnc.rbnc_plugin.base.feedback import DEFAULT_FEEDBACK
 from rbnc.rbnc_plugin.engine.terrain.chart import Chart
 from rbnc.rbnc_plugin.engine.terrain.height_grid import HeightGrid
@@ -11,7 +12,7 @@ from rbnc.rbnc_plugin.engine.terrain.rays import first_hits
 from rbnc.rbnc_plugin.engine.terrain.sensor import normalised
 from rbnc.rbnc_plugin.engine.terrain.surface import Surface
 
-BOX = 0.0, 0.0, 300.0, 300.0
+BOX = Bounds(0.0, 0.0, 300.0, 300.0)
 
 
 def ridges(seed):

@@ -14,6 +14,7 @@ from rbnc.rbnc_plugin.base.bounds import grid_over
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, same_crs, to_wkt
 from rbnc.rbnc_plugin.matching import picture
 from rbnc.rbnc_plugin.matching.guide import agreeing, in_one_piece
+from rbnc.rbnc_plugin.raster import picture_reader
 from scipy import ndimage
 
 
@@ -212,7 +213,7 @@ def test_a_raster_too_large_to_hold_gives_the_same_points(image, reference, monk
     held = rbnc.match_points(image, reference, COPY.clicks())
     monkeypatch.setattr(picture, "HELD_PIXELS", 100_000)
     monkeypatch.setattr(picture, "_SKETCH_PIXELS", 100_000)
-    monkeypatch.setattr(picture, "_STRIP_VALUES", 50_000)
+    monkeypatch.setattr(picture_reader, "_STRIP_VALUES", 50_000)
     windowed = rbnc.match_points(image, reference, COPY.clicks())
     check(COPY, windowed, least=0.95 * len(held))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...base.arrays import Array
+from ...base.sampling import within_cells
 
 TILE = 256
 _SIDE = TILE + 1  # each tile repeats its neighbours' first cells, so that it interpolates alone
@@ -19,7 +20,7 @@ _NEIGHBOURHOOD = 6  # tiles along a side
 Read = Callable[[int, int, int, int], Array]
 
 
-class _Store(NamedTuple):
+class _TileStore(NamedTuple):
     tiles: Array  # (_MOST_TILES, _SIDE, _SIDE)
     slots: Array  # for each tile of the DEM, one more than its place in `tiles`; 0 if unread
     filled: list[int]
@@ -77,14 +78,9 @@ class HeightGrid:
             return heights
         slots = store.slots.take(tiles).astype(np.intp) - 1
         corner = (slots * _SIDE + row - tile_row * TILE) * _SIDE + column - tile_column * TILE
-        across, down, flat = across - column, down - row, store.tiles.reshape(-1)
-        left, right, lower_left, lower_right = (
-            flat[offset:].take(corner) for offset in (0, 1, _SIDE, _SIDE + 1)
-        )
-        upper = left + across * (right - left)
-        return upper + down * (lower_left + across * (lower_right - lower_left) - upper)
+        return within_cells(store.tiles, corner, across - column, down - row)
 
-    def _holding(self, tiles: Array) -> _Store | None:
+    def _holding(self, tiles: Array) -> _TileStore | None:
         """A store with these tiles in it, or None if they are too many.
 
         A full store is replaced and never overwritten, since other threads may be reading it.
@@ -108,6 +104,6 @@ class HeightGrid:
                 store.slots[tile] = len(store.filled)
         return store
 
-    def _empty_store(self) -> _Store:
+    def _empty_store(self) -> _TileStore:
         slots = np.zeros(self._across * -(-self.rows // TILE), np.uint8)
-        return _Store(np.empty((_MOST_TILES, _SIDE, _SIDE), np.float32), slots, [])
+        return _TileStore(np.empty((_MOST_TILES, _SIDE, _SIDE), np.float32), slots, [])

@@ -24,8 +24,8 @@ class Side:
     upright: bool  # whether it runs down the image
     far: bool  # whether it is the bottom or the right
 
-    def view(self, picture: Array) -> Array:
-        turned = picture.T if self.upright else picture
+    def view(self, values: Array) -> Array:
+        turned = values.T if self.upright else values
         return turned[::-1] if self.far else turned
 
 
