@@ -5,6 +5,7 @@ import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
 
 import pytest
 import rbnc
@@ -109,9 +110,26 @@ def test_a_cancelled_run_resumes(scans, tmp_path):
     assert statuses(scans) == {**FIRST_RUN, "=a.png": "skipped"}
 
 
+class Stalling(ThreadPoolExecutor):
+    """Stalls after its first task until its block ends, so that it cannot outrun a cancel."""
+
+    def __init__(self):
+        super().__init__(1)
+        self.ended = Event()
+
+    def submit(self, *task):
+        future = super().submit(*task)
+        super().submit(self.ended.wait, 60)
+        return future
+
+    def __exit__(self, *error):
+        self.ended.set()
+        return super().__exit__(*error)
+
+
 def test_threads_and_their_cancelling(scans, tmp_path):
-    with ThreadPoolExecutor(1) as pool, pytest.raises(rbnc.Cancelled):
-        watch = rbnc.Feedback(cancelled=(tmp_path / "out").exists)
+    with Stalling() as pool, pytest.raises(rbnc.Cancelled):
+        watch = rbnc.Feedback(cancelled=(tmp_path / "out/=a.tif").exists)
         statuses(scans, executor=pool, feedback=watch)
     assert not (tmp_path / "out/östlich/b.tif.tif").exists()
     with ThreadPoolExecutor(2) as pool:

@@ -89,9 +89,9 @@ def heading_after_help(user, dialog):
     """The line at the top of the window that the Help button opens."""
     press(user, dialog, BUTTONS.Help)
     (manual,) = user.wait_until(lambda: manuals(dialog))
-    user.pause(0.1)
+    user.pause(0.1)  # the page is laid out from a timer
+    user.wait_until(lambda: 0 <= manual.cursorRect().top() < 40)
     user.screenshot("dialog-help", manual.window())
-    assert 0 <= manual.cursorRect().top() < 40
     heading = manual.textCursor().block().text()
     manual.window().close()
     return heading

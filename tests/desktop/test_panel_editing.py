@@ -1,5 +1,7 @@
 """Every way to make and change a point."""
 
+import time
+
 import numpy as np
 import pytest
 import rbnc
@@ -18,6 +20,7 @@ from qgis.PyQt.QtCore import QPoint, Qt
 from qgis.PyQt.QtWidgets import QApplication
 from rasters import write
 from rbnc.rbnc_plugin.coordinates.crs import reprojection
+from rbnc.rbnc_plugin.matching import matcher
 from rbnc.rbnc_plugin.panel import jobs, table
 
 NEW = np.array([480.0, -750.0])
@@ -223,7 +226,15 @@ def test_a_scans_frame_is_found(user, scene, photo):
     assert scene.points.frame.mask.bounds == pytest.approx((200, -1050, 1400, -150), abs=6)
 
 
-def test_matching_can_be_cancelled_and_ends_with_its_layer(user, placed):
+def test_matching_can_be_cancelled_and_ends_with_its_layer(user, placed, monkeypatch):
+    def once_cancelled(start, count, feedback, attempt=matcher.attempt):
+        """Or a fast machine could finish the match before the click."""
+        deadline = time.monotonic() + 60
+        while not feedback.cancelled() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return attempt(start, count, feedback)
+
+    monkeypatch.setattr(matcher, "attempt", once_cancelled)
     for end in lambda: user.click(placed.panel.footer.cancel), placed.panel.close:
         points = placed.points
         jobs.find_points(placed.editing, placed.panel.runner, placed.base_map, rbnc.Feedback())

@@ -15,12 +15,15 @@ def is_ticked(layer):
     return QgsProject.instance().layerTreeRoot().findLayer(layer).itemVisibilityChecked()
 
 
+def our_threads():
+    return [thread.name for thread in threading.enumerate() if "rbnc" in thread.name]
+
+
 def test_closing_gives_the_map_back_and_reopening_goes_on(user, placed):
     layer, items = placed.editing.source.layer, len(user.canvas.scene().items())
     assert not is_ticked(layer)
     placed.panel.close()
-    user.pause()
-    assert is_ticked(layer) and len(user.canvas.scene().items()) < items
+    user.wait_until(lambda: is_ticked(layer) and len(user.canvas.scene().items()) < items)
     user.click(
         user.window.menuBar().mapToGlobal(
             user.window.menuBar().actionGeometry(utils.iface.rasterMenu().menuAction()).center()
@@ -36,7 +39,8 @@ def test_the_layer_can_be_removed_in_the_middle_of_a_fit(user, placed):
     user.click(placed.cell("1", table.STATUS))
     user.press("d")
     QgsProject.instance().removeMapLayer(placed.editing.source.layer)
-    user.pause(0.3)
+    user.wait_until(lambda: not our_threads())
+    user.pause()  # the fit's result arrives
     assert placed.editing is None and placed.column(table.ID) == []
     assert placed.panel.layers.currentLayer() is None
 
@@ -76,7 +80,7 @@ def test_unloading_leaves_nothing_and_loading_reads_none_of_the_panel(user, scen
         return (
             len(user.canvas.scene().items()),
             len(user.canvas.findChildren(QgsMapTool)),
-            [thread.name for thread in threading.enumerate() if "rbnc" in thread.name],
+            our_threads(),
         )
 
     before, plugin = remains(), utils.plugins["rbnc"]
@@ -85,7 +89,7 @@ def test_unloading_leaves_nothing_and_loading_reads_none_of_the_panel(user, scen
         scene.pick(source)
     plugin.unload()
     try:
-        assert remains() == before
+        user.wait_until(lambda: remains() == before)
         assert scene.panel is None and user.window.findChild(QAction, "rbncOpenPanel") is None
     finally:
         dock = sys.modules.pop("rbnc.rbnc_plugin.panel.dock")

@@ -128,12 +128,13 @@ def test_a_photo_with_a_horizon(tmp_path):
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts open files as Linux does")
-def test_few_files_are_open_at_a_time(tmp_path):
+def test_few_files_are_open_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)  # each thread holds files of its own
     sheets = [sheet(tmp_path / f"{n}.tif", 20 * n, size=(20, 20), paint=flat(n)) for n in range(40)]
     before, counts = len(os.listdir("/proc/self/fd")), []
     feedback = rbnc.Feedback(lambda _: counts.append(len(os.listdir("/proc/self/fd"))))
     assert along(joined(sheets, feedback=feedback), range(10, 800, 20), 10) == list(range(40))
-    assert max(counts) - before < 12 + 2 * os.cpu_count()
+    assert max(counts) - before < 16
 
 
 @pytest.mark.parametrize(
