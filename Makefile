@@ -3,7 +3,8 @@
 export RBNC_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rbnc
 PYTHON = bash scripts/qgis-python
 OPTIONAL = jinja2 matplotlib scipy scikit-learn
-LINTERS = ruff==0.17.8 mypy==2.5.0 bandit==1.9.4 import-linter==2.18 numpy==2.4.6
+LINTERS = ruff==0.17.8 mypy==2.5.0 bandit==1.9.4 import-linter==2.18 numpy==2.4.6 \
+	detect-secrets==1.5.0 PyQt6==6.9.1
 LINT = $(RBNC_CACHE)/lint-$(firstword $(shell echo $(LINTERS) | cksum))
 SHIPPED = __init__.py algorithms rbnc_plugin
 
@@ -37,6 +38,8 @@ lint: $(LINT)/bin/mypy
 	$(LINT)/bin/ruff check .
 	$(LINT)/bin/ruff format --check .
 	$(LINT)/bin/bandit --quiet --recursive $(SHIPPED)
+	$(LINT)/bin/detect-secrets-hook $$(git ls-files $(SHIPPED) metadata.txt resources docs '*.md')
+	$(LINT)/bin/python scripts/qt6_names.py algorithms rbnc_plugin
 	link=$$(mktemp -d) && trap 'rm -r "$$link"' EXIT && ln -s "$(CURDIR)" "$$link/rbnc" && \
 		cd "$$link" && "$(LINT)/bin/lint-imports" --no-cache --no-logo rbnc/pyproject.toml && \
 		"$(LINT)/bin/mypy" --config-file rbnc/pyproject.toml \

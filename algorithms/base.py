@@ -144,9 +144,13 @@ class Algorithm(QgsProcessingAlgorithm):
         return f"{MANUAL.absolute().as_uri()}#{self.TITLE.lower().replace(' ', '-')}"
 
     def createCustomParametersWidget(self, parent: Any = None) -> Any:
-        from .dialogs.dialog import Dialog
+        """Our plainer dialog rests on private classes of QGIS 3. For None, QGIS shows its own."""
+        try:
+            from .dialogs.dialog import Dialog
 
-        return Dialog(self.create(), parent)
+            return Dialog(self.create(), parent)
+        except (ImportError, AttributeError, TypeError):
+            return None
 
     def icon(self) -> QIcon:
         return plugin_icon()

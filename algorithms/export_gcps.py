@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
@@ -16,6 +17,7 @@ from .base import Algorithm
 from .support.control_points import (
     gcp_crs_parameter,
     layer_parameters,
+    map_crs_parameter,
     pick_parameter,
     read_source,
     source_parameter,
@@ -54,6 +56,7 @@ class ExportGcps(Algorithm):
             source_parameter(),
             *layer_parameters("INPUT"),
             pick_parameter(),
+            map_crs_parameter(),
             advanced(
                 QgsProcessingParameterString("IMAGE_URL", tr("IIIF image address"), optional=True),
                 tr("That of the image's IIIF service, which a viewer of an annotation needs."),
@@ -72,7 +75,7 @@ class ExportGcps(Algorithm):
         source, output = read_source(job), job.output_file("OUTPUT") or ""
         points = read_gcp_layer(job, "INPUT", source, disable_blunders=True)
         write_gcps(
-            points,
+            replace(points, map_crs=job.crs("MAP_CRS") or points.map_crs),
             output,
             source=source if isinstance(source, os.PathLike) else None,
             image_url=job.text("IMAGE_URL"),

@@ -22,7 +22,7 @@ def adopt(dialog: Any) -> None:
         if buttons.button(QDialogButtonBox.StandardButton.Help) is not None:
             buttons.helpRequested.disconnect()
             buttons.helpRequested.connect(lambda box=buttons: show_help(box.window(), address))
-    if hasattr(dialog, "childId"):  # the modeler's
+    if hasattr(dialog, "childId") and hasattr(getattr(dialog, "model", None), "childAlgorithms"):
         step = dialog.model.childAlgorithms().get(dialog.childId)  # None while it is being added
         for box in format_lists(dialog):
             name_formats(box)

@@ -24,7 +24,8 @@ from .site import Site, horizontal_crs
 from .source_view import defined_crs
 
 FOOT = 0.3048
-_UNITS = {"m": 1.0, "met": 1.0, "cm": 0.01, "cen": 0.01, "ft": FOOT, "foo": FOOT, "fee": FOOT}
+_UNITS = {"m": 1.0, "met": 1.0, "ft": FOOT, "foo": FOOT, "fee": FOOT}
+_UNITS.update(dm=0.1, cm=0.01, cen=0.01, mm=0.001, mil=0.001)
 _US_FOOT = 1200 / 3937
 _POSSIBLE = -9000, 30_000  # in metres or feet: anything else marks a hole, declared or not
 
@@ -91,6 +92,7 @@ class Dem:
         band, cache = self.dataset.GetRasterBand(1), CacheLimit(self.dataset, megabytes=32)
         scale, offset = band.GetScale() or 1, band.GetOffset() or 0
         nodata, masked = band.GetNoDataValue(), band.GetMaskFlags() & gdal.GMF_PER_DATASET
+        lowest, highest = (each * max(FOOT / (self.stated_unit or 1), 1) for each in _POSSIBLE)
 
         def read(column: int, row: int, columns: int, rows: int) -> Array:
             window = [stride * each for each in (column, row, columns, rows)]
@@ -105,7 +107,7 @@ class Dem:
                     values[values == np.float32(nodata)] = np.nan
                 if (scale, offset) != (1, 0):
                     values = values * np.float32(scale) + np.float32(offset)
-                values[(values < _POSSIBLE[0]) | (values > _POSSIBLE[1])] = np.nan
+                values[(values < lowest) | (values > highest)] = np.nan
             return values if unit == 1 else values * np.float32(unit)
 
         return HeightGrid(read, band.XSize // stride, band.YSize // stride)

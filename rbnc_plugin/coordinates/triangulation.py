@@ -15,6 +15,7 @@ import numpy as np
 
 from ..base.arrays import Array
 from ..base.bounds import Bounds
+from ..base.errors import RbncError
 
 # Where a triangle is compared with what it follows: barycentric weights of its corners.
 TESTS = np.array([[3, 3, 0], [0, 3, 3], [3, 0, 3], [2, 2, 2]]) / 6
@@ -71,7 +72,9 @@ def tinshift_file(source: Array, target: Array, triangles: Array, **further: Any
 def quoted_path(path: str | os.PathLike[str]) -> str:
     """The full path, as a PROJ string names a file."""
     name = os.path.abspath(path)
-    if any(letter.isspace() or letter in '";+' for letter in name):
+    if cut := next((letter for letter in name if letter in "#;"), None):
+        raise RbncError(f"PROJ ends a path at '{cut}', so it could not open {name}. Rename it.")
+    if any(letter.isspace() or letter in '"+' for letter in name):
         return '"{}"'.format(name.replace('"', '""'))
     return name
 

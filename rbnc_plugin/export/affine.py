@@ -183,6 +183,8 @@ def _check_image(model: Model, source: Any, output: Path) -> tuple[tuple[int, in
     if output.suffix.lower() not in (".wld", *world_file_endings(image)):
         name = image.with_suffix([*world_file_endings(image), ".wld"][0]).name
         raise RbncError(f"The world file of {image.name} must be named {name}.")
+    if image.suffix.lower() == ".webp" and int(gdal.VersionInfo()) < 3_120_000:
+        raise RbncError("Before version 3.12, GDAL reads no world file of a WebP. Export a .vrt.")
     if not by_older_output and (frame.geotransform or dataset.GetGCPCount()):
         raise RbncError(
             f"{image.name} has georeferencing of its own, which programs would prefer to a world "

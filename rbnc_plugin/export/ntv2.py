@@ -131,9 +131,13 @@ def shift_grid(model: Model, bounds: Bounds, tolerance: float, feedback: Feedbac
     if not np.isfinite(reach).all():
         raise RbncError(f"The grid would reach outside {crs_name(source.crs)}. Lessen the margin.")
     box = bounds_of(reach)
-    corner, size = np.array(box[:2]), np.subtract(box[2:], box[:2])
-    metres = np.array([np.cos(np.radians(middle[1] / 3600)), 1])
-    cells = np.ceil(_FIRST_CELLS * size * metres / (size * metres).max()).astype(int)
+    metres = box.size * (np.cos(np.radians(middle[1] / 3600)), 1)
+    cells = np.ceil(_FIRST_CELLS * metres / metres.max()).astype(int)
+    # GeoTools counts nodes by rounding a quotient down, so edges and steps are binary fractions.
+    grain = 2.0 ** np.floor(np.log2(box.size / cells / 64))
+    corner = np.floor(box.low / grain) * grain
+    size = np.ceil((box.high - corner) / cells / grain) * grain * cells
+    box = Bounds.between(corner, corner + size)
     under = bounds_of(source.from_seconds(grid_over(box, 33, 33)))
     rough = 0.02 * tolerance / model.ground_scale
     measured = model.points.source[model.used]

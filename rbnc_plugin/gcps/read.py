@@ -13,6 +13,7 @@ from .formats import (
     aux_xml,
     delimited,
     envi,
+    geojson,
     global_mapper,
     grass,
     iiif,
@@ -29,6 +30,7 @@ from .formats import (
 FORMATS: tuple[Any, ...] = (
     aux_xml,
     envi,
+    geojson,
     global_mapper,
     grass,
     iiif,

@@ -12,7 +12,15 @@ from qgis.core import QgsApplication, QgsProject, QgsRasterLayer
 from qgis.gui import QgsProjectionSelectionDialog
 from qgis.PyQt.QtCore import QObject
 from qgis.PyQt.QtGui import QIcon, QKeySequence
-from qgis.PyQt.QtWidgets import QAction, QFileDialog, QMenu, QToolBar, QToolButton, QWidget
+from qgis.PyQt.QtWidgets import (
+    QAction,
+    QFileDialog,
+    QInputDialog,
+    QMenu,
+    QToolBar,
+    QToolButton,
+    QWidget,
+)
 
 from ..base.errors import RbncError
 from ..base.feedback import Feedback, listed
@@ -230,20 +238,26 @@ class Actions(QObject):
 
     def _save(self, editing: Editing) -> None:
         folder = str(editing.source.folder or "")
-        kinds = tr("Table (*.csv);;QGIS Georeferencer (*.points)")
-        path, kind = QFileDialog.getSaveFileName(
-            self._panel, tr("Save a Copy of the Points"), folder, kinds
+        kinds = tr("Table (*.csv);;QGIS Georeferencer (*.points);;IIIF annotation (*.json)")
+        title = tr("Save a Copy of the Points")
+        path, kind = QFileDialog.getSaveFileName(self._panel, title, folder, kinds)
+        if not path:
+            return
+        if not path.lower().endswith((".csv", ".points", ".json")):
+            path += kind.partition("*")[2][:-1]
+        address = None
+        if path.lower().endswith(".json"):
+            question = tr("The address of the image's IIIF service")
+            address, given = QInputDialog.getText(self._panel, title, question)
+            if not given:
+                return
+        model = editing.fitter.outcome.model
+        write_gcps(
+            model or editing.session.points, path, image_url=address, feedback=self._feedback
         )
-        if path:
-            ending = (
-                "" if path.lower().endswith((".csv", ".points")) else kind.partition("*")[2][:-1]
-            )
-            points, outcome = editing.session.points, editing.fitter.outcome
-            rows = [n for n in range(len(points)) if outcome.status(points, n) == "blunder"]
-            write_gcps(edits.changed(points, "enabled", rows, False), path + ending)
-            if rows:
-                names = listed([points.ids[row] for row in rows])
-                self._feedback.info(tr("The copy has the blunders disabled: {}.").format(names))
+        if model and model.outliers:
+            names = listed([model.points.ids[row] for row in model.outliers])
+            self._feedback.info(tr("In the copy, these blunders are not in use: {}.").format(names))
 
 
 def _toggle(status: str, editing: Editing) -> None:

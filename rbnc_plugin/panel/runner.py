@@ -12,6 +12,7 @@ from qgis.core import (
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingFeedback,
+    QgsProcessingUtils,
     QgsProject,
 )
 from qgis.gui import QgsGui
@@ -77,15 +78,24 @@ class Runner(QObject):
             task.waitForFinished(0)
 
     def _finish(self, then: Then, succeeded: bool, outputs: dict[str, Any]) -> None:
-        algorithm, context, log = self._needed
+        _algorithm, context, log = self._needed
         self.title, self._task, self.warnings = "", None, log.warnings
         if succeeded:
-            postprocessing = import_module("processing.gui.Postprocessing")
-            postprocessing.handleAlgorithmResults(algorithm, context, log)
+            _load_results(context, log)
             then(outputs)
         elif not self._cancelled:
             self.failed.emit(" ".join(log.errors))
         self.changed.emit()
+
+
+def _load_results(context: Any, log: Any) -> None:
+    for source, details in context.layersToLoadOnCompletion().items():
+        layer = QgsProcessingUtils.mapLayerFromString(source, context, True, details.layerTypeHint)
+        if layer is not None:
+            details.setOutputLayerName(layer)
+            details.project.addMapLayer(context.takeResultLayer(layer.id()) or layer)
+            if details.postProcessor() is not None:
+                details.postProcessor().postProcessLayer(layer, context, log)
 
 
 def _add_to_history(algorithm: Any, parameters: dict[str, Any], context: Any) -> None:

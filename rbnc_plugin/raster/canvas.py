@@ -44,6 +44,10 @@ class Layout:
     def transparency(self) -> str:
         return self.bands.transparency(self.file_format.takes_alpha)
 
+    def as_picture(self) -> Layout:
+        picture = Bands((1, 2, 3), gdal.GDT_Byte, colours="rgb")
+        return replace(self, bands=picture, describe=lambda dataset: None)
+
     def options(self, file_format: Format) -> list[str]:
         bands = self.bands
         layout = {
@@ -117,20 +121,19 @@ class Canvas:
             del dataset
 
 
-class _PyramidCanvas(Canvas):
-    """The draft for a pyramid of tiles: red, green, blue and alpha, with a transparent margin."""
+class _PictureCanvas(Canvas):
+    """A draft in red, green, blue and alpha, whatever the bands. A pyramid's has a clear margin."""
 
     def __init__(self, path: Path, layout: Layout, file_format: Format, complaint: str) -> None:
         bands, count = layout.bands, len(layout.bands.numbers)
         described = gdal.GetDriverByName("MEM").Create("", 1, 1, count, bands.data_type)
         layout.describe(described)
         self._table, self._opaque = colour_table(bands, described, complaint), bands.opaque
-        grid = padded_grid(layout.file_format, layout.grid)
+        pyramid = layout.file_format.pyramid
+        grid = padded_grid(layout.file_format, layout.grid) if pyramid else layout.grid
         corner = grid.to_pixels(layout.grid.to_map(np.zeros(2)))
         self._left, self._top = np.rint(corner).astype(int).tolist()
-        picture = Bands((1, 2, 3), gdal.GDT_Byte, colours="rgb")
-        layout = Layout(grid, layout.crs, picture, file_format, lambda dataset: None)
-        super().__init__(path, layout, file_format, complaint)
+        super().__init__(path, replace(layout.as_picture(), grid=grid), file_format, complaint)
 
     def write(self, block: Window, planes: Array) -> None:
         moved = block._replace(column=block.column + self._left, row=block.row + self._top)
@@ -155,14 +158,17 @@ def canvas(
             with _painted(Canvas(target, layout, file_format, complaint), target) as opened:
                 yield opened
         elif file_format.pyramid:
-            with _painted(_PyramidCanvas(draft, layout, _DRAFT, complaint), draft) as opened:
+            with _painted(_PictureCanvas(draft, layout, _DRAFT, complaint), draft) as opened:
                 yield opened
             write_pyramid(draft, target, file_format, layout.grid, complaint, feedback)
         else:
-            _try_format(draft.with_name(f"trial{target.suffix}"), layout, complaint, feedback)
-            with _painted(Canvas(draft, layout, _DRAFT, complaint), draft) as opened:
+            recoloured = file_format.needs_colours(layout.bands)
+            held = layout.as_picture() if recoloured else layout
+            _try_format(draft.with_name(f"trial{target.suffix}"), held, complaint, feedback)
+            kind = _PictureCanvas if recoloured else Canvas
+            with _painted(kind(draft, layout, _DRAFT, complaint), draft) as opened:
                 yield opened
-            _copy(draft, target, layout, complaint, feedback)
+            _copy(draft, target, held, complaint, feedback)
             _outrank_world_file(Path(os.path.realpath(path)), target, layout)
         draft.unlink(missing_ok=True)
 
@@ -199,12 +205,17 @@ def _try_format(trial: Path, layout: Layout, complaint: str, feedback: Feedback)
         copy = gdal.Open(str(trial))
         count = copy.RasterCount  # none in netCDF, which makes each band a raster of its own
         first = count and (copy.GetRasterBand(1).DataType, copy.GetRasterBand(1).GetMaskFlags())
+        values = range(1, min(count, len(layout.bands.numbers)) + 1)
+        meanings = [copy.GetRasterBand(number).GetColorInterpretation() for number in values]
         del copy
     if not count:
         return
     data_type, mask_flags = first
     bands = layout.bands
-    if widest_type(data_type, bands.data_type) != data_type or count < len(bands.numbers):
+    # Some formats take a second or a fourth band for transparency, and JPEG's 16 bits hold 12.
+    too_few = count < len(bands.numbers) or gdal.GCI_AlphaBand in meanings
+    data_type = gdal.GDT_Byte if layout.file_format.driver == "JPEG" else data_type
+    if too_few or widest_type(data_type, bands.data_type) != data_type:
         raise RbncError(
             f"{complaint}: {layout.file_format.driver} cannot hold {len(bands.numbers)} band(s) of "
             f"{gdal.GetDataTypeName(bands.data_type)}. Write a GeoTIFF instead."

@@ -61,13 +61,13 @@ class Colours:
 
     @classmethod
     def of(
-        cls, sheets: dict[str, Contents], are_classes: Callable[[], bool], blended: bool
+        cls, sheets: dict[str, Contents], are_values: Callable[[], bool], blended: bool
     ) -> Colours:
-        """`sheets` gives each one's contents by its name. `are_classes` tells of all of them."""
+        """`sheets` gives each one's contents by its name. `are_values`: none is a picture."""
         kinds = list(dict.fromkeys(sheets.values()))
         looks = {(len(each.bands.numbers), each.bands.bits, each.palette) for each in kinds}
         palettes = any(each.palette for each in kinds)
-        depths_differ = len({each.bands.data_type for each in kinds}) > 1 and not are_classes()
+        depths_differ = len({each.bands.data_type for each in kinds}) > 1 and not are_values()
         mixed = len(looks) > 1 or depths_differ or (blended and palettes)
         if mixed and all(each.is_picture for each in kinds):
             return cls(_picture_bands(kinds), True)

@@ -14,6 +14,7 @@ from osgeo import gdal
 from ..base.errors import RbncError
 from ..runtime.destination import Kind, split_address
 from ..runtime.output import PathLike
+from .bands import Bands
 
 KMZ, XYZ_TILES = "KMLSUPEROVERLAY", "XYZ tiles"  # the second is ours, and no driver of GDAL
 _TILE_NAMES = re.compile(r"\{z\}[/\\]\{x\}[/\\]\{y\}\.\w+$")
@@ -93,6 +94,13 @@ class Format:
     @property
     def takes_alpha(self) -> bool:
         return self.driver != "JPEG" and self.options.get("PHOTOMETRIC", "").upper() != "YCBCR"
+
+    def needs_colours(self, bands: Bands) -> bool:
+        """Whether one band of bytes looks the same in this format only as red, green and blue."""
+        if len(bands.numbers) != 1 or bands.data_type != gdal.GDT_Byte or bands.signed_byte:
+            return False
+        indexed = bands.colours == "palette" or bands.bits is not None
+        return self.driver == "WEBP" or (indexed and self.driver in ("JPEG", "GPKG"))
 
     def creation_options(self, predictor: int, layout: Mapping[str, str]) -> list[str]:
         """The user's options on top of our defaults. `layout` is for a GeoTIFF or a COG."""

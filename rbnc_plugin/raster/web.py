@@ -16,7 +16,7 @@ from osgeo import gdal
 from ..base.arrays import Array
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
-from ..coordinates.crs import same_crs, to_wkt
+from ..coordinates.crs import crs_name, reprojection, same_crs, to_wkt
 from .bands import Bands
 from .copying import build_overviews, copy_draft
 from .formats import KMZ, XYZ_TILES, Format
@@ -36,6 +36,11 @@ def format_crs(file_format: Format, asked: Any, known: str | None) -> Any:
         raise RbncError(f"This format is always in {name}. Leave the output's CRS unset.")
     if not known and not chosen:
         raise RbncError("A web map needs a place on the Earth. Give the control points a CRS.")
+    try:
+        reprojection(known or own, own)
+    except RbncError as error:
+        name = crs_name(known or own)
+        raise RbncError(f"A web map needs a place on the Earth, and {name} gives none.") from error
     return own
 
 

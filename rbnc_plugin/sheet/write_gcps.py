@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -12,6 +12,8 @@ import numpy as np
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..gcps.formats import arcgis, delimited, gdal_gcps, iiif, qgis
+from ..model.fitting import fit
+from ..model.model import Model
 from ..model.points import ControlPoints
 from ..runtime.output import PathLike, staged
 from ..runtime.raster_file import open_raster
@@ -19,9 +21,6 @@ from ..runtime.raster_names import raster_name
 from ..runtime.vrt import image_named_like
 from .reading import placed_on
 from .sheet import Sheet
-
-if TYPE_CHECKING:
-    from ..model.model import Model
 
 _ENDINGS = ".points", ".csv", ".json", ".txt", ".vrt"
 
@@ -39,23 +38,19 @@ def write_gcps(
     points: Control points, or a model, whose blunders are then disabled.
     path: Its ending picks the format: .points for the QGIS Georeferencer, .csv, .json for a IIIF
         Georeference Annotation, .txt for an ArcGIS link table, or .vrt for GDAL's GCPs. The last
-        three cannot mark a point, so they leave out the disabled and the check points.
+        three cannot mark a point, so they leave out the disabled and the check points. For an
+        annotation, control points are fitted first.
     source: The image, as a path or a QGIS layer. A VRT needs it, and by default takes the one that
         is named like `path`. An annotation takes its size and its saved mask from it.
     image_url: The address of the image's IIIF service, for an annotation.
     feedback: Takes the log.
     """
-    path, bends = Path(path), False
+    path, model = Path(path), None
     ending = path.suffix.lower()
     if ending not in _ENDINGS:
         raise RbncError(f"The name {path} must end in one of {', '.join(_ENDINGS)}.")
     if not isinstance(points, ControlPoints):
-        bends = points.corrected or points.findings.geometry not in (
-            "rigid",
-            "similarity",
-            "affine",
-        )
-        points = replace(points.points, enabled=np.isin(points.status, ("used", "check")))
+        model, points = points, _without_blunders(points)
     if ending == ".vrt" and source is None:
         source = image_named_like(path)
     name = None if source is None else raster_name(source)
@@ -74,7 +69,11 @@ def write_gcps(
         text = gdal_gcps.write(_to_fit(points, feedback), image, path)
     else:
         address = image_url or quote(Path(name).name if name else path.stem)
-        text = iiif.write(_to_fit(points, feedback), address, bends, feedback)
+        if model is None:
+            iiif.check(_to_fit(points, feedback.muted()))
+            model = fit(points, feedback=replace(feedback.muted(), warn=feedback.warn))
+            points = _without_blunders(model)
+        text = iiif.write(_to_fit(points, feedback), model, address, feedback)
         if not image_url:
             feedback.warn(
                 f"The annotation names its image '{address}'. A viewer needs the address of the "
@@ -82,6 +81,10 @@ def write_gcps(
             )
     with staged(path, inputs, "raster" if ending == ".vrt" else "file") as draft:
         draft.write_bytes(text.encode("utf-8", "replace"))
+
+
+def _without_blunders(model: Model) -> ControlPoints:
+    return replace(model.points, enabled=np.isin(model.status, ("used", "check")))
 
 
 def _on_image(points: ControlPoints, sheet: Sheet, feedback: Feedback) -> ControlPoints:

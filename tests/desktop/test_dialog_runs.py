@@ -1,6 +1,7 @@
 """Faults that show only when algorithms run from their dialogs, in worker threads."""
 
 import shutil
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import rbnc
 from osgeo import gdal, osr
 from qgis.core import (
+    QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsProcessingOutputLayerDefinition,
     QgsProject,
@@ -114,3 +116,12 @@ def test_a_rerun_with_other_bands_gets_a_style_that_fits(user, dialog_run, works
     dialog_run("georeferenceraster", INPUT=workspace / "grey.tif", OUTPUT=output)
     (layer,) = layers_of(output)
     assert layer.renderer().type() == "singlebandgray"
+
+
+def test_without_the_private_dialog_of_qgis_3_the_algorithms_ask_for_qgis_own(
+    processing, monkeypatch
+):
+    monkeypatch.delitem(sys.modules, "rbnc.algorithms.dialogs.dialog", raising=False)
+    monkeypatch.setitem(sys.modules, "processing.gui.AlgorithmDialog", None)  # as from QGIS 4.2
+    algorithms = QgsApplication.processingRegistry().providerById("rbnc").algorithms()
+    assert {each.createCustomParametersWidget(None) for each in algorithms} == {None}

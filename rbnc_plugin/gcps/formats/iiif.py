@@ -15,11 +15,13 @@ from ...base.feedback import Feedback
 from ...coordinates.crs import crs_name, reprojection, to_wkt
 from ...coordinates.frame import SourceFrame
 from ...coordinates.mask import Mask
+from ...model.model import Model
 from ...model.points import ControlPoints
 from ..cells import cell_text
 from ..file import GcpFile, check_count
 from ..table import read_fields
 from ..xml_tree import Element
+from .allmaps import nearest_in_allmaps
 
 Size = tuple[int, int]
 _KEYS = "resourceCoords", "pixelCoords"  # the second is the draft's
@@ -53,7 +55,17 @@ def read(file: GcpFile) -> ControlPoints:
         to_image, size = _on_image(size, painting, file)
         source, mask = to_image(source), mask and mask.mapped(to_image)
     frame = SourceFrame("pixel", size=size, mask=mask)
-    return replace(points, source=source, crs=to_wkt(4326), frame=frame)
+    map_crs = _projection(chosen["body"].get("resourceCrs"), file)
+    return replace(points, source=source, crs=to_wkt(4326), frame=frame, map_crs=map_crs)
+
+
+def _projection(stated: Any, file: GcpFile) -> str | None:
+    """A `resourceCrs` holds a PROJ string or WKT."""
+    try:
+        return to_wkt(str(stated["definition"])) if stated else None
+    except (RbncError, LookupError, TypeError):
+        file.feedback.warn("The annotation's resourceCrs cannot be read, and is left out.")
+        return None
 
 
 def _mask(annotation: Any, file: GcpFile) -> Mask | None:
@@ -185,25 +197,18 @@ _CONTEXT = [
 ]
 
 
-def write(points: ControlPoints, image_url: str, bends: bool, feedback: Feedback) -> str:
+def write(points: ControlPoints, model: Model, image_url: str, feedback: Feedback) -> str:
     """One annotation, or a page of them if the mask has several parts.
 
+    model: That of the points. Viewers are asked for the transformation that comes nearest to it.
     image_url: The address of the image's IIIF service.
-    bends: Whether to ask viewers for a thin plate spline, in place of an affine fit.
     """
-    frame = points.frame
-    if frame.size is None:
-        raise RbncError("A Georeference Annotation states its image's size. Give the source.")
-    width, height = frame.size
+    width, height = check(points)
     address = image_url.removesuffix("/info.json")
     kind = "ImageService3" if re.search("/(v?3|iiif3)/", address) else "ImageService2"
     service = {"id": address, "type": kind, "width": width, "height": height}
-    affine = {"type": "polynomial", "options": {"order": 1}}
-    body = {
-        "type": "FeatureCollection",
-        "transformation": {"type": "thinPlateSpline"} if bends else affine,
-        "features": _features(points),
-    }
+    body: dict[str, Any] = {"type": "FeatureCollection", "features": _features(points)}
+    body.update(nearest_in_allmaps(points, model, feedback))
     annotations = [
         {
             "type": "Annotation",
@@ -222,10 +227,17 @@ def write(points: ControlPoints, image_url: str, bends: bool, feedback: Feedback
     return json.dumps(annotations[0] if len(annotations) == 1 else page, indent=1) + "\n"
 
 
-def _features(points: ControlPoints) -> list[dict[str, Any]]:
+def check(points: ControlPoints) -> Size:
+    """Raise unless the points can be written. Gives their image's size."""
+    if points.frame.size is None:
+        raise RbncError("A Georeference Annotation states its image's size. Give the source.")
     if points.crs is None:
         raise RbncError("A Georeference Annotation is in WGS 84. Give the control points' CRS.")
-    lonlat = reprojection(points.crs, str(to_wkt(4326)))(points.target)
+    return points.frame.size
+
+
+def _features(points: ControlPoints) -> list[dict[str, Any]]:
+    lonlat = reprojection(str(points.crs), str(to_wkt(4326)))(points.target)
     if len(lost := np.flatnonzero(np.isnan(lonlat[:, 0]))):
         raise RbncError(f"Point {points.label(lost[0])} lies outside {crs_name(points.crs)}.")
     return [

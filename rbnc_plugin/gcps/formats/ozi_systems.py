@@ -26,7 +26,7 @@ _SETTERS = {  # each with the cells of the line "Projection Setup" that it takes
     "(a)": (osr.SpatialReference.SetLAEA, (1, 2, 4, 5)),
     "(eqc)": (osr.SpatialReference.SetEC, (6, 7, 1, 2, 4, 5)),
 }
-_SQUARES = "VWXYZQRSTULMNOPFGHJKABCDE"  # five by five, from the south-west
+_SQUARES = "".join(["VWXYZ", "QRSTU", "LMNOP", "FGHJK", "ABCDE"])  # rows, from the south-west
 SQUARE_SIDE = 100_000
 
 

@@ -41,6 +41,8 @@ from .outline import touches
 from .painting import Painting
 from .pieces import Piece, Survey, check_overlap, common_grid, extent_in, ranks, side_by_side
 
+_DARKEST_PAPER = 10_000  # of 65,535, and above any height in metres
+
 
 @single_threaded_blas()
 def mosaic(
@@ -197,7 +199,7 @@ def _treatment(
     """The bands, the resampling and the blend that suit the sheets."""
     are_classes = cache(lambda: all(map(_holds_classes, sheets)))
     contents = {str(sheet.image): sheet.contents for sheet in sheets}
-    colours = Colours.of(contents, are_classes, bool(blend))
+    colours = Colours.of(contents, lambda: are_classes() or _are_measures(sheets), bool(blend))
     if colours.recoloured:
         kind = "RGB" if colours.bands.colours == "rgb" else "grey"
         feedback.info(f"The sheets' colours are brought together as {kind}.")
@@ -209,6 +211,20 @@ def _treatment(
         )
         blend = 0
     return colours, resampling, float(blend)
+
+
+def _are_measures(sheets: list[Piece]) -> bool:
+    """Whether sheets of 8 and 16 bits hold such values as heights. Paper is far brighter."""
+    for sheet in sheets:
+        if len((bands := sheet.contents.bands).numbers) > 1:
+            return False
+        if bands.data_type == gdal.GDT_UInt16:
+            with about_sheet(sheet.image), reading(sheet.image):
+                dataset = open_raster(sheet.image)
+                values = dataset.GetRasterBand(1).ReadAsArray(buf_xsize=64, buf_ysize=64)
+            if values[values != bands.nodata].max(initial=0) > _DARKEST_PAPER:
+                return False
+    return True
 
 
 def _holds_classes(sheet: Piece) -> bool:
