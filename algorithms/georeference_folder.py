@@ -12,8 +12,10 @@ from qgis.core import (
     QgsProcessingParameterBoolean,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
     QgsProcessingParameterFolderDestination,
     QgsProcessingParameterRasterDestination,
+    QgsProcessingParameterString,
     QgsProcessingUtils,
     QgsWkbTypes,
 )
@@ -72,12 +74,23 @@ class GeoreferenceFolder(Algorithm):
             *warp_parameters(archive=True),
             *settings_parameters(),
             *report_parameters(),
+            advanced(
+                QgsProcessingParameterString("IMAGE_URL", tr("IIIF image address"), optional=True),
+                tr("For the annotations, with {name} or {stem} for each image's file."),
+            ),
             QgsProcessingParameterFolderDestination("OUTPUT", tr("Output folder")),
             QgsProcessingParameterFeatureSink("SUMMARY", tr("Summary"), TABLE, optional=True),
             QgsProcessingParameterRasterDestination(
                 "MOSAIC", tr("Mosaic"), optional=True, createByDefault=False
             ),
             footprints_output(by_default=False),
+            QgsProcessingParameterFileDestination(
+                "ANNOTATIONS",
+                tr("IIIF annotations"),
+                tr("JSON files (*.json)"),
+                optional=True,
+                createByDefault=False,
+            ),
             hinted(report_output(), tr("On the series. Each sheet's own goes beside its GeoTIFF.")),
         ]
 
@@ -111,6 +124,8 @@ class GeoreferenceFolder(Algorithm):
             blend=job.number("BLEND") or 0,
             footprints=bool(job.destination("FOOTPRINTS")),
             report=report,
+            annotations=job.output_file("ANNOTATIONS"),
+            image_url=job.text("IMAGE_URL"),
             crs=job.crs("GCP_CRS"),
             map_crs=job.crs("MAP_CRS"),
             settings=read_settings(job),
@@ -122,6 +137,7 @@ class GeoreferenceFolder(Algorithm):
         outputs: dict[str, Any] = {
             "OUTPUT": output,
             "REPORT": report,
+            "ANNOTATIONS": job.output_file("ANNOTATIONS"),
             "SHEETS": _sheets(job, output, results),
         }
         if as_csv:

@@ -45,8 +45,7 @@ class Mosaic(Algorithm):
         "folder of models or beside the image. Without one, its control points are fitted.\n"
         "Grey, palette and colour sheets can be mixed, as can CRSs and pixel sizes. The footprints "
         "show each sheet's outline and error.\n"
-        "Other formats, such as COG, MBTiles and KMZ, are under Advanced Parameters. For a folder "
-        "of web tiles, end the output's name in {z}/{x}/{y}.png."
+        "Other formats, such as COG, web tiles and KMZ, are under Advanced Parameters."
     )
 
     def inputs(self) -> list[Any]:

@@ -54,7 +54,11 @@ _COPIED_FORMATS = (
     ("WEBP", "webp"),
     ("MBTiles", "mbtiles"),
     ("KMLSUPEROVERLAY", "kmz"),
+    ("XYZ tiles", "tiles"),
 )
+
+# From QGIS 4.2 on it is the second, a widget inside a window or a dock.
+_DIALOG_BASES = ("QgsProcessingAlgorithmDialogBase", "QgsProcessingAlgorithmWidgetBase")
 
 
 class RbncProvider(QgsProcessingProvider):
@@ -84,8 +88,8 @@ class RbncProvider(QgsProcessingProvider):
 
     def notice_window(self, window: Any) -> None:
         """Adopt the window if it is a dialog of ours. Processing has no hook for all its kinds."""
-        kind = type(window).__name__
-        if kind == "ModelerParametersDialog" or window.inherits("QgsProcessingAlgorithmDialogBase"):
+        is_for_a_run = any(window.inherits(base) for base in _DIALOG_BASES)
+        if is_for_a_run or type(window).__name__ == "ModelerParametersDialog":
             algorithm = window.algorithm() if hasattr(window, "algorithm") else None
             if algorithm is not None and algorithm.id().startswith(f"{self.id()}:"):
                 from .dialogs.adopt import adopt

@@ -29,6 +29,11 @@ RESAMPLINGS = (
     *("auto", "near", "bilinear", "cubic", "cubicspline", "lanczos"),
     *("average", "rms", "mode", "max", "min", "med", "q1", "q3", "sum"),
 )
+_PUBLISHING = {
+    "TITLE": tr("Title of the web tiles"),
+    "ATTRIBUTION": tr("Attribution of the web tiles"),
+    "BASE_URL": tr("Address at which the folder of tiles will be served"),
+}
 
 
 class _Resampling(QgsProcessingParameterEnum):
@@ -49,8 +54,7 @@ class WarpRaster(Algorithm):
         "size and position, as its other bands or an edited copy do.\n"
         "By default the result is a compressed GeoTIFF in the model's CRS, at the image's own "
         "resolution, and transparent outside the image.\n"
-        "Other formats, such as COG, MBTiles and KMZ, are under Advanced Parameters. For a folder "
-        "of web tiles, end the output's name in {z}/{x}/{y}.png."
+        "Other formats, such as COG, web tiles and KMZ, are under Advanced Parameters."
     )
 
     def inputs(self) -> list[Any]:
@@ -106,18 +110,25 @@ def warp_parameters(*, archive: bool = False) -> list[Any]:
             QgsProcessingParameterString("CREATION_OPTIONS", tr("Creation options"), optional=True),
             tr("GDAL's, such as COMPRESS=JPEG|JPEG_QUALITY=90."),
         ),
+        *(
+            advanced(QgsProcessingParameterString(name, label, optional=True))
+            for name, label in _PUBLISHING.items()
+        ),
     ]
 
 
 def read_warp_options(job: Job) -> dict[str, Any]:
     """The keyword arguments of `warp_raster`, but for the extent and the driver."""
-    resampling = job.text("RESAMPLING")
+    from ..rbnc_plugin.raster.formats import parsed_options
+
+    resampling, options = job.text("RESAMPLING"), parsed_options(job.text("CREATION_OPTIONS"))
+    options.update({name: text for name in _PUBLISHING if (text := job.text(name))})
     by_position = {str(position): name for position, name in enumerate(RESAMPLINGS)}
     return {
         "crs": job.crs("TARGET_CRS"),
         "resolution": job.number("RESOLUTION") or None,
         "resampling": by_position.get(resampling or "", resampling),
-        "creation_options": job.text("CREATION_OPTIONS"),
+        "creation_options": options or None,
     }
 
 

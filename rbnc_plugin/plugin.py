@@ -45,7 +45,7 @@ class RbncPlugin:
         for kind in QgsMapLayerType.RasterLayer, QgsMapLayerType.VectorLayer:
             iface.addCustomActionForLayerType(self._for_layer, "", kind, True)
         iface.projectRead.connect(self._reopen_panel)
-        QApplication.instance().focusWindowChanged.connect(self._notice_window)
+        QApplication.instance().focusChanged.connect(self._notice_window)
 
     def unload(self) -> None:
         iface = self._iface
@@ -55,7 +55,7 @@ class RbncPlugin:
             self._panel.deleteLater()
         if self._open is not None:
             iface.projectRead.disconnect(self._reopen_panel)
-            QApplication.instance().focusWindowChanged.disconnect(self._notice_window)
+            QApplication.instance().focusChanged.disconnect(self._notice_window)
             iface.rasterMenu().removeAction(self._open)
             iface.removeToolBarIcon(self._open)
             iface.removeCustomActionForLayerType(self._for_layer)
@@ -66,8 +66,10 @@ class RbncPlugin:
         self._provider = self._open = self._for_layer = self._panel = None
 
     def _notice_window(self) -> None:
-        if (window := QApplication.activeWindow()) is not None:
-            self._provider.notice_window(window)
+        widget = QApplication.focusWidget() or QApplication.activeWindow()
+        while widget is not None:
+            self._provider.notice_window(widget)
+            widget = None if widget.isWindow() else widget.parentWidget()
 
     def _show_panel(self) -> Any:
         if self._panel is None:

@@ -34,6 +34,13 @@ def _may_mark_points(values: Values) -> bool:
     return not values["EXACT"] and _with("KEEP", "GCPS", "GCP_FILE")(values)
 
 
+def _makes_web_tiles(values: Values) -> bool:
+    output = values.get("MOSAIC", values["OUTPUT"])
+    name = str(output.sink.staticValue() if hasattr(output, "sink") else output)
+    by_format = values.get("FORMAT") in ("MBTiles", "XYZ tiles")
+    return by_format or name.endswith(("tiles", "{y}.png", "{y}.jpg", "{y}.webp"))
+
+
 _NETWORKS = "rbnc", "nncc", "bp", "rbf"
 _RULES: dict[str, Rule] = {
     "GCP_FILE": _without("GCPS"),
@@ -53,6 +60,8 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(("PROJECT", "AUTHOR", "CLIENT"), _with("REPORT")),
     "SOURCE_SIGMA": _with("ERRORS", "ELLIPSES"),
     "BLEND": _with("MOSAIC"),
+    **dict.fromkeys(("TITLE", "ATTRIBUTION", "BASE_URL"), _makes_web_tiles),
+    "IMAGE_URL": _with("ANNOTATIONS"),
     "GRID_SPACING": _with("GRID"),
 }
 

@@ -25,6 +25,7 @@ FORMATS = {
     "JP2OpenJPEG": ListedFormat(tr("JPEG 2000"), (".jp2",)),
     "WEBP": ListedFormat(tr("WebP"), (".webp",)),
     "MBTiles": ListedFormat(tr("MBTiles, for web maps"), (".mbtiles",)),
+    "XYZ tiles": ListedFormat(tr("Web tiles in a folder, with a page to view them"), (".tiles",)),
     "KMLSUPEROVERLAY": ListedFormat(tr("KMZ, for Google Earth"), (".kmz",)),
 }
 

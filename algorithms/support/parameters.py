@@ -153,7 +153,7 @@ def _dem(hint: str) -> Any:
 SECTIONS = {
     tr("Output"): (
         *("FORMAT", "TARGET_CRS", "RESOLUTION", "EXTENT", "RESAMPLING", "CREATION_OPTIONS"),
-        *("NO_MASK", "OVERLAP", "BLEND"),
+        *("TITLE", "ATTRIBUTION", "BASE_URL", "NO_MASK", "OVERLAP", "BLEND"),
     ),
     tr("Control points"): (
         *("GCP_CRS", "SOURCE_X_FIELD", "SOURCE_Y_FIELD", "ID_FIELD", "ENABLED_FIELD"),

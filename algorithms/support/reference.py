@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 from qgis.core import (
@@ -38,6 +39,7 @@ from .job import crs_wkt, is_null
 _DPI = 96
 _FINER, _STRIP = 4, 384  # times that tiles are enlarged; rows drawn at once
 _POLL_MS = 100
+_OPENSTREETMAP, _MOST_TILES = "tile.openstreetmap.org", 5000  # at which QGIS's own tools refuse
 
 
 def as_reference(layer: Any) -> RasterName | Drawable:
@@ -61,7 +63,7 @@ class DrawnLayer(Drawable):
     """Web layers come through QGIS's own network settings, credentials and cache."""
 
     def __init__(self, layer: Any) -> None:
-        self.name = layer.name()
+        self.name, self._tiles = layer.name(), 0
         if not layer.isValid():
             reason = layer.error().summary()
             raise RbncError(
@@ -77,7 +79,19 @@ class DrawnLayer(Drawable):
     def __repr__(self) -> str:
         return f"<DrawnLayer {self._layer.publicSource()}>"
 
+    def _spare_openstreetmap(self, size: tuple[int, int]) -> None:
+        """Its tile usage policy forbids bulk downloads."""
+        if _OPENSTREETMAP in unquote(self._layer.source()).lower():
+            self._tiles += int(np.prod(np.ceil(np.divide(size, 256)) + 1))
+            if self._tiles > _MOST_TILES:
+                complaint = tr(
+                    "This run would fetch over {:,} tiles from OpenStreetMap's own servers, which "
+                    "its usage policy forbids. Use another tile server, or a local copy."
+                )
+                raise RbncError(complaint.format(_MOST_TILES))
+
     def draw(self, bounds: Bounds, size: tuple[int, int], feedback: Feedback) -> Array:
+        self._spare_openstreetmap(size)
         layer = self._layer.clone()  # for this thread alone
         paint = _raster_block if self.has_pixels else _rendered
         image, errors = paint(layer, QgsRectangle(*bounds), size, feedback)

@@ -199,7 +199,7 @@ def _is_null(value: Any) -> bool:
 
 _TEXT = ogr.OFTString, ogr.OFSTNone, _set_text
 _TYPES: dict[int, tuple[int, int, Setter]] = {
-    int(getattr(QMetaType.Type, name)): kind
+    getattr(QMetaType.Type, name): kind
     for names, kind in {
         "Bool": (ogr.OFTInteger, ogr.OFSTBoolean, _set_integer),
         "Int": (ogr.OFTInteger, ogr.OFSTNone, _set_integer),
@@ -224,7 +224,7 @@ class _OgrFeatures:
         columns, definition = [], ogr.FeatureDefn()
         for index, field in enumerate(fields):
             if index != self._key:
-                kind, subtype, setter = _TYPES.get(int(field.type()), _TEXT)
+                kind, subtype, setter = _TYPES.get(field.type(), _TEXT)
                 columns.append(column := ogr.FieldDefn(field.name(), kind))
                 column.SetSubType(subtype)
                 if kind == ogr.OFTString or (kind == ogr.OFTReal and field.precision() > 0):
@@ -255,5 +255,5 @@ def _key_of(layer: Any) -> int | None:
     """The place of a key that is one whole number. Unsaved features may lack it, or repeat it."""
     if layer is None or layer.isModified() or len(keys := layer.primaryKeyAttributes()) != 1:
         return None
-    kind, subtype, _setter = _TYPES.get(int(layer.fields()[keys[0]].type()), _TEXT)
+    kind, subtype, _setter = _TYPES.get(layer.fields()[keys[0]].type(), _TEXT)
     return keys[0] if kind in (ogr.OFTInteger, ogr.OFTInteger64) and not subtype else None

@@ -121,6 +121,22 @@ def globe_of(wkt: str) -> Globe | None:
     return Globe(reference.GetSemiMajor(), reference.GetSemiMinor(), reference.GetAngularUnits())
 
 
+@lru_cache(maxsize=64)
+def world_width(wkt: str) -> float | None:
+    """The x that once round the globe adds, in degrees or a cylindrical projection. Else None."""
+    if globe := globe_of(wkt):
+        return globe.turn
+    base = _unit_and_base(wkt)[1]
+    if base is None or (globe := globe_of(base)) is None:
+        return None
+    places = np.array([(x, y) for y in (0, 50) for x in range(-170, 180, 60)]) * globe.turn / 360
+    steps = np.diff(reprojection(base, wkt)(places)[:, 0].reshape(2, -1))
+    step = float(np.median(steps))
+    # Each step is a sixth of the way round, but for one that may cross the projection's own cut.
+    regular = np.isclose(steps, step, rtol=1e-6) | np.isclose(steps, -5 * step, rtol=1e-6)
+    return 6 * step if step > 0 and regular.all() else None
+
+
 def ground_jacobian(wkt: str, xy: Array) -> Array:
     """(n, 2, 2): ground metres east and north for each unit of the CRS, at `xy`."""
     if globe := globe_of(wkt):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,9 @@ _UNITS = {"m": 1.0, "met": 1.0, "ft": FOOT, "foo": FOOT, "fee": FOOT}
 _UNITS.update(dm=0.1, cm=0.01, cen=0.01, mm=0.001, mil=0.001)
 _US_FOOT = 1200 / 3937
 _POSSIBLE = -9000, 30_000  # in metres or feet: anything else marks a hole, declared or not
+_USUAL_VOIDS = 0.0, -999.0, 9999.0  # which may be true heights too
+_HIGHEST_CLIFF = 100  # metres between the sea and the lowest land near it
+_AROUND = 2  # windows on each side, in which that land is looked for
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,7 @@ class Dem:
     dataset: gdal.Dataset
     frame: SourceFrame
     stated_unit: float | None  # the metres in one unit of height, if the file says
+    voids: set[float] = field(default_factory=set)  # undeclared marks of holes, as they are met
 
     @classmethod
     def open(cls, source: Any) -> Dem:
@@ -99,6 +103,9 @@ class Dem:
             options = {"resample_alg": gdal.GRIORA_Average} if stride > 1 else {}
             with reading(f"the DEM {self.name}"):
                 values = band.ReadAsArray(*window, columns, rows, gdal.GDT_Float32, **options)
+                for void in self._voids_in(window, values if stride == 1 else None, nodata):
+                    cells = band.ReadAsArray(*window).reshape(rows, stride, columns, stride)
+                    values[(cells == void).any(axis=(1, 3))] = np.nan
                 if masked:
                     values[band.GetMaskBand().ReadAsArray(*window, columns, rows) == 0] = np.nan
                 cache.enforce()
@@ -111,6 +118,33 @@ class Dem:
             return values if unit == 1 else values * np.float32(unit)
 
         return HeightGrid(read, band.XSize // stride, band.YSize // stride)
+
+    def _voids_in(
+        self, window: list[int], values: Array | None, nodata: float | None
+    ) -> list[float]:
+        """The usual marks of holes that stand in a window, far from all the ground around them."""
+        band = self.dataset.GetRasterBand(1)
+        values = (
+            band.ReadAsArray(*window, *np.minimum(window[2:], 512).tolist())
+            if values is None
+            else values
+        )
+        marks = [mark for mark in _USUAL_VOIDS if mark != nodata and (values == mark).any()]
+        if not marks:
+            return []
+        start, size = np.reshape(window, (2, 2))
+        low, high = np.clip(
+            [start - _AROUND * size, start + (_AROUND + 1) * size], 0, self.frame.size
+        )
+        around = band.ReadAsArray(
+            *low.tolist(), *(high - low).tolist(), *np.minimum(high - low, 512).tolist()
+        )
+        ground = np.append(values, around).astype(float)
+        ground = ground[~np.isin(ground, [*_USUAL_VOIDS, nodata or 0]) & np.isfinite(ground)]
+        cliff = _HIGHEST_CLIFF / self.likely_unit / (band.GetScale() or 1)
+        voids = [mark for mark in marks if len(ground) and np.abs(ground - mark).min() > cliff]
+        self.voids.update(voids)
+        return voids
 
     def surface(
         self, site: Site, bounds: Bounds, unit: float, stride: int, feedback: Feedback

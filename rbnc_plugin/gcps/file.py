@@ -10,11 +10,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from osgeo import gdal
+
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.crs import to_wkt
 from ..coordinates.frame import SourceFrame
 from ..model.points import MAX_POINTS
+from ..runtime.gdal_state import gdal_errors, gdal_options
+from ..runtime.raster_names import is_address
 
 MAX_FILE_BYTES = 100_000_000
 
@@ -40,10 +44,14 @@ class GcpFile:
     @cached_property
     def start(self) -> str:
         """Enough of the text to tell the format, in lower case; empty if this is no file."""
+        if is_address(self.name):
+            return self.text[:4096].lstrip().lower()
         return self._decode(4096).lstrip().lower() if os.path.isfile(self.name) else ""
 
     @cached_property
     def text(self) -> str:
+        if is_address(self.name):
+            return _fetched(self.name)
         if not os.path.isfile(self.name):
             raise RbncError(f"There is no file {self.name}.")
         check_size(self.path.stat().st_size)
@@ -105,6 +113,20 @@ class GcpFile:
         if has_maps and len(names) == 1 and str(self.pick).casefold() != names[0].casefold():
             return 0, self
         return self.choose(names, kind), replace(self, pick=None)
+
+
+def _fetched(address: str) -> str:
+    """Through GDAL, which follows the proxy settings of QGIS."""
+    with gdal_errors(f"Cannot fetch {address}"), gdal_options(GDAL_HTTP_TIMEOUT="60"):
+        gdal.VSICurlPartialClearCache(name := f"/vsicurl_streaming/{address}")
+        if not (stream := gdal.VSIFOpenExL(name, "rb", True)):
+            raise RbncError(f"Cannot fetch {address}. {gdal.VSIGetLastErrorMsg()}".strip())
+        try:
+            content = bytes(gdal.VSIFReadL(1, MAX_FILE_BYTES + 1, stream) or b"")
+        finally:
+            gdal.VSIFCloseL(stream)
+    check_size(len(content))
+    return content.decode("utf-8-sig", "replace")
 
 
 def check_size(size: int) -> None:

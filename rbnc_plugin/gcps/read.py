@@ -8,6 +8,7 @@ from typing import Any
 from ..base.errors import RbncError
 from ..coordinates.crs import crs_name, same_crs
 from ..model.points import ControlPoints
+from ..runtime.raster_names import is_address
 from .file import GcpFile
 from .formats import (
     aux_xml,
@@ -65,4 +66,6 @@ def is_raster(file: GcpFile) -> bool:
 
 
 def _format_of(file: GcpFile) -> Any:
+    if is_address(file.name):  # nothing else is fetched
+        return iiif
     return next(form for form in FORMATS if form.recognises(file))

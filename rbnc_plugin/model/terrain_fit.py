@@ -144,6 +144,11 @@ def fit_on_terrain(
     spread = fitted.source if len(fitted) >= FEWEST else grid_over(image.padded(-0.1), 4, 4)
     anchors = spread[spread_out(spread, 128)]
     scalings = Scaling.round(spread), Scaling.round(in_plane)
+    if dem.voids:
+        marks = " and ".join(f"{mark:g}" for mark in sorted(dem.voids))
+        feedback.warn(
+            f"The DEM's cells of {marks} lie far from all ground, and are taken as holes."
+        )
     view = View(*scalings, sensor.coefficients, sensor, to_ground, record, surface, dem.files)
     targets = plane.from_target(points.target[rows])
     result = fit_terrain(resection, view, anchors, targets, settings, feedback.part(0.4, 1))

@@ -29,7 +29,10 @@ from qgis.PyQt.QtWidgets import (
     QFileDialog,
     QGridLayout,
     QHBoxLayout,
+    QInputDialog,
     QLabel,
+    QMenu,
+    QMessageBox,
     QSizePolicy,
     QSlider,
     QSplitter,
@@ -41,7 +44,10 @@ from qgis.PyQt.QtWidgets import (
 
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
-from ..runtime.raster_names import raster_name
+from ..gcps.file import GcpFile
+from ..gcps.formats.iiif import image_address
+from ..runtime.raster_file import open_raster
+from ..runtime.raster_names import is_address, raster_name
 from ..sheet.sheet import labelled
 from ..translation import tr
 from .actions import Actions
@@ -152,6 +158,9 @@ class Panel(QgsDockWidget):
         )
         self.open = QToolButton(icon=_icon("/mActionAddRasterLayer.svg"), autoRaise=True)
         self.open.setToolTip(tr("Open a scan or a photo…"))
+        self.open.setMenu(QMenu(self.open))
+        self.open.setPopupMode(QToolButton.ToolButtonPopupMode.MenuButtonPopup)
+        self.open_address = self.open.menu().addAction(tr("Open a IIIF image or annotation…"))
         self.opacity = QSlider(Qt.Orientation.Horizontal, maximum=100, value=_OPACITY)
         self.opacity.setToolTip(tr("Opacity on the map"))
         self.canvas = QgsMapCanvas()
@@ -204,6 +213,7 @@ class Panel(QgsDockWidget):
         self.open.clicked.connect(self._open_file)
         self.maps.map_chosen.connect(self._choose_map)
         self.maps.page_chosen.connect(self._open)
+        self.open_address.triggered.connect(self._open_address)
         self.help.triggered.connect(lambda: show_help(self))
         self.opacity.valueChanged.connect(lambda: self.actions.preview.setChecked(True))
         self.opacity.valueChanged.connect(self._set_opacity)
@@ -267,6 +277,38 @@ class Panel(QgsDockWidget):
         path, _ = QFileDialog.getOpenFileName(self, tr("Open a Scan or a Photo"), "", kinds)
         if path:
             self._open(path)
+
+    def _open_address(self) -> None:
+        """An annotation's image is fetched only once the user has seen its address."""
+        title, question = tr("Open by Address"), tr("A IIIF image's info.json, or an annotation")
+        address, given = QInputDialog.getText(self, title, question)
+        if not given or not (address := address.strip()):
+            return
+        try:
+            if not is_address(address):
+                raise RbncError(tr("An address begins with https:// or http://."))
+            image = address if address.endswith("/info.json") else image_address(GcpFile(address))
+            if image is None:
+                raise RbncError(tr("That is neither an info.json nor an annotation on an image."))
+            if image != address:
+                answer = QMessageBox.question(
+                    self, title, tr("Open its image, {}?").format(escape(image))
+                )
+                if answer != QMessageBox.StandardButton.Yes:
+                    return
+            open_raster(image)  # which gives the reason if it cannot be opened
+            self._open(str(raster_name(image)))
+            if (
+                image != address
+                and self.editing
+                and self.editing.source.sheet.image == raster_name(image)
+            ):
+                self.editing.look_for_layer()
+                self.editing.session.change(
+                    tr("Load points"), self.editing.store.read(address, 1), []
+                )
+        except RbncError as error:
+            self._feedback.warn(str(error))
 
     def _open(self, source: str) -> None:
         """In the layer that shows it, if the project has one."""

@@ -23,6 +23,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..base.feedback import Feedback
+from ..runtime.destination import is_locked
 from ..translation import tr
 from . import jobs
 from .editing import Editing
@@ -39,6 +40,7 @@ class Footer(QStackedWidget):
         super().__init__()
         self._runner, self._feedback = runner, feedback
         self._editing: Editing | None = None
+        self._released: list[tuple[str, str]] = []  # layers and their sources, during a run
         self.output = QgsFileWidget()
         self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
         self.output.setConfirmOverwrite(False)  # we ask when it comes to that
@@ -69,6 +71,9 @@ class Footer(QStackedWidget):
         self.progress.setFormat(f"{self._runner.title}… %p %")
         if not self._runner.title:
             self.progress.setValue(0)
+            released, self._released = self._released, []
+            for layer_id, source in released:
+                _set_source(QgsProject.instance().mapLayer(layer_id), source)
 
     def leave_untouched(self, untouched: bool) -> None:
         """Write a VRT, which refers to the image, or else a GeoTIFF."""
@@ -85,7 +90,7 @@ class Footer(QStackedWidget):
         )
         rasters = tr(
             "GeoTIFF (*.tif);;Virtual raster, not resampled (*.vrt);;PNG (*.png);;JPEG (*.jpg);;"
-            "GeoPackage (*.gpkg);;MBTiles (*.mbtiles);;KMZ (*.kmz)"
+            "GeoPackage (*.gpkg);;Web tiles (*.tiles);;MBTiles (*.mbtiles);;KMZ (*.kmz)"
         )
         vectors = tr("GeoPackage (*.gpkg);;Shapefile (*.shp);;GeoJSON (*.geojson)")
         self.output.setFilter(
@@ -110,7 +115,11 @@ class Footer(QStackedWidget):
             ):
                 return
         self.output.setFilePath(path)
-        jobs.georeference(editing, self._runner, path, partial(self._finish, editing, path))
+        locked = os.path.isfile(path) and is_locked(Path(path))
+        released = _release_layers(path) if locked else []
+        then = partial(self._finish, editing, path)
+        jobs.georeference(editing, self._runner, path, not released, then)
+        self._released = released
 
     def _finish(self, editing: Editing, path: str, _outputs: dict[str, Any]) -> None:
         editing.store.memory.remember(output=path)
@@ -119,6 +128,10 @@ class Footer(QStackedWidget):
         known = model.findings.warnings if model else ()  # the panel shows these already
         warnings = [warning for warning in self._runner.warnings if warning not in known]
         saved = tr("Saved {}, and added it to the map.").format(Path(path).name)
+        if os.path.isdir(path):
+            saved = tr("Saved the tiles. Open index.html in {} to see them.").format(
+                Path(path).name
+            )
         (self._feedback.warn if warnings else self._feedback.info)(" ".join([saved, *warnings]))
 
     def _open_dialog(self) -> None:
@@ -128,6 +141,23 @@ class Footer(QStackedWidget):
                 output = self._path(editing), QgsProject.instance()
                 parameters["OUTPUT"] = QgsProcessingOutputLayerDefinition(*output)
             import_module("processing").execAlgorithmDialog(f"rbnc:{name}", parameters)
+
+
+def _release_layers(path: str) -> list[tuple[str, str]]:
+    """Windows replaces no file that a layer has open. Each keeps its style and its place."""
+    released = []
+    for layer in QgsProject.instance().mapLayers().values():
+        file = layer.source().partition("|")[0]
+        if os.path.isfile(file) and os.path.samefile(file, path) and not layer.isEditable():
+            released.append((layer.id(), layer.source()))
+            _set_source(layer, "")
+    return released
+
+
+def _set_source(layer: Any, source: str) -> None:
+    if layer is not None:
+        layer.setDataSource(source, layer.name(), layer.providerType())
+        layer.triggerRepaint()
 
 
 def _row(*widgets: QWidget) -> QWidget:

@@ -58,9 +58,9 @@ def _mask_inputs(editing: Editing) -> dict[str, Any]:
     return {"MASK": str(path)}
 
 
-def georeference(editing: Editing, runner: Runner, output: str, then: Then) -> None:
+def georeference(editing: Editing, runner: Runner, output: str, load: bool, then: Then) -> None:
     name, parameters = fit_parameters(editing)
-    loaded = QgsProcessingOutputLayerDefinition(output, QgsProject.instance())
+    loaded = QgsProcessingOutputLayerDefinition(output, QgsProject.instance() if load else None)
     title = tr("Georeferencing")
     if editing.source.is_raster:
         runner.run(title, name, {**parameters, "OUTPUT": loaded}, then)

@@ -144,8 +144,9 @@ class Store:
             self._mask.from_project() if self._mask.problem else self._mask.from_file()
         )
         if self._saved_mask or self._mask.problem:  # or else the one that some formats carry
-            state = replace(state, points=edits.masked(state.points, self._saved_mask))
-        return state
+            return replace(state, points=edits.masked(state.points, self._saved_mask))
+        stated = None if self._sheet.title else self._sheet.outline
+        return replace(state, points=edits.masked(state.points, state.points.frame.mask or stated))
 
     def reloaded(self, state: State) -> State | None:
         """`state` with what has since been saved in the files by others; None if nothing has."""
@@ -161,10 +162,10 @@ class Store:
             return None
         return replace(new, points=edits.masked(new.points, mask))
 
-    def read(self, path: Path | str) -> ControlPoints:
+    def read(self, path: Path | str, pick: int | None = None) -> ControlPoints:
         """The points in any file that holds some, in the layer's frame."""
         picked_on = self._sheet if self._source.is_raster else self._source.frame
-        return self._as_ours(read_gcps(path, picked_on, feedback=self._feedback))
+        return self._as_ours(read_gcps(path, picked_on, pick=pick, feedback=self._feedback))
 
     def save(self, state: State) -> None:
         text, mask = self._text(state), state.points.frame.mask
@@ -183,7 +184,9 @@ class Store:
         in_step = mask is self._saved_mask and not (
             self._mask.problem or self._mask.changed_outside
         )
-        return only_map and in_step and bool(mask) == self._sheet.has_mask
+        return (
+            only_map and in_step and bool(mask) == bool(self._sheet.has_mask or self._sheet.outline)
+        )
 
     def file_for_algorithms(self, state: State, folder: Path) -> Path:
         """The .points file if it holds just these points, and else a new one in `folder`."""

@@ -160,7 +160,9 @@ def canvas(
         elif file_format.pyramid:
             with _painted(_PictureCanvas(draft, layout, _DRAFT, complaint), draft) as opened:
                 yield opened
-            write_pyramid(draft, target, file_format, layout.grid, complaint, feedback)
+            write_pyramid(
+                draft, target, Path(address), file_format, layout.grid, complaint, feedback
+            )
         else:
             recoloured = file_format.needs_colours(layout.bands)
             held = layout.as_picture() if recoloured else layout

@@ -28,9 +28,10 @@ def masked_frame(sheet: Sheet, model: Model, mask: Any, feedback: Feedback) -> S
         placed = SourceView(model.crs, model.inverse, model.forward)
         return replace(sheet.frame, mask=as_mask(mask, sheet.frame, placed, feedback))
     if mask := sheet.mask_for(model.points):
-        own = mask is model.frame.mask
-        origin = "the model was fitted with" if own else "is saved beside it"
-        feedback.info(f"The image is cut to the mask that {origin}.")
+        origins = {model.frame.mask: "the model was fitted with", sheet.outline: "its file states"}
+        feedback.info(
+            f"The image is cut to the mask that {origins.get(mask, 'is saved beside it')}."
+        )
     return replace(sheet.frame, mask=mask)
 
 

@@ -23,6 +23,8 @@ _TILE_FORMATS = {"png": "PNG", "jpg": "JPEG", "webp": "WEBP"}
 _WEB_TILES = {"RESAMPLING": "NEAREST", "ZLEVEL": "3"}  # the draft already has the tiles' pixels
 # Endings that several drivers claim, or none.
 _USUAL = {"": "GTiff", "tif": "GTiff", "tiff": "GTiff", "img": "HFA", "nc": "netCDF", "cog": "COG"}
+_USUAL["tiles"] = XYZ_TILES
+PUBLISHING = "TITLE", "ATTRIBUTION", "BASE_URL"  # creation options of our own, for web tiles
 _NO_FILE_OF_PIXELS = ("MEM", "GTI")
 _LOSSLESS = {  # for whole numbers
     "GPKG": {"TILE_FORMAT": "PNG"},
@@ -48,7 +50,9 @@ class Format:
         if _TILE_NAMES.search(file):
             if ending not in _TILE_FORMATS:
                 raise RbncError(f"Tiles cannot be written as .{ending}. End the name in .png.")
-            return cls(XYZ_TILES, {"TILE_FORMAT": _TILE_FORMATS[ending], **_parsed(options)})
+            return cls(XYZ_TILES, {"TILE_FORMAT": _TILE_FORMATS[ending], **parsed_options(options)})
+        if (driver or _USUAL.get(ending)) == XYZ_TILES and "{z}" not in file:
+            return cls(XYZ_TILES, {"TILE_FORMAT": "PNG", **parsed_options(options)})
         if "{z}" in file:
             raise RbncError(f"For a folder of tiles, end {file} in {{z}}/{{x}}/{{y}}.png.")
         name = driver or _USUAL.get(ending) or _driver_for(ending)
@@ -57,7 +61,7 @@ class Format:
             raise RbncError(f"GDAL cannot write a raster as '{name}'. Try GTiff, COG, PNG or GPKG.")
         if (needed := _NEEDED_ENDINGS.get(found.ShortName, ending)) != ending:
             raise RbncError(f"In the format {found.ShortName}, {file} must end in .{needed}.")
-        chosen = _parsed(options)
+        chosen = parsed_options(options)
         if found.ShortName == "GPKG":
             chosen.pop("APPEND_SUBDATASET", None)  # a GeoPackage's other tables always stay
             chosen.setdefault("RASTER_TABLE", table or Path(file).stem)
@@ -116,7 +120,8 @@ class Format:
             defaults.update(layout)
         else:
             defaults = {} if predictor == 3 else _LOSSLESS.get(self.driver, {})
-        return [f"{key}={value}" for key, value in {**defaults, **self.options}.items()]
+        options = {**defaults, **self.options}
+        return [f"{key}={value}" for key, value in options.items() if key not in PUBLISHING]
 
 
 def _writes_rasters(driver: gdal.Driver) -> bool:
@@ -133,7 +138,7 @@ def _driver_for(ending: str) -> str:
     raise RbncError(f"A warped image cannot be written as .{ending}. End the name in .tif.")
 
 
-def _parsed(options: Any) -> dict[str, str]:
+def parsed_options(options: Any) -> dict[str, str]:
     if isinstance(options, Mapping):
         options = [f"{key}={value}" for key, value in options.items()]
     elif isinstance(options, str):

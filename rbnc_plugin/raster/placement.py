@@ -12,7 +12,7 @@ from ..base.arrays import Array, Mapping, lengths
 from ..base.bounds import bounds_of, grid_over
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
-from ..coordinates.crs import globe_of, reprojection, same_crs, to_wkt
+from ..coordinates.crs import reprojection, same_crs, to_wkt, world_width
 from ..coordinates.frame import SourceFrame
 from ..coordinates.mask import Mask
 from ..coordinates.source_view import SourceView, defined_crs, layer_view, unchanged
@@ -156,12 +156,17 @@ class Placement:
 
 
 def _unwrapped(mapping: Mapping, crs: str, landed: Array) -> Mapping:
-    """`mapping`, with its longitudes running on past 180° where those of `landed` do."""
-    globe, longitudes = globe_of(crs), np.sort(landed[np.isfinite(landed[:, 0]), 0])
-    if globe is None or not len(longitudes):
+    """`mapping`, running on past the edge of the world where the positions `landed` cross it."""
+    turn, eastings = world_width(crs), np.sort(landed[np.isfinite(landed[:, 0]), 0])
+    if turn is None or not len(eastings):
         return mapping
     # Cut the globe in the widest gap. A world map keeps the cut that it has.
-    gaps = np.diff(longitudes, prepend=longitudes[-1] - globe.turn)
-    widest = int(np.argmax(gaps)) if gaps.max() > globe.turn / 12 else 0
-    middle = longitudes[widest] + (globe.turn - gaps[widest]) / 2
-    return lambda xy: globe.near(mapping(xy), middle)
+    gaps = np.diff(eastings, prepend=eastings[-1] - turn)
+    widest = int(np.argmax(gaps)) if gaps.max() > turn / 12 else 0
+    middle = eastings[widest] + (turn - gaps[widest]) / 2
+
+    def unwrapped(xy: Array) -> Array:
+        moved = mapping(xy)
+        return moved - np.round((moved[:, :1] - middle) / turn) * (turn, 0)
+
+    return unwrapped

@@ -6,17 +6,17 @@ So it is given each level piece by piece, and the pieces' tiles are gathered in 
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from osgeo import gdal
 
-from ..base.bounds import Bounds
+from ..base.bounds import Bounds, bounds_of
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
 from ..base.threads import in_order
@@ -41,7 +41,10 @@ def on_zoom_level(grid: Grid) -> Grid:
     across, pixel = TILE * 2**zoom, 2 * _HALF_WORLD / (TILE * 2**zoom)
     corners = grid.to_map(np.array([[0, 0], [grid.columns, grid.rows]]))
     first, last = (corners * (1, -1) + _HALF_WORLD) / pixel
-    (left, top), (right, bottom) = np.clip([np.floor(first), np.ceil(last)], 0, across)
+    # A sheet across 180° runs on past the edge, and its tiles wrap. A world map ends there.
+    reach = across * (last[0] - first[0] < 0.98 * across)
+    limits = (-reach, 0), (across + reach, across)
+    (left, top), (right, bottom) = np.clip([np.floor(first), np.ceil(last)], *limits)
     if left == right or top == bottom:
         raise RbncError("The image lies beyond the edge of web maps, which end at 85° of latitude.")
     extent = np.array([left, across - bottom, right, across - top]) * pixel - _HALF_WORLD
@@ -58,10 +61,11 @@ def in_whole_tiles(grid: Grid) -> Grid:
 
 
 def degrees_around(grid: Grid) -> list[float]:
-    """West, south, east and north."""
+    """West, south, east and north. Readers take no bounds that cross 180°."""
     corners = grid.to_map(np.array([[0, grid.rows], [grid.columns, 0]])) * math.pi / _HALF_WORLD
     corners[:, 1] = np.arctan(np.sinh(corners[:, 1]))
-    return list(np.degrees(corners).ravel().round(9).tolist())
+    west, south, east, north = np.degrees(corners).ravel().round(9).tolist()
+    return [west, south, east, north] if west >= -180 and east <= 180 else [-180, south, 180, north]
 
 
 _PIECE = 8 * TILE
@@ -73,12 +77,13 @@ def write_mbtiles(
     """`draft` is an RGBA picture of `grid` in whole tiles. Its folder takes scratch files."""
     watch = feedback.without_progress()
 
-    def cut(piece: tuple[Path, Window]) -> tuple[Path, int]:
-        level, window = piece
+    def cut(piece: tuple[Path, Window, Bounds]) -> tuple[Path, int]:
+        level, window, (left, bottom, right, top) = piece
         folder = level.with_name(f"{level.name}-{window.column}-{window.row}")
         folder.mkdir()
+        place = {"srcWin": window, "outputBounds": (left, top, right, bottom)}
         with gdal_errors(complaint):
-            gdal.Translate(str(folder / "piece.vrt"), str(level), format="VRT", srcWin=window)
+            gdal.Translate(str(folder / "piece.vrt"), str(level), format="VRT", **place)
         copy_draft(folder / "piece.vrt", folder / target.name, "MBTiles", options, complaint, watch)
         return folder / target.name, window.columns * window.rows
 
@@ -102,10 +107,12 @@ def write_mbtiles(
 
 def _pieces(
     level: Path, grid: Grid, complaint: str, feedback: Feedback
-) -> Iterator[tuple[Path, Window]]:
-    """Each level's file with its windows, from the deepest. A level is made when its turn comes."""
+) -> Iterator[tuple[Path, Window, Bounds]]:
+    """Each level's file, windows and their places, from the deepest. It is made in its turn."""
     for zoom in range(round(zoom_of(grid)), -1, -1):
-        yield from ((level, part) for part in Window(0, 0, grid.columns, grid.rows).tiles(_PIECE))
+        with gdal_errors(complaint):
+            grid = _folded(level, grid, TILE * 2**zoom)
+        yield from ((level, *part) for part in _within_the_world(grid))
         if not zoom:
             return
         pixel = 2 * grid.pixel_width
@@ -114,7 +121,8 @@ def _pieces(
         corner = np.rint(half.to_pixels(grid.to_map(np.zeros(2)))).tolist()
         try:
             with gdal_errors(complaint):
-                size = {"width": half.columns, "height": half.rows}
+                size: dict[str, Any] = {"width": half.columns, "height": half.rows}
+                size["srcWin"] = 0, 0, 2 * half.columns, 2 * half.rows
                 gdal.Translate(
                     str(coarser),
                     gdal.Translate("", str(level), format="VRT", resampleAlg="average", **size),
@@ -126,6 +134,26 @@ def _pieces(
         finally:
             feedback.step(0)  # GDAL calls cancelling a failure
         level = coarser
+
+
+def _folded(level: Path, grid: Grid, across: int) -> Grid:
+    """Where a level's last column of tiles is its first again, draw it there. Gives the rest."""
+    if grid.columns > across:
+        dataset = gdal.Open(str(level), gdal.GA_Update)
+        first, last = (dataset.ReadAsArray(x, 0, TILE, grid.rows) for x in (0, across))
+        dataset.WriteArray(np.where(last[3] > first[3], last, first), 0, 0)
+    return replace(grid, columns=min(grid.columns, across))
+
+
+def _within_the_world(grid: Grid) -> Iterator[tuple[Window, Bounds]]:
+    """Pieces of the grid, of which none crosses 180°, each with its place this side of that."""
+    world = 2 * _HALF_WORLD
+    edge = min(round((_HALF_WORLD - grid.left) % world / grid.pixel_width), grid.columns)
+    for side in Window(0, 0, edge, grid.rows), Window(edge, 0, grid.columns - edge, grid.rows):
+        for window in side.tiles(_PIECE):
+            place = bounds_of(grid.to_map(np.cumsum(np.reshape(window, (2, 2)), axis=0)))
+            shift = np.array([round(place.middle[0] / world) * world, 0])
+            yield window, Bounds.between(*(place.corners - shift))
 
 
 def _describe(tiles: Path, grid: Grid) -> None:
@@ -142,8 +170,8 @@ def _describe(tiles: Path, grid: Grid) -> None:
         database.executemany("INSERT INTO metadata VALUES (?, ?)", facts.items())
 
 
-def unpack(tiles: Path, folder: Path, feedback: Feedback) -> None:
-    """Write each tile as z/x/y, and describe the set in TileJSON. MBTiles counts rows upwards."""
+def unpack(tiles: Path, folder: Path, feedback: Feedback) -> dict[str, Any]:
+    """Write each tile as z/x/y, and give the set's TileJSON. MBTiles counts rows upwards."""
     with connected(tiles) as database:
         facts = dict(database.execute("SELECT name, value FROM metadata"))
         ((count,),) = database.execute("SELECT count(*) FROM tiles")
@@ -153,7 +181,7 @@ def unpack(tiles: Path, folder: Path, feedback: Feedback) -> None:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(picture)
             feedback.step(done / count)
-    description = {
+    return {
         "tilejson": "3.0.0",
         "name": facts["name"],
         "tiles": [f"{{z}}/{{x}}/{{y}}.{facts['format']}"],
@@ -161,4 +189,3 @@ def unpack(tiles: Path, folder: Path, feedback: Feedback) -> None:
         "minzoom": int(facts["minzoom"]),
         "maxzoom": int(facts["maxzoom"]),
     }
-    (folder / "tiles.json").write_text(json.dumps(description, indent=2), "utf-8")

@@ -5,8 +5,11 @@ Each has its own CRS and grid. The image is drawn straight on those, so it is re
 
 from __future__ import annotations
 
+import json
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +20,8 @@ from ..base.arrays import Array
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
 from ..coordinates.crs import crs_name, reprojection, same_crs, to_wkt
+from ..runtime.container import connected
+from ..runtime.destination import listed_in_manifest
 from .bands import Bands
 from .copying import build_overviews, copy_draft
 from .formats import KMZ, XYZ_TILES, Format
@@ -24,6 +29,7 @@ from .grid import Grid
 from .tiles import in_whole_tiles, on_zoom_level, unpack, write_mbtiles
 
 _KMZ_TILE = 400  # GDAL halves the image until it is no larger
+_PAGE = Path(__file__).parents[2] / "resources" / "tiles" / "index.html"
 
 
 def format_crs(file_format: Format, asked: Any, known: str | None) -> Any:
@@ -88,9 +94,18 @@ def coloured(planes: Array, table: Array | None, opaque: int) -> Array:
 
 
 def write_pyramid(
-    draft: Path, target: Path, file_format: Format, grid: Grid, complaint: str, feedback: Feedback
+    draft: Path,
+    target: Path,
+    final: Path,
+    file_format: Format,
+    grid: Grid,
+    complaint: str,
+    feedback: Feedback,
 ) -> None:
-    """Cut an RGBA draft, which is `grid` with its padding, into tiles at every level."""
+    """Cut an RGBA draft, which is `grid` with its padding, into tiles at every level.
+
+    They are written to `target`, which is to become `final`.
+    """
     options = file_format.creation_options(1, {})
     if file_format.driver == KMZ:
         build_overviews(draft, _kmz_levels(grid), complaint, feedback.part(0, 0.2))
@@ -98,9 +113,35 @@ def write_pyramid(
     elif file_format.driver == XYZ_TILES:
         tiles = draft.with_name(f"{target.name}.mbtiles")
         write_mbtiles(draft, tiles, grid, options, complaint, feedback.part(0, 0.9))
-        unpack(tiles, target, feedback.part(0.9, 1))
+        description = unpack(tiles, target, feedback.part(0.9, 1))
+        _publish(description, file_format.options, grid, target, final)
     else:
         write_mbtiles(draft, target, grid, options, complaint, feedback)
+        with connected(target) as database:
+            for key, text in _credits(file_format.options).items():
+                database.execute("DELETE FROM metadata WHERE name = ?", [key])
+                database.execute("INSERT INTO metadata VALUES (?, ?)", [key, text])
+
+
+def _credits(options: Mapping[str, str]) -> dict[str, str]:
+    """By their keys in TileJSON and MBTiles. Viewers show an attribution as HTML."""
+    given = {"name": options.get("TITLE"), "attribution": escape(options.get("ATTRIBUTION", ""))}
+    return {key: text for key, text in given.items() if text}
+
+
+def _publish(
+    description: dict[str, Any], options: Mapping[str, str], grid: Grid, target: Path, final: Path
+) -> None:
+    """Write tiles.json, and a page that shows the tiles, unless the user has their own there."""
+    description = {**description, **_credits(options)}
+    shown = {**description, "attribution": options.get("ATTRIBUTION", ""), "extent": grid.bounds}
+    if _PAGE.name in listed_in_manifest(final) or not (final / _PAGE.name).exists():
+        facts = json.dumps(shown).replace("<", "\\u003c")  # so that no text ends the script
+        page = _PAGE.read_text("utf-8").replace("{/*facts*/}", facts)
+        (target / _PAGE.name).write_text(page, "utf-8")
+    if base := options.get("BASE_URL"):
+        description["tiles"] = [f"{base.rstrip('/')}/{name}" for name in description["tiles"]]
+    (target / "tiles.json").write_text(json.dumps(description, indent=2), "utf-8")
 
 
 def _kmz_levels(grid: Grid) -> int:

@@ -60,7 +60,7 @@ class CacheLimit:
         self._dataset, self._room, self._floor = dataset, megabytes << 20, gdal.GetCacheUsed()
 
     def enforce(self) -> None:
-        if _file_behind(self._dataset).GetDriver().ShortName in _READ_FROM_THE_TOP:
+        if driver_of(self._dataset) in _READ_FROM_THE_TOP:
             return  # a block that is dropped would cost a pass through the file
         if gdal.GetCacheUsed() > self._floor + self._room:
             self._dataset.FlushCache()
@@ -73,6 +73,11 @@ def open_raster(source: Any) -> gdal.Dataset:
     source: anything that `raster_name` takes.
     """
     name = raster_name(source)
+    if name.startswith("IIIF:") and int(gdal.VersionInfo()) < 3_120_000:
+        raise RbncError(
+            f"GDAL {gdal.__version__} cannot open a IIIF image; that takes 3.12 or later. Download "
+            "the image at its full size, and open the file."
+        )
     with reading(f"{name} as a raster"):
         flags = gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR
         dataset = gdal.OpenEx(str(name), flags, open_options=list(name.open_options))
@@ -90,6 +95,10 @@ def open_raster(source: Any) -> gdal.Dataset:
 def name_of(dataset: gdal.Dataset) -> str:
     """What to call an open raster in a message."""
     return str(_file_behind(dataset).GetDescription())
+
+
+def driver_of(dataset: gdal.Dataset) -> str:
+    return str(_file_behind(dataset).GetDriver().ShortName)
 
 
 def raster_files(dataset: gdal.Dataset) -> list[str]:

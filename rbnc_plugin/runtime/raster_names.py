@@ -40,8 +40,8 @@ class RasterName(str):
 def raster_name(source: Any) -> RasterName:
     """The name of a raster.
 
-    source: a path, a layer's source such as "map.pdf|option:DPI=300", a `QgsRasterLayer` or a
-    `Sheet`.
+    source: a path, a layer's source such as "map.pdf|option:DPI=300", a `QgsRasterLayer`, a
+    `Sheet`, or the address of a IIIF image's info.json.
     """
     if hasattr(source, "providerType"):
         return _of_layer(source)
@@ -49,11 +49,16 @@ def raster_name(source: Any) -> RasterName:
         return source
     # QGIS has already handed any credentials to GDAL.
     path, *settings = re.split(r"\|(?=option:|credential:)", source)
-    name = RasterName(path)
+    is_iiif = is_address(path) and path.endswith("/info.json")
+    name = RasterName(f"IIIF:{path.removesuffix('/info.json')}" if is_iiif else path)
     name.open_options = tuple(
         setting.removeprefix("option:") for setting in settings if setting.startswith("option:")
     )
     return name
+
+
+def is_address(name: str) -> bool:
+    return name.lower().startswith(("http://", "https://"))
 
 
 def _of_layer(layer: Any) -> RasterName:

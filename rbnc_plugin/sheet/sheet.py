@@ -28,6 +28,7 @@ from ..runtime.raster_file import open_raster, pages_in, raster_files
 from ..runtime.raster_names import RasterName, raster_name
 from ..runtime.sidecars import world_file_endings
 from .mask_file import mask_in
+from .outline import stated_outline
 from .points_file import on_their_pixels, refuse_shared, sidecar_of
 
 POINTS, MASK, MODEL = ".points", ".mask.geojson", ".rbnc.json"  # the endings of its files
@@ -49,6 +50,8 @@ class Sheet:
     base: Path | None  # the start of its own files' names; None where it has no folder
     title: str = ""  # empty for the first map
     later_pages: tuple[str, ...] = ()  # of a PDF or a TIFF that was named as a whole
+    has_gcps: bool = False  # in the image itself
+    outline: Mask | None = None  # that the image's file states for its map
 
     @classmethod
     def of(cls, image: Any, dataset: gdal.Dataset | None = None) -> Sheet:
@@ -58,7 +61,9 @@ class Sheet:
         name = raster_name(image)
         dataset = dataset or open_raster(name)
         files, pages = tuple(raster_files(dataset)), tuple(pages_in(dataset))
-        return cls(name, raster_frame(dataset), files, _base(name, files), "", pages)
+        frame, has_gcps = raster_frame(dataset), dataset.GetGCPCount() > 0
+        outline = stated_outline(dataset, frame)
+        return cls(name, frame, files, _base(name, files), "", pages, has_gcps, outline)
 
     def __fspath__(self) -> str:
         return self.image
@@ -171,7 +176,7 @@ class Sheet:
         """What holds its points: the sidecar, or the image itself. None if it has no points."""
         if sidecar := self.sidecar:
             return None if holds_no_rows(GcpFile(str(sidecar))) else str(sidecar)
-        return self.image if self.frame.view_gcps is not None and not self.title else None
+        return self.image if self.has_gcps and not self.title else None
 
     @property
     def has_mask(self) -> bool:
@@ -221,7 +226,7 @@ class Sheet:
         return replace(points, frame=replace(points.frame, mask=self.mask_for(points)))
 
     def mask_for(self, points: ControlPoints) -> Mask | None:
-        """Their map's saved mask, or else the one that came with the points or their model."""
+        """Their map's saved mask, or else the one that came with the points, or with the image."""
         own, sheet = self.frame.inheriting_mask(points.frame).mask, self.holding(points)
         if own and sheet is None:
             return own
@@ -229,7 +234,7 @@ class Sheet:
         if own and saved and len(points):  # they may be those of a map that was never saved
             in_own, in_saved = (mask.contains(points.source).mean() for mask in (own, saved))
             return own if in_own > 0.5 and in_saved == 0 else saved
-        return saved or own
+        return saved or own or (None if (sheet or self).title else self.outline)
 
     def settings(self, given: Settings | None) -> Settings:
         """The `given` ones, and where those leave a choice open, what is saved with its points."""

@@ -68,12 +68,14 @@ def write_gcps(
     elif ending == ".vrt":
         text = gdal_gcps.write(_to_fit(points, feedback), image, path)
     else:
+        if not image_url and name and name.startswith("IIIF:"):
+            image_url = name.removeprefix("IIIF:")
         address = image_url or quote(Path(name).name if name else path.stem)
         if model is None:
             iiif.check(_to_fit(points, feedback.muted()))
             model = fit(points, feedback=replace(feedback.muted(), warn=feedback.warn))
             points = _without_blunders(model)
-        text = iiif.write(_to_fit(points, feedback), model, address, feedback)
+        text = iiif.write(iiif.annotations_of(_to_fit(points, feedback), model, address, feedback))
         if not image_url:
             feedback.warn(
                 f"The annotation names its image '{address}'. A viewer needs the address of the "

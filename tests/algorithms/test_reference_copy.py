@@ -11,6 +11,7 @@ from qgis.core import (
     QgsProject,
     QgsRasterLayer,
 )
+from rbnc.algorithms.support import reference
 from rbnc.benchmarks.pairs import save
 
 
@@ -33,3 +34,17 @@ def test_the_reference_may_leave_the_project_during_a_run(processing, tmp_path):
         algorithm.postProcess(context, feedback)
         results = rbnc.georeference_folder(scans, tmp_path / "python", reference=in_python)
     assert np.all([each.points > 100 for each in results])
+
+
+def test_a_run_fetches_only_so_many_tiles_from_openstreetmap(processing, tmp_path, monkeypatch):
+    monkeypatch.setattr(reference, "_OPENSTREETMAP", "127.0.0.1")
+    monkeypatch.setattr(reference, "_MOST_TILES", 30)
+    clicks = COPY.clicks(4)
+    rough = rbnc.ControlPoints.of(clicks.source, CORNER + PIXEL * clicks.target, 3857)
+    (scans := tmp_path / "scans").mkdir()
+    for name in "abcd":
+        rbnc.write_gcps(rough, f"{save(scans / f'{name}.tif', VALUES)}.points")
+    with serving(LAND) as server:
+        tiles = rbnc.as_reference(QgsRasterLayer(server.xyz(), "base map", "wms"))
+        results = rbnc.georeference_folder(scans, tmp_path / "out", reference=tiles)
+    assert results[0].status == "done" and "usage policy" in results[-1].message

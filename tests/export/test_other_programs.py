@@ -10,7 +10,7 @@ import pytest
 import rbnc
 from checkout import ROOT
 from osgeo import gdal, ogr
-from rasters import fitted, turned, write
+from rasters import Result, fitted, turned, write
 
 GREEK_GRID = 2100  # its datum lies over 300 m from WGS 84
 
@@ -72,3 +72,27 @@ def test_a_webps_world_file_is_heeded_or_refused(tmp_path):
         assert "WebP" in str(error)
     else:
         assert gdal.Open(str(image)).GetGeoTransform()[0] == pytest.approx(500_000)
+
+
+def test_the_manuals_commands_for_a_mesh_run(tmp_path):
+    """CH1903+ lies over 100 m from WGS 84."""
+    image = write(tmp_path / "sheet.jpg", np.full((3000, 4000), 200, np.uint8), driver="JPEG")
+    model = fitted(
+        image, lambda xy: xy / 2 + 4 * np.sin(xy[:, ::-1] / 900) + (2_600_500, 1_202_000), 2056
+    )
+    rbnc.export_model(model, tmp_path / "sheet.tinshift.json", tolerance=0.05)
+    (tmp_path / "traced.csv").write_text('WKT,id\n"LINESTRING (1200 -800,1300 -800)",1')
+    gdal.VectorTranslate(str(tmp_path / "traced.gpkg"), str(tmp_path / "traced.csv"))
+    page = (ROOT / "docs/export.md").read_text("utf-8").partition("## A mesh for PROJ")[2]
+    script = "".join(re.findall(r"^```sh\n(.*?)^```", page, re.M | re.S))
+    script = script.replace("/maps/", f"{tmp_path}/").replace("-et 0", "-et 0 -q -tr 20 20")
+    done = subprocess.run(
+        ["sh", "-ec", script], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    there, back = (list(map(float, line.split()[:2])) for line in done.stdout.splitlines()[-2:])
+    assert there == pytest.approx(wanted := model.forward([1200, -800])[0], abs=0.06)
+    assert back == pytest.approx(model.inverse([2601234, 1201234])[0], abs=0.2)
+    dataset = ogr.Open(str(tmp_path / "placed.gpkg"))
+    [feature] = dataset.GetLayer(0)
+    assert feature.geometry().GetPoint_2D() == pytest.approx(wanted, abs=0.06)
+    assert Result(tmp_path / "sheet.tif").at(wanted[None])[0, 0] == 200

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from ...coordinates.frame import SourceFrame
 from ...coordinates.mask import Mask
 from ...model.model import Model
 from ...model.points import ControlPoints
+from ...runtime.raster_names import is_address
 from ..cells import cell_text
 from ..file import GcpFile, check_count
 from ..table import read_fields
@@ -32,11 +34,7 @@ def recognises(file: GcpFile) -> bool:
 
 
 def read(file: GcpFile) -> ControlPoints:
-    check_count(sum(file.text.count(key) for key in _KEYS))
-    try:
-        document = json.loads(file.text)
-    except (ValueError, RecursionError) as error:
-        raise RbncError(f"Its JSON is damaged or cut short: {error}.") from error
+    document = _document(file)
     try:
         maps = _annotations(document)
         chosen, canvas = maps[file.choose([_name(annotation) for annotation, _ in maps], "map")]
@@ -57,6 +55,24 @@ def read(file: GcpFile) -> ControlPoints:
     frame = SourceFrame("pixel", size=size, mask=mask)
     map_crs = _projection(chosen["body"].get("resourceCrs"), file)
     return replace(points, source=source, crs=to_wkt(4326), frame=frame, map_crs=map_crs)
+
+
+def image_address(file: GcpFile) -> str | None:
+    """That of the info.json of the image which the first annotation is on. It is not fetched."""
+    with suppress(AttributeError, LookupError, TypeError, RecursionError):
+        resource = _resource(*_annotations(_document(file))[0])
+        address = str(resource.get("id") or resource["@id"])
+        if str(resource.get("type")).startswith("ImageService") and is_address(address):
+            return f"{address.removesuffix('/info.json')}/info.json"
+    return None
+
+
+def _document(file: GcpFile) -> Any:
+    check_count(sum(file.text.count(key) for key in _KEYS))
+    try:
+        return json.loads(file.text)
+    except (ValueError, RecursionError) as error:
+        raise RbncError(f"Its JSON is damaged or cut short: {error}.") from error
 
 
 def _projection(stated: Any, file: GcpFile) -> str | None:
@@ -197,8 +213,16 @@ _CONTEXT = [
 ]
 
 
-def write(points: ControlPoints, model: Model, image_url: str, feedback: Feedback) -> str:
-    """One annotation, or a page of them if the mask has several parts.
+def write(annotations: list[dict[str, Any]], *, as_page: bool = False) -> str:
+    """A lone annotation, or a page of them."""
+    page = {"type": "AnnotationPage", "@context": _CONTEXT[1], "items": annotations}
+    return json.dumps(page if as_page or len(annotations) != 1 else annotations[0], indent=1) + "\n"
+
+
+def annotations_of(
+    points: ControlPoints, model: Model, image_url: str, feedback: Feedback
+) -> list[dict[str, Any]]:
+    """One for each part of the mask.
 
     model: That of the points. Viewers are asked for the transformation that comes nearest to it.
     image_url: The address of the image's IIIF service.
@@ -209,7 +233,7 @@ def write(points: ControlPoints, model: Model, image_url: str, feedback: Feedbac
     service = {"id": address, "type": kind, "width": width, "height": height}
     body: dict[str, Any] = {"type": "FeatureCollection", "features": _features(points)}
     body.update(nearest_in_allmaps(points, model, feedback))
-    annotations = [
+    return [
         {
             "type": "Annotation",
             "@context": _CONTEXT,
@@ -223,8 +247,6 @@ def write(points: ControlPoints, model: Model, image_url: str, feedback: Feedbac
         }
         for outline in _outlines(points, feedback)
     ]
-    page = {"type": "AnnotationPage", "@context": _CONTEXT[1], "items": annotations}
-    return json.dumps(annotations[0] if len(annotations) == 1 else page, indent=1) + "\n"
 
 
 def check(points: ControlPoints) -> Size:
@@ -233,6 +255,8 @@ def check(points: ControlPoints) -> Size:
         raise RbncError("A Georeference Annotation states its image's size. Give the source.")
     if points.crs is None:
         raise RbncError("A Georeference Annotation is in WGS 84. Give the control points' CRS.")
+    if len(points) < 2:
+        raise RbncError("A Georeference Annotation needs at least two control points.")
     return points.frame.size
 
 

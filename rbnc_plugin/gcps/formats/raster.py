@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,14 +12,16 @@ from osgeo import gdal
 
 from ...base.errors import RbncError
 from ...coordinates.axes import easting_first
-from ...coordinates.crs import to_wkt
+from ...coordinates.crs import reprojection, spatial_reference, to_wkt
 from ...coordinates.frame import SourceFrame
 from ...coordinates.raster_source import raster_frame
 from ...model.points import ControlPoints
 from ...runtime.gdal_state import gdal_errors
-from ...runtime.raster_file import open_raster
+from ...runtime.raster_file import driver_of, open_raster
 from ..file import GcpFile, check_count
 from . import aux_xml
+
+_LONGEST_HEADER = 2**20  # bytes
 
 
 def recognises(file: GcpFile) -> bool:
@@ -61,7 +64,7 @@ def read(file: GcpFile) -> ControlPoints:
     values = np.array([(gcp.GCPPixel, -gcp.GCPLine, gcp.GCPX, gcp.GCPY) for gcp in gcps])
     reference, heights = dataset.GetGCPSpatialRef(), [gcp.GCPZ for gcp in gcps]
     crs, axes = to_wkt(reference), reference.GetDataAxisToSRSAxisMapping() if reference else ()
-    return ControlPoints.of(
+    points = ControlPoints.of(
         values[:, :2],
         easting_first(values[:, 2:], crs, axes),
         crs,
@@ -69,3 +72,17 @@ def read(file: GcpFile) -> ControlPoints:
         ids=[gcp.Id or number for number, gcp in enumerate(gcps, 1)],
         frame=frame,
     )
+    return _with_datum_shift(points, file) if driver_of(dataset) == "BSB" else points
+
+
+def _with_datum_shift(points: ControlPoints, file: GcpFile) -> ControlPoints:
+    """A KAP chart's DTM line gives the seconds north and east from its datum to WGS 84."""
+    with open(file.name, "rb") as chart:
+        header = chart.read(_LONGEST_HEADER).partition(b"\x1a")[0]
+    stated = re.search(rb"^DTM/ *([-+]?\d*\.?\d+) *, *([-+]?\d*\.?\d+)", header, re.MULTILINE)
+    if not (stated and points.crs and (shift := np.array(stated.groups()[::-1], float)).any()):
+        return points
+    file.feedback.info("The chart's datum shift takes its points to WGS 84.")
+    globe = str(to_wkt(spatial_reference(points.crs).CloneGeogCS()))
+    target = reprojection(points.crs, globe)(points.target) + shift / 3600
+    return replace(points, target=target, crs=to_wkt(4326), map_crs=points.crs)

@@ -50,6 +50,8 @@ def georeference_folder(
     blend: float = 0,
     footprints: PathLike | bool | None = None,
     report: PathLike | None = None,
+    annotations: PathLike | None = None,
+    image_url: str | None = None,
     project: str = "",
     author: str = "",
     client: str = "",
@@ -84,6 +86,8 @@ def georeference_folder(
     footprints: A vector file for the sheets' outlines and errors. With it, with a mosaic or a
         report, or with True, each row that was placed has its `footprint`.
     report: An HTML page on the series. With it, each sheet gets its own page in `output`.
+    annotations: A JSON file for one page of IIIF Georeference Annotations, of all sheets.
+    image_url: For those: the images' IIIF address, with {name} or {stem} for each one's file.
     project: For the reports. This and the next four are as in `write_report`.
     author: For the reports.
     client: For the reports.
@@ -127,7 +131,7 @@ def georeference_folder(
         {**parties, "tolerance": tolerance, "criterion": criterion},
         uuid.uuid4().hex,
     )
-    whole = Whole(run, mosaic, blend, footprints, report)
+    whole = Whole(run, mosaic, blend, footprints, report, annotations, image_url)
     tasks, results = _find_tasks(run, whole, feedback)
     inputs = [*run.inputs, *files_of(ties, *(task.sheet for task in tasks))]
     inputs += [str(folder / result.image) for result in results]

@@ -8,17 +8,21 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from ...assess.footprints import Footprint, write_footprints
 from ...base.errors import RbncError
 from ...base.feedback import Feedback, listed
-from ...raster.formats import Format
+from ...gcps.formats import iiif
+from ...model.model import load
+from ...raster.formats import PUBLISHING, Format, parsed_options
 from ...report.series_page import Listing, write_series_report
 from ...runtime.destination import MANIFEST, split_address
 from ...runtime.optional import require
 from ...runtime.output import PathLike, check_output, joined, readable, staged
 from ...vector.writer import pick_driver
 from ..mosaic.job import check_blend, check_outputs, footprints_of, mosaic
+from ..mosaic.models import naming
 from ..records import DONE, REPORT, WRITTEN, blocks_of, digest
 from .summary import SheetResult
 from .task import Run, Task
@@ -33,6 +37,8 @@ class Whole:
     blend: float
     footprints: PathLike | bool | None
     report: PathLike | None
+    annotations: PathLike | None
+    image_url: str | None
 
     def is_own_mosaic(self, image: Path) -> bool:
         """Whether an image in the folder is only the mosaic of an earlier run."""
@@ -50,11 +56,18 @@ class Whole:
         if self.report:
             require("jinja2", "The report")
             check_output(self.report, inputs)
+        if self.annotations:
+            if not any(field in (self.image_url or "") for field in ("{name}", "{stem}")):
+                raise RbncError(
+                    "Annotations need the images' IIIF address, with {name} or {stem} for each "
+                    "one's file, as in https://example.org/iiif/3/{name}."
+                )
+            check_output(self.annotations, inputs)
         records = [task.record for task in tasks]
         records += [replace(record, endings=REPORT) for record in records if self.report]
         files = [Path(summary), *(file for record in records for file in record.files)]
         taken = {os.path.realpath(file).casefold() for file in files}
-        for path in filter(None, (self.mosaic, layer, self.report)):
+        for path in filter(None, (self.mosaic, layer, self.report, self.annotations)):
             if os.path.realpath(path).casefold() in taken:
                 raise RbncError(f"{path} is the name of another output of this run. Rename it.")
 
@@ -62,6 +75,8 @@ class Whole:
         self, tasks: list[Task], results: list[SheetResult], warnings: list[str], feedback: Feedback
     ) -> list[SheetResult]:
         """Write those that are asked for, and return the `results` with their footprints."""
+        if self.annotations:
+            self._annotate(self.annotations, tasks, results, feedback)
         if not (self.mosaic or self.footprints or self.report):
             return results
         placed, doubts = self._placed(tasks, results, feedback), list[str]()
@@ -77,6 +92,27 @@ class Whole:
                 notes = [*warnings, *doubts]
                 self._report(self.report, placed, results, notes, feedback.part(0.9, 1))
         return results
+
+    def _annotate(
+        self, path: PathLike, tasks: list[Task], results: list[SheetResult], feedback: Feedback
+    ) -> None:
+        """One page of IIIF annotations. An image's name is its path within the folder."""
+        placed, page = {result.image for result in results if result.output}, []
+        for task in (task for task in tasks if task.name in placed):
+            feedback.step(0)
+            name = task.sheet.path.relative_to(self.run.folder).as_posix()
+            address = str(self.image_url).replace("{name}", quote(name, safe=""))
+            address = address.replace("{stem}", quote(os.path.splitext(name)[0], safe=""))
+            try:
+                if task.sheet.image.page[1] > 1:
+                    raise RbncError("Only a file's first page has an address.")
+                model = task.model or load(task.record.files[1], self.run.dem)
+                points, log = model.points.take(model.used), naming(task.name, feedback)
+                page += iiif.annotations_of(points, model, address, log)
+            except RbncError as error:
+                feedback.warn(f"{task.name} has no annotation. {error}")
+        with staged(path) as draft:
+            draft.write_text(iiif.write(page, as_page=True), "ascii")
 
     def _placed(
         self, tasks: list[Task], results: list[SheetResult], feedback: Feedback
@@ -99,8 +135,9 @@ class Whole:
             return footprints_of(models, None, warp["crs"], dem, feedback) if tasks else []
         if self._format.pyramid:  # which has its own CRS and pixel sizes
             warp.update(crs=None, resolution=None)
-        if self._format.driver not in ("GTiff", "COG"):  # the options are the GeoTIFFs'
-            warp.update(creation_options=None)
+        if self._format.driver not in ("GTiff", "COG"):  # most options are the GeoTIFFs'
+            given = parsed_options(warp["creation_options"])
+            warp.update(creation_options={key: given[key] for key in PUBLISHING if key in given})
         asked = repr((os.path.abspath(self.mosaic), float(self.blend)))
         fingerprint = digest(asked, *(task.record.fingerprint for task in tasks))
         images = {task.name: os.path.realpath(task.sheet.path) for task in tasks}

@@ -15,7 +15,7 @@ from ...base.arrays import Array
 from ...base.bounds import Bounds, bounds_of, grid_over
 from ...base.errors import RbncError, about_sheet
 from ...base.feedback import Feedback
-from ...coordinates.crs import globe_of, reprojection
+from ...coordinates.crs import globe_of, reprojection, world_width
 from ...coordinates.frame import SourceFrame
 from ...coordinates.mask import Mask
 from ...coordinates.raster_source import refuse_other_raster
@@ -131,20 +131,19 @@ def extent_in(crs: str | None, extent: Any, own_crs: str | None) -> Bounds | Non
 
 def side_by_side(sheets: list[Piece], crs: str | None, extent: Bounds | None) -> list[Piece]:
     """The sheets, with longitudes that run on past 180° where the series or the `extent` does."""
-    globe = globe_of(crs) if crs else None
-    if globe is None:
+    if (turn := world_width(crs) if crs else None) is None:
         return sheets
     west, _, east, _ = np.array([sheet.extent for sheet in sheets]).T
     if extent is None:
-        start = _after_widest_gap(west, east, globe.turn)
-        turns = -np.floor((west - start) / globe.turn + 1e-9)
-        span = (east + turns * globe.turn).max() - (west + turns * globe.turn).min()
-        if east.max() - west.min() <= span + globe.turn / 100:  # a world map keeps its cut
+        start = _after_widest_gap(west, east, turn)
+        turns = -np.floor((west - start) / turn + 1e-9)
+        span = (east + turns * turn).max() - (west + turns * turn).min()
+        if east.max() - west.min() <= span + turn / 100:  # a world map keeps its cut
             return sheets
     else:
         left, _, right, _ = extent
-        turns = np.round((left + right - west - east) / 2 / globe.turn)
-    return [sheet.shifted(count * globe.turn) for sheet, count in zip(sheets, turns.tolist())]
+        turns = np.round((left + right - west - east) / 2 / turn)
+    return [sheet.shifted(count * turn) for sheet, count in zip(sheets, turns.tolist())]
 
 
 def _after_widest_gap(west: Array, east: Array, turn: float) -> float:
