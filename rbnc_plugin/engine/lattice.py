@@ -74,12 +74,13 @@ class Lattice:
         lattice = cls(mapping, origin, spacing, _framed(values.T.reshape(-1, *known.shape)), ~known)
         probes = _within(probes, bounds)
         at_probes = _sample(mapping, probes, feedback) if len(probes) else values[:0]
+        rings = 2  # the first nodes lie so far apart that a wave can pass a check by chance
         while _worth_refining(doubtful, uses, budget):
             lattice, known, missed = lattice._refined(known, doubtful, tolerance, feedback)
             astray = lattice._misfit(probes, lattice(probes), at_probes, tolerance) > 1
             columns, rows = np.rint((probes[astray] - origin) / lattice.spacing).astype(int).T
             missed[rows, columns] = True
-            doubtful = grown(missed)
+            doubtful, rings = grown(missed, rings), 1
         border = np.pad(np.zeros(np.subtract(known.shape, 2), dtype=bool), 1, constant_values=True)
         return replace(lattice, exact=doubtful | border | _shore(lattice.nodes, 2)[1:-1, 1:-1])
 

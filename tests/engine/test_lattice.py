@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from rbnc.rbnc_plugin.base.bounds import Bounds
 from rbnc.rbnc_plugin.base.errors import Cancelled
@@ -22,6 +22,7 @@ def worst(lattice, mapping, xy=PLACES):
 
 
 @settings(max_examples=10)
+@example(21.2, 0.317)  # about two of the first cells to a wave
 @given(st.floats(15, 400), st.floats(0.002, 0.5))
 def test_smooth_mappings_stay_within_tolerance(length, tolerance):
     def mapping(xy):
