@@ -4,6 +4,8 @@ import importlib.util
 import os
 import shutil
 import sys
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -40,6 +42,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the numbers that it finds in loaded source files, so that a test's examples
+# would depend on which tests ran before it. No setting turns that off.
+with suppress(ImportError):
+    import_module("hypothesis.internal.conjecture.providers").is_local_module_file = lambda _: False
 
 
 @pytest.fixture(scope="session")
