@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...base.arrays import Array, Mapping, lengths
 from ...base.feedback import Feedback
-from ..networks.collocation import Collocation, HypothesisGrid, collocate
+from ..networks.collocation import HypothesisGrid
 from ..networks.field import Field, learn_field
 from ..networks.levenberg import train_regularised
 from ..networks.residuals import Residuals
@@ -18,7 +18,6 @@ from ..scaling import Scaling
 from ..settings import Settings
 
 TIGHT = HypothesisGrid(("multiquadric 0",), (1e-3,))
-TAIL_DEGREES = 4  # of the Student's t that stands for real measuring errors
 TANH_POINTS = 1000  # more would hardly help a network of this size
 TANH_STEPS = 40, 8  # within the splits; then on all points
 
@@ -33,31 +32,8 @@ class Member:
 
 def smoothing(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member:
     """A radial-basis network that weighs distortion against noise."""
-    field = learn_field(residuals, HypothesisGrid(), feedback, _collocate_robustly)
+    field = learn_field(residuals, HypothesisGrid(), feedback)
     return Member("smoothing radial-basis network", field.network, field.held_out, field)
-
-
-def _collocate_robustly(
-    residuals: Residuals, search: HypothesisGrid, feedback: Feedback
-) -> Collocation:
-    """The mean of an ordinary fit and a robust one, which gives stray points less weight.
-
-    The second has seen every point through its weights, so its validation flatters and is not
-    reported. If it does worse even so, the stray points are real and the first stands alone.
-    """
-    plain = collocate(residuals, search, feedback.part(0, 0.75))
-    squares = ((residuals.own - plain.held_out) ** 2).sum(axis=1) / plain.variances
-    squares *= 2 * np.log(2) / (np.median(squares) + 1e-300)  # the median of χ² with two degrees
-    doubt = np.minimum(TAIL_DEGREES + squares, 1e6)
-    noise = residuals.noise * doubt
-    doubted = replace(residuals, noise=noise / np.median(noise))
-    robust = collocate(doubted, replace(search, kernels=plain.kernels), feedback.part(0.75, 1))
-    if (
-        lengths(residuals.own - robust.held_out).sum()
-        > lengths(residuals.own - plain.held_out).sum()
-    ):
-        return plain
-    return replace(plain, network=plain.network.halfway_to(robust.network))
 
 
 def tight(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,19 +37,14 @@ class Field:
         return total
 
 
-def learn_field(
-    residuals: Residuals,
-    search: HypothesisGrid,
-    feedback: Feedback,
-    train: Callable[[Residuals, HypothesisGrid, Feedback], Collocation] = collocate,
-) -> Field:
+def learn_field(residuals: Residuals, search: HypothesisGrid, feedback: Feedback) -> Field:
     tree, patches = divide(residuals.source)
     scouts = np.unique(np.linspace(0, len(patches) - 1, SCOUTS).astype(int)).tolist()
 
     def learn(some: list[int], search: HypothesisGrid, part: Feedback) -> dict[int, Collocation]:
         subsets = [residuals.take(patches[patch]) for patch in some]
         return dict(
-            zip(some, in_threads(lambda one, told: train(one, search, told), subsets, part))
+            zip(some, in_threads(lambda one, told: collocate(one, search, told), subsets, part))
         )
 
     share = len(scouts) / len(patches)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -68,9 +68,3 @@ class RadialNetwork:
         for kernel, weights in zip(self.kernels, self.weights):
             total += kernel(squares) @ weights
         return total
-
-    def halfway_to(self, other: RadialNetwork) -> RadialNetwork:
-        """The mean with a network on the same centres, whose kernels are among these."""
-        weights = self.weights.copy()
-        weights[[self.kernels.index(kernel) for kernel in other.kernels]] += other.weights
-        return replace(self, weights=weights / 2, trend=(self.trend + other.trend) / 2)
