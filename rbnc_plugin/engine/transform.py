@@ -25,6 +25,7 @@ from .neighbours import spread_out
 
 _NEWTON_STEPS = 60
 _RESTARTS = 4
+_SQUEEZED = 0.7
 
 
 class Stage(Protocol):
@@ -115,6 +116,12 @@ class Transform:
 
     def folds(self, bounds: Bounds, nodes: int = 64) -> Array:
         """The nodes of a grid over `bounds` at which the mapping turns over."""
+        # Around a fold the correction squeezes areas, which a coarse look finds far sooner.
+        coarse = np.vstack([grid_over(bounds, nodes // 3, nodes // 3), self.anchors])
+        plain = determinants(jacobians(self.geometry, coarse, self.scale)) * self.orientation
+        areas = determinants(self.jacobian(coarse)) * self.orientation
+        if (areas > _SQUEEZED * np.abs(plain)).all():
+            return coarse[:0]
         grid = grid_over(bounds, nodes, nodes)
         return grid[determinants(self.jacobian(grid)) * self.orientation <= 0]
 

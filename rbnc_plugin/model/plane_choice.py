@@ -12,7 +12,7 @@ from ..base.errors import RbncError
 from ..base.feedback import Feedback
 from ..coordinates.ground import plane_to_ground
 from ..coordinates.map_plane import MapPlane
-from ..engine.evidence.explanation import FEW, explain
+from ..engine.evidence.explanation import explain
 from ..engine.evidence.priors import OBLONG_PIXELS, SCAN, STRETCHED
 from ..engine.geometric import Similarity, Undetermined
 from ..engine.geometric.planes import Degrees, Flat, Globe, Mercator, Plane, Tangent
@@ -23,6 +23,7 @@ from ..engine.scaling import Scaling
 from ..engine.settings import Settings
 from .points import ControlPoints
 
+JUDGED_ON = 20  # points, which are plenty to tell the planes apart
 TANGENT_ODDS = 2.0  # photos, plans and most large-scale maps are true to shape
 
 
@@ -57,7 +58,9 @@ def choose_plane(
     if len(options) == 1 or sound.sum() < 3:
         return options[0]
     distinct = np.flatnonzero(sound)[np.unique(points.source[sound], axis=0, return_index=True)[1]]
-    judged = np.isin(np.arange(len(points)), distinct[spread_out(points.source[distinct], FEW)])
+    judged = np.isin(
+        np.arange(len(points)), distinct[spread_out(points.source[distinct], JUDGED_ON)]
+    )
     samples = [sample.take(judged) for _, sample in options]
     places = _contenders(samples, [isinstance(plane, Tangent) for plane, _ in options])
     if len(places) == 1:

@@ -8,12 +8,10 @@ import numpy as np
 
 from ...base.arrays import Array, determinants, jacobians, solve_pairs
 from ..geometric import Affine, Geometry, Projective, Similarity, Undetermined
-from ..networks.kriging import CURVE_SCALES, curves
-from ..networks.radial import RadialNetwork
 from ..networks.restraint import Ensemble, Hull
 from ..transform import Correction, Transform
 from ..uncertainty.expected import ExpectedError
-from .distortion import KERNELS, LABELS, texture_table
+from .distortion import LABELS, texture_table
 from .explanation import Explanation
 
 # The share that a plain fit may add to the expected squared error: where the points speak for
@@ -26,11 +24,8 @@ def blend(explanation: Explanation) -> Transform:
     """The mean over the hypotheses of the likeliest kind of image."""
     best, sample = explanation.best, explanation.sample
     scaling = sample.image_scaling
-    unit, weights = scaling.apply(sample.source), best.coefficients * scaling.scale[0]
-    trend = np.vstack([np.zeros((3, 2)), (curves(unit) * CURVE_SCALES).T @ weights[2]])
-    network = RadialNetwork(scaling, unit, KERNELS, weights[:2], trend)
     disc = Hull.disc(scaling.origin, TRUSTED_RADIUS * scaling.scale[0])
-    correction = Correction(Ensemble((network,), np.ones(1), disc, 1.0))
+    correction = Correction(Ensemble((best.network,), np.ones(1), disc, 1.0))
     return Transform.over(sample.source, best.geometry).preceded_by(correction)
 
 

@@ -24,20 +24,22 @@ class Texture:
     smooth: float = 0
     bend: float = 0
     one_way: bool = False  # it shifts along one line, as in a curled page or a scanner's sweep
+    conformal: bool = False  # its bend keeps angles, as that between two projections does
 
 
 TEXTURES = (
-    Texture(0.33),  # noise alone comes first
-    Texture(0.25, rough=0.8),
-    Texture(0.10, rough=0.97),
-    Texture(0.12, smooth=0.8),
-    Texture(0.06, smooth=0.97),
-    Texture(0.06, smooth=0.999),
-    Texture(0.04, smooth=0.03, bend=0.87),
-    Texture(0.04, smooth=0.03, bend=0.967),
+    Texture(0.15),  # noise alone comes first
+    Texture(0.20, rough=0.8),
+    Texture(0.20, rough=0.97),
+    Texture(0.18, smooth=0.8),
+    Texture(0.04, smooth=0.97),
+    Texture(0.05, smooth=0.999),
+    Texture(0.02, smooth=0.03, bend=0.967),
+    Texture(0.07, rough=0.2, bend=0.75, conformal=True),
+    Texture(0.07, rough=0.02, bend=0.978, conformal=True),
     # These take their line from the residuals, so their chances are cut to those of one direction.
-    Texture(0.01, smooth=0.03, bend=0.967, one_way=True),
-    Texture(0.002, smooth=0.997, one_way=True),
+    Texture(0.005, smooth=0.03, bend=0.967, one_way=True),
+    Texture(0.001, smooth=0.997, one_way=True),
 )
 
 
@@ -45,6 +47,12 @@ def fields(first: Array, second: Array) -> Array:
     """(3, n, m): the covariance between positions of a rough field, a smooth one and a bend."""
     squares = squared_distances(first, second)
     return np.array([*(kernel(squares) for kernel in KERNELS), (first @ second.T) ** 2])
+
+
+def conformal_bend(unit: Array) -> Array:
+    """(2n, 2): the shifts z² and i z², with z = x + iy. Their variance is that of a bend."""
+    squares = (unit @ [1, 1j]) ** 2
+    return np.column_stack([squares.view(float), (1j * squares).view(float)])
 
 
 def directions(residuals: Array) -> Array:

@@ -13,12 +13,12 @@ from ...base.bounds import grid_over
 from ..geometric import Geometry, Undetermined
 from ..geometric.projective import triangle_areas
 from ..sample import Sample
-from .distortion import fields
 from .hypotheses import Weighed, log_sum, weigh_hypotheses
 from .linearised import Linearised, linearise, starts
 from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, SCAN, ImageKind
 
-FEW = 20  # points. More than these speak for themselves, and are fitted by validation.
+# Between these counts of points, the weighed explanations hand their say over to validation.
+HANDOVER = 40, 60
 CONTENDER = 0.2  # of the likeliest kind's probability: one with less is never taken
 
 
@@ -47,7 +47,7 @@ class Explanation:
         if len(likely) == 1:
             return self.kinds[likely[0]]
         kinds, radius = [self.kinds[place] for place in likely], scaling.scale[0]
-        placed = np.array([_mean(one, self.sample, self.probes) for one in kinds])
+        placed = np.array([one.mean(self.probes) for one in kinds])
         losses = np.zeros(len(kinds))
         for share, one, true in zip(shares[likely], kinds, placed):
             slopes = jacobians(one.geometry, self.probes, radius) * radius
@@ -68,6 +68,11 @@ class Explanation:
     def mistakes(self) -> Array:
         """(n,): the probability that each point is a mistake."""
         return self.shares @ np.array([one.mistakes for one in self.kinds])
+
+
+def say_of_evidence(count: int) -> float:
+    """From 1, where points are too few to speak for themselves, to 0."""
+    return float(np.interp(count, HANDOVER, (1, 0)))
 
 
 def explain(sample: Sample, kinds: tuple[ImageKind, ...] = KINDS) -> Explanation:
@@ -95,8 +100,9 @@ def _promising(kind: ImageKind, sample: Sample) -> bool:
     """Among more points, a kind that fits hardly better than a scan is not worth weighing."""
     if kind is SCAN or len(sample) < 15 or not (scans := _problems(SCAN, sample)):
         return True
-    if lengths(scans[0].departures[4:]) > SCAN.departures[-1].stretch:
-        return True
+    stretched = lengths(scans[0].departures[4:]) > SCAN.departures[-1].stretch
+    if not kind.needs_camera:
+        return bool(stretched)
     left = np.linalg.norm(scans[0].misses)
     return any(np.linalg.norm(one.misses) < 0.75 * left for one in _problems(kind, sample))
 
@@ -118,16 +124,9 @@ def _weigh_kind(kind: ImageKind, sample: Sample) -> tuple[Weighed, ...]:
             one = weigh_hypotheses(kind, problem, sample)
             if _strays(one, sample):
                 one = weigh_hypotheses(kind, Linearised.at(one.geometry, kind, sample), sample)
-            if np.isfinite(one.evidence) and np.isfinite(_mean(one, sample, sample.source)).all():
+            if np.isfinite(one.evidence) and np.isfinite(one.mean(sample.source)).all():
                 weighed.append(replace(one, evidence=one.evidence + np.log(_odds(one, sample))))
     return tuple(weighed)
-
-
-def _mean(one: Weighed, sample: Sample, source: Array) -> Array:
-    """Where the mean of a kind's hypotheses puts `source`."""
-    scaling = sample.image_scaling
-    between = fields(scaling.apply(source), scaling.apply(sample.source))
-    return one.geometry(source + (between @ one.coefficients).sum(axis=0) * scaling.scale[0])
 
 
 def _strays(one: Weighed, sample: Sample) -> bool:

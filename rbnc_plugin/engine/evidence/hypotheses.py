@@ -15,8 +15,10 @@ import numpy as np
 
 from ...base.arrays import Array, determinants
 from ..geometric import Geometry
+from ..networks.kriging import CURVE_SCALES, curves
+from ..networks.radial import RadialNetwork
 from ..sample import Sample
-from .distortion import TEXTURES, directions, fields, texture_table
+from .distortion import KERNELS, TEXTURES, conformal_bend, directions, fields, texture_table
 from .linearised import Linearised
 from .priors import GIVEN_SPREAD, LEVEL_SPREAD, LEVELS, ImageKind, level_chances, mistake_density
 
@@ -30,7 +32,7 @@ class Weighed:
     evidence: float  # the logarithm of the targets' probability density
     weights: Array  # (textures, priors, levels)
     departures: Array  # (p,): their mean
-    coefficients: Array  # (3, n, 2): the mean network, as factors of the `fields` at the points
+    network: RadialNetwork  # the mean distortion, as a shift in source units
     misses: Array  # (n, 2): each point's error, by hypotheses and weights that did not see it
     mistakes: Array  # (n,): the probability that each point is one
 
@@ -49,6 +51,10 @@ class Weighed:
         shares = np.array([1 - one.smooth - one.bend for one in TEXTURES])
         return self.level * float(self.weights.sum(axis=(1, 2)) @ np.sqrt(shares))
 
+    def mean(self, source: Array) -> Array:
+        """Where the mean of the hypotheses puts `source`."""
+        return self.geometry(source + self.network(source))
+
 
 def log_sum(logs: Array) -> float:
     """log Σ exp, without overflow."""
@@ -64,7 +70,10 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
     unit = sample.image_scaling.apply(sample.source)
     explained = problem.design @ np.linalg.lstsq(problem.design, residuals, rcond=None)[0]
     ways = directions((residuals - explained).reshape(-1, 2))
+    conformal, bends = factors[:, 2] * [one.conformal for one in TEXTURES], conformal_bend(unit)
+    factors = factors - np.outer(conformal, (0, 0, 1))
     shapes = covariance_of(np.tensordot(factors, fields(unit, unit), 1), ways, noises, noise)
+    shapes += np.multiply.outer(conformal, bends @ bends.T)
     whiten = np.linalg.inv(np.linalg.cholesky(shapes))
     scaled = (whiten @ problem.design)[:, None] * problem.deviations[:, None]
     axes, sizes, _ = np.linalg.svd(scaled)
@@ -100,9 +109,12 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
     moved = (mistakes[..., None] * misses).reshape(*weights.shape, -1)
     pulls = ((weights[..., None] * residuals - moved) @ vectors * gains) @ vectors.swapaxes(2, 3)
     departures = (pulls.sum(axis=(0, 2)) @ problem.design * problem.deviations**2).sum(axis=0)
-    coefficients = np.tensordot(
-        factors.T, (LEVELS**2 @ pulls.sum(axis=1)).reshape(-1, count, 2) @ ways, 1
-    )
+    by_texture = LEVELS**2 @ pulls.sum(axis=1) * sample.image_scaling.scale[0]
+    coefficients = np.tensordot(factors.T, by_texture.reshape(-1, count, 2) @ ways, 1)
+    a, b = conformal @ by_texture @ bends
+    trend = np.zeros((6, 2))
+    trend[3:] = (curves(unit) * CURVE_SCALES).T @ coefficients[2]
+    trend[3:] += [[a, b], [-2 * b, 2 * a], [-a, -b]]  # (a + ib) z², by x², xy and y²
     unseen = np.exp(without - without.max(axis=(0, 1, 2)))[..., None]
     return Weighed(
         kind,
@@ -110,7 +122,7 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
         evidence,
         weights,
         departures,
-        coefficients,
+        RadialNetwork(sample.image_scaling, unit, KERNELS, coefficients[:2], trend),
         (unseen * misses).sum(axis=(0, 1, 2)) / unseen.sum(axis=(0, 1, 2)),
         doubts,
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...base.arrays import Array, lengths
 from ...base.feedback import Feedback
+from ..evidence.explanation import Explanation
 from ..neighbours import spread_out
 from ..sample import Sample, assign_splits
 from ..settings import Settings
@@ -44,6 +45,8 @@ class GeometricFit:
     alone: Choice  # the best if none does
     base: Choice  # the best under a correction
     plain: Choice  # `base` without a lens: its residuals are tested, and its errors reported
+    explanation: Explanation | None = None  # if the evidence has a say in the correction
+    final: bool = False  # whether it is to be left as it is
 
 
 def fit_geometry(sample: Sample, settings: Settings, feedback: Feedback) -> GeometricFit:
@@ -142,7 +145,7 @@ def plausible_bases(sample: Sample) -> list[Geometry]:
     for model, fit in fits.items():
         if error(model) < limits.get(model, 0):
             with suppress(Undetermined):
-                bases.append(fit.refit(whole))
+                bases.append(fit if len(whole) == len(sample) else fit.refit(whole))
     return bases
 
 

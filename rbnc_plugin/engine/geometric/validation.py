@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..networks.residuals import Residuals
 from ..sample import Sample
 from ..transform import Transform
 from . import Geometry, Undetermined
+from .base import whitening
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,24 @@ class Validated:
             feedback.step(split / len(refits))
             with suppress(Undetermined):
                 refits[split] = geometry.refit(sample.take(splits != split))
+        return cls(sample, geometry, splits, tuple(refits))
+
+    @classmethod
+    def linearised(cls, sample: Sample, geometry: Geometry, splits: Array) -> Validated:
+        """Without refitting: each split's pull on the coefficients is undone, to first order."""
+        whiten = whitening(sample.covariance(geometry))
+        design = whiten @ geometry.design(sample.source)
+        residuals = whiten @ (sample.target - geometry(sample.source))[..., None]
+
+        def step(rows: Array) -> Array:
+            terms = design[rows].reshape(-1, design.shape[2])
+            return np.linalg.lstsq(terms, residuals[rows].ravel(), rcond=1e-6)[0]
+
+        start = geometry.coefficients - step(splits >= 0)
+        refits = (
+            replace(geometry, coefficients=start + step(splits != split))
+            for split in range(splits.max() + 1)
+        )
         return cls(sample, geometry, splits, tuple(refits))
 
     def held_out(self, shifts: Array | float = 0.0) -> Array:

@@ -6,17 +6,17 @@ from dataclasses import replace
 
 from ...base.arrays import Array
 from ...base.feedback import Feedback
-from ..evidence.explanation import FEW
+from ..evidence.explanation import say_of_evidence
 from ..geometric.choice import GeometricFit, fit_geometry_and_base
 from ..sample import Sample
-from ..screening.blunders import find_blunders
 from ..screening.mistakes import find_mistakes
 from ..settings import Settings
 from ..uncertainty.covariance import Covariance, estimate_uncertainty
 from .ensemble import learn_ensemble
-from .few_points import WeighedFit, weigh_correction, weigh_geometry_and_correction
+from .handover import with_ensemble
 from .method import Learned, Method, trust_every_point
 from .structure import StructureTest
+from .weighed import weigh_correction, weigh_geometry
 
 LEAST_GAIN = 0.01  # over the geometric fit, at points left out, for the networks to be kept
 
@@ -24,28 +24,26 @@ LEAST_GAIN = 0.01  # over the geometric fit, at points left out, for the network
 def _find_blunders(sample: Sample, settings: Settings, feedback: Feedback) -> Array:
     if not settings.find_blunders:
         return trust_every_point(sample, settings, feedback)
-    return (find_mistakes if len(sample) <= FEW else find_blunders)(sample, feedback)
+    return find_mistakes(sample, feedback)
 
 
 def _fit_geometry(sample: Sample, settings: Settings, feedback: Feedback) -> GeometricFit:
-    if len(sample) <= FEW and settings.geometry == "auto":
-        return weigh_geometry_and_correction(sample)
+    if say_of_evidence(len(sample)) and settings.geometry == "auto":
+        return weigh_geometry(sample)
     return fit_geometry_and_base(sample, settings, feedback)
 
 
 def _correct(
     geometric: GeometricFit, structure: StructureTest, settings: Settings, feedback: Feedback
 ) -> Learned:
-    if isinstance(geometric, WeighedFit):
-        return geometric.learned
     base, plain = geometric.base, geometric.plain
     if settings.geometry == "rigid":
         return Learned.uncorrected(base, "Lengths are to be kept, so there is no correction.")
     has_lens = base is not plain
-    if not (structure.found or has_lens):
+    if not (structure.found or has_lens or geometric.explanation):
         return Learned.uncorrected(geometric.alone, "So there is no correction.")
-    if len(base.fit.sample) <= FEW:
-        return weigh_correction(base)
+    if say_of_evidence(len(base.fit.sample)):
+        return with_ensemble(weigh_correction(geometric), settings, feedback)
     learned = learn_ensemble(base, settings, feedback)
     before, after = base.fit.mean_miss(plain.held_out), base.fit.mean_miss(learned.held_out)
     if after > before * (1 - LEAST_GAIN):

@@ -31,7 +31,7 @@ def learn_ensemble(choice: Choice, settings: Settings, feedback: Feedback) -> Le
         for place, learn in enumerate(MEMBERS)
     ]
     landed = np.array([base.held_out(member.held_out) for member in members])
-    weights, own_weights = _weigh(np.array([base.misses(one) for one in landed]))
+    weights, own_weights = weigh_members(np.array([base.misses(one) for one in landed]))
     held_out = np.einsum("nm,mnk->nk", own_weights, landed)
 
     kept = [0, *(np.flatnonzero(weights[1:] >= LEAST_WEIGHT) + 1)]
@@ -54,13 +54,14 @@ def learn_ensemble(choice: Choice, settings: Settings, feedback: Feedback) -> Le
     )
 
 
-def _weigh(misses: Array) -> tuple[Array, Array]:
+def weigh_members(misses: Array, handicap: float = 0) -> tuple[Array, Array]:
     """The members' weights from their (members, n, 2) validation errors, and each point's own.
 
     Every blend on a grid has the likelihood (mean error)⁻ⁿ, and the weights are the mean under it:
     near even when points are few, sharp when they are many. n is (Σe)² / Σe², which is small where
     a few hard points make the mean. A point's own weights come from the other points' errors,
-    so the accuracy is not scored on what chose the weights.
+    so the accuracy is not scored on what chose the weights. A blend's log likelihood falls by the
+    `handicap` times the share that it takes from the first member.
     """
     steps = [step for step in product(range(9), repeat=len(misses)) if sum(step) == 8]
     blends = np.array(steps) / 8
@@ -69,6 +70,7 @@ def _weigh(misses: Array) -> tuple[Array, Array]:
     best = errors[totals.argmin()]
     count = best.sum() ** 2 / (best @ best + 1e-300)
     logs = -count * np.log(np.hstack([totals, totals - errors]) + 1e-300)
+    logs += handicap * blends[:, :1]
     likelihoods = np.exp(logs - logs.max(axis=0))
     weights = (likelihoods / likelihoods.sum(axis=0)).T @ blends
     return weights[0], weights[1:]

@@ -19,7 +19,7 @@ from ..settings import Settings
 
 TIGHT = HypothesisGrid(("multiquadric 0",), (1e-3,))
 TANH_POINTS = 1000  # more would hardly help a network of this size
-TANH_STEPS = 40, 8  # within the splits; then on all points
+TANH_STEPS = 40  # within the splits; a fifth as many follow on all points
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +55,8 @@ def tanh(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member
     weights = _start(networks, neurons, unit, rng)
     emphasis = (some.splits != np.arange(networks)[:, None]) / some.noise
     goals = outputs.apply(some.by_split)
-    weights = train_regularised(
-        weights, unit, goals, emphasis, TANH_STEPS[0], feedback.part(0, 0.8)
-    )
+    steps = min(15 + count // 4, TANH_STEPS)  # smaller networks settle sooner
+    weights = train_regularised(weights, unit, goals, emphasis, steps, feedback.part(0, 0.8))
     held_out = np.empty(residuals.values.shape)
     for split in range(networks):
         network = TanhNetworks(inputs, outputs, weights[split : split + 1], "mean")
@@ -65,7 +64,7 @@ def tanh(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member
 
     emphasis, goals = np.tile(1 / some.noise, (networks, 1)), outputs.apply(some.values)
     weights = train_regularised(
-        weights, unit, goals, emphasis, TANH_STEPS[1], feedback.part(0.8, 1), warm=True
+        weights, unit, goals, emphasis, steps // 5, feedback.part(0.8, 1), warm=True
     )
     label = f"tanh networks ({networks}, of {neurons} neurons each)"
     return Member(label, TanhNetworks(inputs, outputs, weights, average), held_out)

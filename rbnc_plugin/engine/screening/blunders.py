@@ -19,7 +19,7 @@ from .quick_fit import Screening, screen
 SUSPECT = 3.0
 OUTLYING = 5.0
 GROSS = 12.0
-LARGE = 7.0  # against the mean error: a smaller fault is left to the robust member
+LARGE = 6.0  # against the mean error: a smaller fault may be the noise's own long tail
 FALSE_ALARMS = 0.01  # a fit, when the points are too few to know their own noise
 WILD = 8.0  # times the median error of a robust affine fit
 TRIPLES = 150
@@ -42,7 +42,8 @@ def find_blunders(sample: Sample, feedback: Feedback) -> Array:
     except Undetermined:
         return np.zeros(count, bool)
     # Many points know their own noise, so a blunder among them must stand out at once.
-    if count > 100 and not aside.any() and trial.scores.max() < OUTLYING * np.median(trial.scores):
+    limit = OUTLYING if count > 100 else SUSPECT + 0.5
+    if not aside.any() and trial.scores.max() < limit * np.median(trial.scores):
         return aside
 
     with suppress(Undetermined):
@@ -91,8 +92,6 @@ def _suspects(trial: Screening, aside: Array, neighbours: Array) -> Array:
     fresh = np.where(aside, 0, scores)
     suspects = scores > SUSPECT * np.median(trial.scores[~aside])
     suspects &= aside | (fresh >= fresh[neighbours].max(axis=1))
-    if not aside.any() and len(aside) < 30:  # among few, a blunder drags the median with it
-        suspects[scores.argmax()] = scores.any()
     return _worst(suspects, scores)
 
 

@@ -1,4 +1,4 @@
-"""Finding mistakes among few points, by the evidence for and against each."""
+"""Finding mistakes, by the evidence for and against each."""
 
 from __future__ import annotations
 
@@ -12,33 +12,34 @@ import numpy as np
 from ...base.arrays import Array, determinants, jacobians, lengths, solve_pairs
 from ...base.feedback import Feedback
 from ..evidence.blend import blend
-from ..evidence.explanation import Explanation, explain
+from ..evidence.explanation import Explanation, explain, say_of_evidence
 from ..evidence.priors import SWAP_CHANCE, mistake_density
 from ..geometric import Undetermined
 from ..geometric.polynomial import monomials
 from ..sample import Sample
 from ..scaling import Scaling
+from .blunders import find_blunders
 
 SURE = 0.95  # the probability at which a point is set aside. Below it, it only has less say.
 CLEAR = 6.0  # times the level of the other points: a smaller miss may be distortion
+TOO_FEW_NEIGHBOURS = 20  # points, among which a blunder cannot be told by its neighbours alone
 _SURE_ODDS = np.log(SURE / (1 - SURE))
 _CONSENSUS_LEVELS = np.array([0.002, 0.01, 0.05])[:, None, None]
 
 
 def find_mistakes(sample: Sample, feedback: Feedback) -> Array:
     """A mask of the points to set aside: at most a third, or two that are swapped."""
-    aside = np.zeros(len(sample), bool)
     if len(sample) < 4:
-        return aside
-    rest = None
-    with suppress(Undetermined):
-        rest = explain(sample)
+        return np.zeros(len(sample), bool)
     # Several mistakes hide each other, and a wild one bends the fit that should expose it.
-    needed = rest.evidence + _SURE_ODDS if rest else -np.inf
-    for marked, evidence, explanation in _suggestions(sample, rest.best.level if rest else np.inf):
-        feedback.step(0.5)
-        if evidence > needed:
-            aside, needed, rest = marked, evidence, explanation
+    rest = None
+    if len(sample) <= TOO_FEW_NEIGHBOURS:
+        aside, rest = _likeliest_group(sample, feedback)
+    else:
+        aside = find_blunders(sample, feedback)
+        if say_of_evidence(len(sample)):
+            with suppress(Undetermined):
+                rest = explain(sample.take(~aside))
     while rest and len(rest.sample) + aside.sum() == len(sample) and aside.sum() < len(sample) // 3:
         worst = int(rest.mistakes.argmax())
         if (
@@ -49,6 +50,19 @@ def find_mistakes(sample: Sample, feedback: Feedback) -> Array:
         aside[np.flatnonzero(~aside)[worst]] = True
         rest = explain(sample.take(~aside))
     return aside
+
+
+def _likeliest_group(sample: Sample, feedback: Feedback) -> tuple[Array, Explanation | None]:
+    """A mask of the points that are surely mistakes together, and what explains the others."""
+    aside, rest = np.zeros(len(sample), bool), None
+    with suppress(Undetermined):
+        rest = explain(sample)
+    needed = rest.evidence + _SURE_ODDS if rest else -np.inf
+    for marked, evidence, explanation in _suggestions(sample, rest.best.level if rest else np.inf):
+        feedback.step(0.5)
+        if evidence > needed:
+            aside, needed, rest = marked, evidence, explanation
+    return aside, rest
 
 
 def _suggestions(sample: Sample, level: float) -> Iterator[tuple[Array, float, Explanation]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..scaling import Scaling
 # The variances' plain mean would follow the wildest hypotheses, and the deviations' mean would miss
 # them. With this power between the two, and widened so, ellipses held their share on real maps.
 POWER = 0.75
-WIDEN = 1.65
+WIDEN_COUNTS, WIDEN_FACTORS = (14, 30), (1.65, 1.35)  # more points leave less to surprise
 BEND_REACH = 2.5  # in the image's radii. Beyond it a bend's error grows only in proportion.
 UNSEEN_LEVEL = 0.002  # between points that agree by construction, such as four typed corners
 
@@ -73,6 +73,16 @@ class ExpectedError:
         total = field - explained @ explained.T + unknown @ unknown.T
         return total.reshape(count, 2, count, 2)
 
+    def times(self, factor: float) -> ExpectedError:
+        """The same, with all deviations so many times larger."""
+        return replace(
+            self,
+            root=factor * self.root,
+            variances=factor**2 * self.variances,
+            noises=factor**2 * self.noises,
+            noise=factor**2 * self.noise,
+        )
+
     def _field(self, squares: Array, products: Array) -> Array:
         parts = [*(kernel(squares) for kernel in self.kernels), products**2]
         return np.tensordot(self.variances, parts, 1)
@@ -121,7 +131,8 @@ def expected_error(explanation: Explanation) -> ExpectedError:
         share * one.weights.sum(axis=1) @ LEVELS ** (2 * POWER) @ shares**POWER
         for share, one in zip(explanation.shares, explanation.kinds)
     )
-    variances = np.array(totals) ** (1 / POWER) * WIDEN**2  # of each field, then of the noise
+    widen = np.interp(len(sample), WIDEN_COUNTS, WIDEN_FACTORS)
+    variances = np.array(totals) ** (1 / POWER) * widen**2  # of each field, then of the noise
     constructed = sample.scene.corner_tolerance is not None or best.level < 10 * LEVELS[0]
     if constructed and len(sample) <= UNTESTABLE and not sample.weighted:
         variances += UNSEEN_LEVEL**2 * chances @ shares
@@ -131,7 +142,7 @@ def expected_error(explanation: Explanation) -> ExpectedError:
         best.geometry,
         sample.image_scaling,
         sample.image_scaling.apply(sample.source),
-        best.problem.basis * deviations ** (0.5 / POWER) * WIDEN,
+        best.problem.basis * deviations ** (0.5 / POWER) * widen,
         KERNELS,
         variances[:-1],
         BEND_REACH,

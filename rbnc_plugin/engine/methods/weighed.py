@@ -1,8 +1,8 @@
-"""The default method's steps for few points, which weigh explanations and do not pick one."""
+"""The default method's steps that go by evidence: they weigh explanations and do not pick one."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,23 +20,28 @@ from ..uncertainty.expected import expected_error
 from .method import Learned
 
 
-@dataclass(frozen=True, eq=False)
-class WeighedFit(GeometricFit):
-    """Few points cannot tell geometry from distortion, so the two are weighed together."""
-
-    learned: Learned
-
-
-def weigh_geometry_and_correction(sample: Sample) -> WeighedFit:
+def weigh_geometry(sample: Sample) -> GeometricFit:
+    """The richest plain fit that the likeliest kind of image allows, and the explanation."""
     # Two points would do, so more that are clicked along one street must not end the fit.
     along_one_street = on_a_line(sample.source, 0.05) and on_a_line(sample.target, 0.05)
     if on_a_line(sample.source, 1e-6) or not along_one_street:
         refuse_a_line(sample)
-    learned = _through_corners(sample) or _weighed(explain(sample))
-    return WeighedFit(learned.plain, learned.plain, learned.plain, learned)
+    if geometry := _through_corners(sample):
+        explanation = explain(sample, (PHOTO,) if isinstance(geometry, Projective) else KINDS)
+        choice = _choice(sample, geometry, "it is the simplest that meets the corners")
+        return GeometricFit(choice, choice, choice, explanation, final=True)
+    explanation = explain(sample)
+    kind, geometry = explanation.best.kind, plain_fits(explanation)[-1]
+    choice = _choice(sample, geometry, _reason(explanation))
+    just_fixed = type(geometry) is kind.model and len(sample) == kind.model.minimum
+    return GeometricFit(choice, choice, choice, explanation, final=just_fixed and kind is not SCAN)
 
 
-def _through_corners(sample: Sample) -> Learned | None:
+def _reason(explanation: Explanation) -> str:
+    return f"the points are best explained as those of {explanation.best.kind.label}"
+
+
+def _through_corners(sample: Sample) -> Geometry | None:
     """The simplest model that meets the corners of a sheet or a photo, if such they are."""
     tolerance = sample.scene.corner_tolerance
     if tolerance is None:
@@ -44,20 +49,19 @@ def _through_corners(sample: Sample) -> Learned | None:
     limit = tolerance * Scaling.round(sample.target).scale[0]
     for geometry in fitted(sample, Similarity, Affine, Projective):
         if lengths(geometry(sample.source) - sample.target).max() <= limit:
-            explanation = explain(sample, (PHOTO,) if isinstance(geometry, Projective) else KINDS)
-            plain = _choice(sample, geometry, "it is the simplest that meets the corners")
-            return _uncorrected(plain, explanation, "So there is no correction.")
+            return geometry
     return None
 
 
-def _weighed(explanation: Explanation) -> Learned:
-    kind, fits = explanation.best.kind, plain_fits(explanation)
-    reason = f"the points are best explained as those of {kind.label}"
-    sample = explanation.sample
-    if kind is not SCAN and type(fits[-1]) is kind.model and len(sample) == kind.model.minimum:
-        note = "It takes all the points to fix it, so there is no correction."
-        return _uncorrected(_choice(sample, fits[-1], reason), explanation, note)
-    return _mean_or_plain(explanation, fits, reason)
+def weigh_correction(geometric: GeometricFit) -> Learned:
+    """The mean of the explanations, unless a plain fit is to stay or does as well."""
+    plain, explanation = geometric.plain, geometric.explanation
+    if explanation is None:  # the user has named the geometric model
+        explanation = explain_under(plain.fit.sample, plain.geometry)
+        return _mean_or_plain(explanation, [plain.geometry], "as asked")
+    if geometric.final:
+        return _uncorrected(plain, explanation, "It meets the points, so there is no correction.")
+    return _mean_or_plain(explanation, plain_fits(explanation), _reason(explanation))
 
 
 def _uncorrected(plain: Choice, explanation: Explanation, note: str) -> Learned:
@@ -65,12 +69,6 @@ def _uncorrected(plain: Choice, explanation: Explanation, note: str) -> Learned:
     if sample.weighted and 2 * len(sample) == len(plain.geometry.coefficients):
         return learned  # with nothing to spare, given deviations are propagated as they are
     return replace(learned, uncertainty=expected_error(explanation))
-
-
-def weigh_correction(choice: Choice) -> Learned:
-    """Under a geometric model that the user has named."""
-    explanation = explain_under(choice.fit.sample, choice.geometry)
-    return _mean_or_plain(explanation, [choice.geometry], "as asked")
 
 
 def _mean_or_plain(explanation: Explanation, fits: list[Geometry], reason: str) -> Learned:
@@ -87,7 +85,7 @@ def _mean_or_plain(explanation: Explanation, fits: list[Geometry], reason: str) 
 
     best = explanation.best
     held_out = sample.target - (best.problem.slopes @ best.misses[..., None])[..., 0]
-    note = "So few points leave room for distortion, so plausible fits were averaged by evidence."
+    note = "The points leave room for distortion, so plausible fits were averaged by evidence."
     return Learned(
         mean,
         _if_testable(held_out),
