@@ -1,7 +1,8 @@
-"""The work on one layer: its session, its fit, and what the two canvases show of them."""
+"""The work on one map: its session, its fit, and what the two canvases show of them."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,19 +11,24 @@ from qgis.core import QgsProject, QgsRectangle, QgsSnappingConfig, QgsTolerance
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 
+from ..base.arrays import solve_pairs
+from ..base.errors import RbncError
 from ..base.feedback import Feedback
+from ..model.points import ControlPoints
 from ..runtime.raster_names import raster_name
+from ..sheet.sheet import Sheet
+from ..translation import tr
+from . import edits
 from .fitter import Fitter
-from .marks import Marks
+from .marks import Markings, Marks
 from .outline import Outlining
 from .picking import Picking
-from .placing import Placing
-from .scenes import points_scene, with_mask
+from .placing import Placing, mask_rings
+from .project import Memory
 from .session import Session
 from .source import Source
 from .store import Store
-from .tool import Tool
-from .view import CanvasView
+from .view import CanvasView, Tool
 
 BACKDROP = "#8a8a8a"  # behind an image: it shows the edge of white paper, and suits any theme
 _FADED = 0.3  # of the preview's opacity, while the user looks for a place beneath it
@@ -34,9 +40,12 @@ class Editing(QObject):
     changed = pyqtSignal()  # anything that the panel shows
     outdated = pyqtSignal()  # the layer's coordinates now mean something else
 
-    def __init__(self, layer: Any, map_canvas: Any, image_canvas: Any, feedback: Feedback) -> None:
-        self.source = source = Source.of(layer)
+    def __init__(
+        self, source: Source, map_canvas: Any, image_canvas: Any, feedback: Feedback
+    ) -> None:
         super().__init__()
+        self.source, self._feedback, layer = source, feedback, source.layer
+        self._stamp, self._of_layer = source.stamp(), Memory("layers", layer.id())
         self.store = Store(source, feedback)
         self.session, self.fitter = Session(self.store.load()), Fitter(source)
         self.placing, self.image = Placing(map_canvas, source), CanvasView(image_canvas, "source")
@@ -97,6 +106,21 @@ class Editing(QObject):
     def drawing_mask(self) -> bool:
         return self.image_tool.mode is self.outlining
 
+    def notice_outside_changes(self) -> None:
+        """Take in points or a mask that another program has saved, as a step to undo."""
+        if (stamp := self.source.stamp()) != self._stamp:
+            self._stamp = stamp
+            with suppress(RbncError):  # it may be half written
+                now, before = Sheet.of(self.source.layer).frame, self.source.frame
+                if (now.size, now.geotransform) != (before.size, before.geotransform):
+                    self.outdated.emit()
+                    return
+        if state := self.store.reloaded(self.session.state):
+            self.session.change(tr("Reload the changed files"), state, [])
+            self._feedback.info(
+                tr("The points or the mask were changed outside, and are reloaded.")
+            )
+
     def draw_mask(self, drawing: bool) -> None:
         self.image_tool.mode = self.outlining if drawing else self.picking
         self.outlining.finish()
@@ -151,9 +175,9 @@ class Editing(QObject):
         self.preview.close()
         self.image.canvas.stopRendering()
         self.image.canvas.setLayers([])
-        if layer_stays and self.store.recall("hidden") and (entry := self._legend_entry()):
+        if layer_stays and self._of_layer.recall("hidden") and (entry := self._legend_entry()):
             entry.setItemVisibilityChecked(True)
-            self.store.remember(hidden="")
+            self._of_layer.remember(hidden="")
 
     def _legend_entry(self) -> Any:
         return QgsProject.instance().layerTreeRoot().findLayer(self.source.layer.id())
@@ -177,7 +201,7 @@ class Editing(QObject):
         canvas.snappingUtils().setConfig(snapping)
         if (entry := self._legend_entry()) and entry.itemVisibilityChecked():
             entry.setItemVisibilityChecked(False)
-            self.store.remember(hidden=True)
+            self._of_layer.remember(hidden=True)
 
     def _show_whole_layer(self) -> None:
         box = QgsRectangle(*self.source.bounds)
@@ -239,3 +263,43 @@ class Editing(QObject):
             with_mask(on_image, self.source, self.session.points, outlining)
         )
         self.changed.emit()
+
+
+def points_scene(view: CanvasView, session: Session, fitter: Fitter, picking: Picking) -> Markings:
+    points, model = picking.dragged or session.points, fitter.outcome.model
+    begun, expected, on_map = picking.begun, picking.expected, view.end == "target"
+    shown = {"points": getattr(points, view.end)}
+    if begun and begun.end == view.end:
+        shown["begun"] = begun.position[None]
+    elif expected:
+        shown.update(expected=expected.position[None], ellipse=expected.ellipse)
+    if model and fitter.suggestion is not None and not begun:
+        source = fitter.suggestion[None]
+        shown["suggested"] = model.forward(source) if on_map else source
+    if model and on_map and not fitter.fitting:
+        targets = model.points.target
+        shown["predicted"] = targets - solve_pairs(model.ground_jacobian(targets), model.residuals)
+    return Markings(
+        labels=points.ids,
+        statuses=[fitter.outcome.status(points, row) for row in range(len(points))],
+        selection=session.selection,
+        mask=(),
+        **{name: view.to_canvas(positions) for name, positions in shown.items()},
+    )
+
+
+def with_mask(
+    scene: Markings, source: Source, points: ControlPoints, outlining: Outlining | None
+) -> Markings:
+    """The image's scene with its mask, and with what is being done to that."""
+    if outlining and outlining.dragged:
+        points = edits.masked(points, outlining.dragged)
+    scene, mask = replace(scene, mask=mask_rings(source, points)), points.frame.mask
+    if outlining is None:
+        return scene
+    scene = replace(scene, suggested=np.empty((0, 2)))
+    if corners := outlining.corners:
+        pointer = [] if outlining.pointer is None else [outlining.pointer]
+        outline = source.view.from_source(np.array([*corners, *pointer, corners[0]]))
+        return replace(scene, outline=outline, handles=outline[: len(corners)])
+    return replace(scene, handles=source.view.from_source(mask.vertices)) if mask else scene

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
-from qgis.core import QgsProject
+from qgis.core import QgsCoordinateReferenceSystem, QgsProject
 from qgis.gui import QgsProjectionSelectionWidget
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QLineEdit, QPushButton, QSizePolicy, QWidget
 
 from ..base.errors import RbncError
 from ..coordinates.crs import to_wkt
-from ..gcps.typed import parse_position
+from ..gcps.cells import parse_position
 from ..translation import tr
 from .editing import Editing
 
@@ -45,6 +47,8 @@ class Prompt(QWidget):
             layout.setColumnStretch(column, stretch)
 
     def refresh(self, editing: Editing | None) -> None:
+        if editing and editing is not self._editing and (crs := _typing_crs(editing)).isValid():
+            self.crs.setCrs(crs)
         self._editing = editing
         self.label.setText(_instruction(editing))
         begun = editing and editing.picking.begun
@@ -69,9 +73,17 @@ class Prompt(QWidget):
             try:
                 position = parse_position(self.east.text(), self.north.text(), crs)
                 editing.image.canvas.setFocus()
-                editing.picking.finish_at(np.array(position), crs)
+                code = chosen.authid()  # which is saved, and is shorter
+                editing.picking.finish_at(np.array(position), code if "EPSG:" in code else crs)
             except RbncError as error:
                 self.refused.emit(str(error))
+
+
+def _typing_crs(editing: Editing) -> Any:
+    """The one last typed in. Degrees go on in their own datum; else the last map's choice stays."""
+    state = editing.session.state
+    crs = QgsCoordinateReferenceSystem(state.typing_crs or state.points.crs or "")
+    return crs if state.typing_crs or crs.isGeographic() else QgsCoordinateReferenceSystem()
 
 
 def _instruction(editing: Editing | None) -> str:
