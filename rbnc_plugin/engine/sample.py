@@ -14,6 +14,7 @@ from .scaling import Scaling
 
 LEAVE_ONE_OUT_UP_TO = 20
 SPLITS = 10
+DRAWN_WITHIN = {3: 1e-4, 4: 5e-4}  # of their radius, by the count of points
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Scene:
     bounds: Bounds | None = None  # of the image
     camera: bool = False  # whether a camera took it
     corner_tolerance: float | None = None  # if the points are corners, which are to be met
+    typed: bool = False  # whether the targets are printed values, and no clicks
+    raster: bool = False  # whether the source is known to have pixels
     mirror_chance: float = 0.2  # bare arrays often count rows downwards
 
 
@@ -63,6 +66,18 @@ class Sample:
         left, bottom, right, top = self.scene.bounds
         radius = np.hypot(right - left, top - bottom) / 4
         return Scaling(points.origin, np.clip(radius, points.scale, 10 * points.scale))
+
+    @cached_property
+    def drawn_to_scale(self) -> bool:
+        """Whether three or four points match a similarity too well for clicks on a scan.
+
+        Such are the vertices of a plan. They test the similarity, few as they are.
+        """
+        if self.scene.raster or len(self) not in DRAWN_WITHIN:
+            return False
+        unit, goal = (Scaling.round(xy).apply(xy) @ [1, 1j] for xy in (self.source, self.target))
+        misses = (goal - hand * np.vdot(hand, goal) / len(self) for hand in (unit, unit.conj()))
+        return bool(min(np.abs(one).max() for one in misses) < DRAWN_WITHIN[len(self)])
 
     def take(self, which: Array) -> Sample:
         """The points picked by an array of indices or a mask."""

@@ -254,6 +254,7 @@ MIRROR_CHANCE = 0.02  # where it is known which way the rows count
 # How near a plain fit must come to corners, in their radius. Corners that are typed on the map
 # must join those of the next sheet; an image's corners get their places by clicks, which err.
 MAP_CORNERS, IMAGE_CORNERS = 1e-4, 4e-3
+_MOST_STEPS = 60  # of a printed grid, across the points
 
 
 def scene_of(points: ControlPoints) -> Scene:
@@ -262,6 +263,8 @@ def scene_of(points: ControlPoints) -> Scene:
         bounds=frame.bounds,
         camera=frame.focal_length is not None,
         corner_tolerance=_corner_tolerance(points),
+        typed=_corner_tolerance(points) == MAP_CORNERS or _round(points.target),
+        raster=frame.pixel_size is not None,
         mirror_chance=Scene.mirror_chance if frame.kind == "unknown" else MIRROR_CHANCE,
     )
 
@@ -281,3 +284,12 @@ def _corners(positions: Array) -> bool:
         return bool((np.diff(np.sort(positions, axis=0), axis=0).min(axis=0) <= tiny).all())
     halves = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
     return bool(lengths(halves @ positions).min() <= tiny)
+
+
+def _round(target: Array) -> bool:
+    """Whether these are round values, as at the crossings of a grid or a graticule."""
+    seconds = 3600 * target
+    if not len(target) or not (np.abs(seconds - seconds.round()) < 0.01).all():
+        return False
+    step = np.gcd.reduce(seconds.round().astype(np.int64).ravel())
+    return bool(0 < np.ptp(seconds, axis=0).max() <= _MOST_STEPS * step)

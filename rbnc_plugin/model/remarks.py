@@ -22,6 +22,7 @@ def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) ->
         notes.append(f"The correction: {'; '.join(shares)}.")
     if model.terrain is None:
         notes += _plane(model)
+    notes += _scale_and_rotation(model)
     if merged:
         notes.append(f"{merged} repeated point{'s were' if merged > 1 else ' was'} merged.")
     if model.mirrored:
@@ -56,6 +57,13 @@ def _plane(model: Model) -> list[str]:
         polar = abs(plane.origin[1]) > 0.2499 * plane.globe.turn
         way = "in a polar projection" if polar else "in local metres"
     return [f"Longitude and latitude were fitted {way}."]
+
+
+def _scale_and_rotation(model: Model) -> list[str]:
+    if model.findings.geometry != "similarity" or not model.fitted_in_target_crs:
+        return []
+    scale, angle = (parameter.value for parameter in model.findings.parameters[2:])
+    return [f"Its scale is {scale:.7g}, and its rotation {angle:.4f}° anticlockwise."]
 
 
 def _scale(model: Model) -> list[str]:

@@ -20,7 +20,15 @@ from ..networks.radial import RadialNetwork
 from ..sample import Sample
 from .distortion import KERNELS, TEXTURES, conformal_bend, directions, fields, texture_table
 from .linearised import Linearised
-from .priors import GIVEN_SPREAD, LEVEL_SPREAD, LEVELS, ImageKind, level_chances, mistake_density
+from .priors import (
+    GIVEN_SPREAD,
+    LEVEL_SPREAD,
+    LEVELS,
+    TYPED_LEVEL,
+    ImageKind,
+    level_chances,
+    mistake_density,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +91,8 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
     gains = 1 / (squares[:, :, None] + LEVELS[:, None] ** 2)
     spectral = (residuals @ vectors)[:, :, None]
 
-    usual = np.full(len(noises), kind.usual_level) if given is None else given / np.sqrt(noises)
+    level = min(kind.usual_level, TYPED_LEVEL) if sample.scene.typed else kind.usual_level
+    usual = np.full(len(noises), level) if given is None else given / np.sqrt(noises)
     levels = level_chances(usual, LEVEL_SPREAD if given is None else GIVEN_SPREAD)
     priors = np.array([one.chance for one in kind.departures] or [1.0])
     logs = np.log(chances[:, None, None] * priors[:, None] * levels[:, None])

@@ -90,6 +90,7 @@ HORIZON_ODDS = 0.2  # against a horizon inside an image that has none
 LEVELS = np.append(np.geomspace(1e-7, 1e-3, 12)[:-1], np.geomspace(1e-3, 0.3, 11))
 LEVEL_SPREAD = 0.9  # of its logarithm
 LEVEL_TAILS = 3
+TYPED_LEVEL = 0.002  # the most that is usual where targets are printed values
 UNTESTED_LEVEL = 0.03  # for ellipses where no point is left to test a fit with
 GIVEN_SPREAD = 0.3  # the same for the noise, about a standard deviation that the user gave
 

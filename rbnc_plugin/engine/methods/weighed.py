@@ -31,6 +31,9 @@ def weigh_geometry(sample: Sample) -> GeometricFit:
         choice = _choice(sample, geometry, "it is the simplest that meets the corners")
         return GeometricFit(choice, choice, choice, explanation, final=True)
     explanation = explain(sample)
+    if sample.drawn_to_scale:
+        choice = _choice(sample, Similarity.fit(sample), "the source is drawn to scale")
+        return GeometricFit(choice, choice, choice, explanation, final=True)
     kind, geometry = explanation.best.kind, plain_fits(explanation)[-1]
     choice = _choice(sample, geometry, _reason(explanation))
     just_fixed = type(geometry) is kind.model and len(sample) == kind.model.minimum
@@ -60,7 +63,9 @@ def weigh_correction(geometric: GeometricFit) -> Learned:
         explanation = explain_under(plain.fit.sample, plain.geometry)
         return _mean_or_plain(explanation, [plain.geometry], "as asked")
     if geometric.final:
-        return _uncorrected(plain, explanation, "It meets the points, so there is no correction.")
+        return _uncorrected(
+            plain, explanation, "It leaves nothing to learn, so there is no correction."
+        )
     return _mean_or_plain(explanation, plain_fits(explanation), _reason(explanation))
 
 
@@ -104,9 +109,10 @@ def _choice(sample: Sample, geometry: Geometry, reason: str) -> Choice:
     rest = np.eye(2) - hat @ np.linalg.inv(given)
     misses = solve_pairs(rest, sample.target - geometry(sample.source))
     misses[np.linalg.det(rest) < 1e-9] = np.nan  # the other points do not fix the model
-    count = len(sample)
+    count, held_out = len(sample), sample.target - misses
+    tested = sample.drawn_to_scale and isinstance(geometry, Similarity)
     fit = Validated(sample, geometry, np.arange(count), (None,) * count)
-    return Choice.of(fit, reason, _if_testable(sample.target - misses))
+    return Choice.of(fit, reason, held_out if tested else _if_testable(held_out))
 
 
 def _if_testable(held_out: Array) -> Array:

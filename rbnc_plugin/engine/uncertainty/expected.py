@@ -7,14 +7,23 @@ from functools import cached_property
 
 import numpy as np
 
-from ...base.arrays import Array, blockwise, jacobians, propagate, solve_pairs, squared_distances
+from ...base.arrays import (
+    Array,
+    blockwise,
+    jacobians,
+    lengths,
+    propagate,
+    solve_pairs,
+    squared_distances,
+)
 from ..evidence.distortion import KERNELS, texture_table
 from ..evidence.explanation import Explanation
 from ..evidence.hypotheses import covariance_of
-from ..evidence.priors import LEVELS
-from ..geometric import Geometry
-from ..geometric.choice import UNTESTABLE
+from ..evidence.priors import LEVELS, SCAN
+from ..geometric import Affine, Geometry, Similarity
+from ..geometric.choice import UNTESTABLE, fitted
 from ..networks.radial import Kernel
+from ..sample import Sample
 from ..scaling import Scaling
 
 # The variances' plain mean would follow the wildest hypotheses, and the deviations' mean would miss
@@ -22,7 +31,8 @@ from ..scaling import Scaling
 POWER = 0.75
 WIDEN_COUNTS, WIDEN_FACTORS = (14, 30), (1.65, 1.35)  # more points leave less to surprise
 BEND_REACH = 2.5  # in the image's radii. Beyond it a bend's error grows only in proportion.
-UNSEEN_LEVEL = 0.002  # between points that agree by construction, such as four typed corners
+UNSEEN_LEVEL = 0.002  # between points that agree by construction, such as an image's own corners
+SHEET_LEVEL = 6e-4  # between the printed corners of a sheet that is true to shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,9 +143,12 @@ def expected_error(explanation: Explanation) -> ExpectedError:
     )
     widen = np.interp(len(sample), WIDEN_COUNTS, WIDEN_FACTORS)
     variances = np.array(totals) ** (1 / POWER) * widen**2  # of each field, then of the noise
-    constructed = sample.scene.corner_tolerance is not None or best.level < 10 * LEVELS[0]
-    if constructed and len(sample) <= UNTESTABLE and not sample.weighted:
-        variances += UNSEEN_LEVEL**2 * chances @ shares
+    scene = sample.scene
+    if len(sample) <= UNTESTABLE and not sample.weighted and not sample.drawn_to_scale:
+        if scene.corner_tolerance and scene.typed:
+            variances = _level_between_corners(sample) ** 2 * chances @ shares
+        elif scene.corner_tolerance or best.level < 10 * LEVELS[0]:
+            variances += UNSEEN_LEVEL**2 * chances @ shares
     deviations = best.weights.sum(axis=(0, 2)) @ best.problem.deviations ** (2 * POWER)
     shapes = best.problem.noise(sample)[0]
     return ExpectedError(
@@ -149,3 +162,17 @@ def expected_error(explanation: Explanation) -> ExpectedError:
         variances[-1] * shapes,
         variances[-1] * shapes[np.argsort(np.trace(shapes, axis1=1, axis2=2))[len(shapes) // 2]],
     )
+
+
+def _level_between_corners(sample: Sample) -> float:
+    """A model that meets typed corners leaves nothing there, but their shape still tells.
+
+    The further they are from a similarity, the more the sheet is distorted between them too. A
+    stretch counts only up to that of paper: a greater one is the projection's, and harmless.
+    """
+    unlike, bent = (
+        lengths(fit(sample.source) - sample.target).mean() / fit.target_scaling.scale[0]
+        for fit in (fitted(sample, Similarity, Affine) * 2)[:2]
+    )
+    level = np.linalg.norm([SHEET_LEVEL, min(unlike, 0.02) / 6, bent / 6])
+    return float(min(level, SCAN.usual_level))

@@ -1,0 +1,80 @@
+"""Typed corners, grid crossings and a plan's vertices are not clicks on an old map."""
+
+import json
+
+import numpy as np
+import pytest
+import rbnc
+from osgeo import gdal, osr
+from planted import ORIGIN, log_of, noise
+from rbnc.rbnc_plugin.base.arrays import lengths
+from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
+from rbnc.rbnc_plugin.coordinates.frame import SourceFrame
+
+UP = np.array([1, -1])
+
+
+@pytest.fixture(scope="module")
+def sheets(real_data):
+    """Each real sheet's truth, its printed corners, and a fit to any such corners."""
+    found = []
+    for name, truth in json.loads((real_data / "sheets" / "truth.json").read_text()).items():
+        if {"degrees", "crossings"} <= truth.keys():
+            image = gdal.Open(str(real_data / "sheets" / name))
+            frame = SourceFrame("pixel", size=(image.RasterXSize, image.RasterYSize))
+            crs = osr.SpatialReference(to_wkt(truth["grid_crs"])).CloneGeogCS().ExportToWkt()
+            west, south, east, north = truth["degrees"]
+            corners = np.array([(west, north), (east, north), (east, south), (west, south)], float)
+
+            def fit(target, truth=truth, crs=crs, frame=frame):
+                source = np.array(truth["neatline"]) * UP
+                return rbnc.fit(rbnc.ControlPoints.of(source, target, crs, frame=frame))
+
+            found.append((truth, corners, fit))
+    return found
+
+
+def test_printed_corners_state_about_the_error_at_the_grid(sheets):
+    ratios = []
+    for truth, corners, fit in sheets:
+        model, crossings = fit(corners), np.array(truth["crossings"])
+        target = reprojection(to_wkt(truth["grid_crs"]), model.crs)(crossings[:, 2:])
+        errors = lengths(model.residuals_at(crossings[:, :2] * UP, target))
+        ratios.append(model.image_error / errors.mean())
+    assert len(ratios) >= 5
+    assert 1 / 3 < min(ratios) <= max(ratios) < 3
+
+
+@pytest.mark.parametrize("typo", [15 / 3600, -15 / 3600])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_typo_in_a_corner_never_lowers_the_stated_error(sheets, axis, typo):
+    for _, corners, fit in sheets:
+        mistyped = corners.copy()
+        mistyped[0, axis] += typo
+        assert fit(mistyped).image_error > fit(corners).image_error
+
+
+def test_grid_crossings_are_trusted_more_than_clicks():
+    target = np.array([[1000.0, 2000], [9000, 1000], [8000, 9000], [2000, 7000]]) + ORIGIN
+    source = (target - ORIGIN) / 4 - (0, 2500) + noise(4, 2)
+    frame = SourceFrame("pixel", size=(2500, 2500))
+    typed, clicked = (
+        rbnc.fit(rbnc.ControlPoints.of(source, target + shift, frame=frame))
+        for shift in (0, 0.123456)
+    )
+    assert typed.image_error < 0.9 * clicked.image_error
+
+
+@pytest.mark.parametrize("sigma", [0, 0.004])
+@pytest.mark.parametrize("last", [(0, 40), (11.3, 52.9)])
+def test_four_points_of_a_plan_give_residuals_scale_and_rotation(last, sigma):
+    source = np.array([(0, 0), (60, 0), (60, 40), last]) * 1000.0
+    turn = np.array([[np.sqrt(3), 1], [-1, np.sqrt(3)]]) / 2
+    model = rbnc.fit(source, source @ turn / 1000 + ORIGIN + noise(4, sigma))
+    assert (model.findings.geometry, model.corrected) == ("similarity", False)
+    assert lengths(model.residuals).max() < 6 * sigma + 1e-6
+    assert 0 < model.image_error < 5 * sigma + 1e-3
+    assert "scanned maps" not in model.verdict()
+    scale, angle = (parameter.value for parameter in model.findings.parameters[2:])
+    assert (scale, angle) == pytest.approx((0.001, 30), rel=1e-3)
+    assert f"scale is {scale:.7g}, and its rotation {angle:.4f}°" in log_of(model)
