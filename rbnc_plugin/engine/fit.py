@@ -13,6 +13,7 @@ from .methods.method import Method
 from .methods.structure import look_for_structure
 from .sample import Sample
 from .screening.screened import Screened, screen_points
+from .screening.untested import find_untested
 from .settings import Settings
 from .transform import Transform
 from .uncertainty.covariance import Covariance
@@ -31,6 +32,7 @@ class Fit:
     plain_held_out: Array
     spread: Array | None  # (n, 2, 2): of `held_out`, over repeated trials
     doubts: Array | None = None  # the probability that a fitted point is a mistake, if weighed
+    untested: Array | None = None  # a mask of the points that the fit follows on trust
 
 
 def fit(given: Sample, keep: Array, method: Method, settings: Settings, feedback: Feedback) -> Fit:
@@ -56,6 +58,10 @@ def fit(given: Sample, keep: Array, method: Method, settings: Settings, feedback
     # The errors at points left out say how far to trust every other position.
     uncertainty = method.calibrate(learned, structure, settings, feedback.part(0.95, 0.99))
 
+    lone = find_untested(sample, learned.transform)
+    if lone is not None:
+        uncertainty = lone.allowed_for(uncertainty)
+
     # Small bumps take up what is left at any points that are to be met exactly.
     transform = pass_through(
         learned.transform, sample, exact_rows(screened, keep, settings), feedback.part(0.99, 1)
@@ -74,4 +80,5 @@ def fit(given: Sample, keep: Array, method: Method, settings: Settings, feedback
         screened.held_out(plain.geometry, plain.held_out),
         None if learned.spread is None else screened.for_each_given(learned.spread),
         None if learned.doubts is None else screened.for_each_given(learned.doubts),
+        None if lone is None else screened.rows == lone.row,
     )

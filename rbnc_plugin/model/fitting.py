@@ -14,7 +14,9 @@ from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.ground import ground_offsets, plane_to_ground
 from ..engine import fit as engine
 from ..engine.accuracy import Accuracy
+from ..engine.geometric import Undetermined
 from ..engine.geometric.planes import Plane
+from ..engine.screening.mistakes import astray
 from ..engine.settings import Settings
 from ..engine.uncertainty.gaps import across_gaps
 from ..runtime.blas import single_threaded_blas
@@ -99,7 +101,15 @@ def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedb
         fitted = replace(fitted, keep=np.ones(len(rows), bool))
     plane, sample = choose_plane(fitted, settings, feedback.part(0, 0.02))
     method = steps_for(fitted, plane, settings)
-    result = engine.fit(sample, points.keep[rows], method, settings, feedback.part(0.02, 1))
+    try:
+        result = engine.fit(sample, points.keep[rows], method, settings, feedback.part(0.02, 1))
+    except Undetermined as error:
+        if not len(far := np.flatnonzero(astray(replace(sample, kept=None)))):
+            raise
+        raise Undetermined(
+            f"Point {fitted.label(far[0])} lies far from all the others in the source. Is its "
+            "source position in another unit, such as the map's? Correct it, or disable it."
+        ) from error
     return with_gaps(_model(points, rows, settings, plane, result))
 
 
@@ -158,7 +168,8 @@ def _model(
         doubtful=() if result.doubts is None else tuple(rows[result.doubts > DOUBTFUL].tolist()),
     )
     conflicts = [(int(rows[dropped]), int(rows[kept])) for dropped, kept in screened.conflicts]
-    return with_remarks(model, int((~aside).sum()) - len(counted), conflicts)
+    untested = [] if result.untested is None else rows[result.untested].tolist()
+    return with_remarks(model, int((~aside).sum()) - len(counted), conflicts, untested)
 
 
 def _as_control_points(

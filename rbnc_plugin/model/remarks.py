@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -15,7 +16,9 @@ from ..engine.scaling import Scaling
 from .model import Model
 
 
-def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) -> Model:
+def with_remarks(
+    model: Model, merged: int, conflicts: list[tuple[int, int]], untested: Sequence[int] = ()
+) -> Model:
     notes = list(model.findings.notes)
     if model.findings.members:
         shares = (f"{weight:.0%} {label}" for label, weight in model.findings.members)
@@ -31,17 +34,18 @@ def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) ->
         met = model.exact & ~_unmet(model)
         notes.append(f"The model passes exactly through {met.sum()} of the points.")
     shared = shared_targets(model)
-    doubtful = {*(model.doubtful or ()), *np.ravel(shared).tolist()} - {*model.outliers}
+    doubtful = {*(model.doubtful or ()), *np.ravel(shared).tolist()} - {*model.outliers, *untested}
     model = replace(model, doubtful=tuple(sorted(doubtful)))
     warnings = [
         *model.findings.warnings,
         *suspicions(model, conflicts, shared),
+        *(_untested(model, row) for row in untested),
         *_scale(model),
         *_folds(model),
         *_inexact(model),
     ]
     findings = replace(model.findings, notes=tuple(notes), warnings=tuple(warnings))
-    return replace(model, findings=findings)
+    return replace(model, findings=findings, doubtful=tuple(sorted({*doubtful, *untested})))
 
 
 def _plane(model: Model) -> list[str]:
@@ -78,6 +82,14 @@ def _scale(model: Model) -> list[str]:
         f"A rigid fit keeps the scale at 1, but the points ask for {rounded(scale)}. If the source "
         "and the map have different units, choose the similarity model."
     ]
+
+
+def _untested(model: Model, row: int) -> str:
+    return (
+        f"Point {model.points.label(row)} is untested: it alone lies away from the others, and the "
+        "fit stretches the image to meet it. The stated error allows for its being wrong. Check "
+        "it, or add another point on that side."
+    )
 
 
 def _folds(model: Model) -> list[str]:

@@ -277,3 +277,44 @@ def test_a_rigid_fit_keeps_lengths(count, tmp_path):
 
 def test_a_rigid_fit_to_another_scale_is_warned_of():
     assert "but the points ask for 2" in log_of(rbnc.fit(CORNERS, flat(CORNERS), geometry="rigid"))
+
+
+@pytest.mark.parametrize("frame", [SCAN, None])
+@pytest.mark.parametrize("height", [1, 0.95, 0.7])
+@pytest.mark.parametrize("pair", [(0, 2), (1, 3)])
+def test_two_opposite_corners_that_are_swapped_are_not_taken_for_a_mirror(pair, height, frame):
+    for seed in range(3):
+        source = np.vstack([CORNERS, CORNERS.mean(axis=0)]) * (1, height) + noise(5, 1, seed)
+        target = flat(source) + noise(5, 2, 9 + seed)
+        assert fit(source * (1, -1), target, None).outliers == ()  # a true mirror image
+        target[list(pair)] = target[list(pair[::-1])]
+        model = fit(source, target, frame)
+        assert (model.outliers, model.mirrored) == (pair, False)
+        assert "seem to have each other's" in log_of(model)
+
+
+@pytest.mark.parametrize("count", [3, 5, 12, 70])
+@pytest.mark.parametrize("slip", [(1000, 0), (0, -1000), (0, 300)])
+def test_a_lone_point_beside_a_road_is_named_and_allowed_for(count, slip):
+    for seed in range(3):
+        source = np.vstack([street(count, seed), [750, -80]]) * 4
+        target = flat(source) + noise(count + 1, 2, seed)
+        assert fit(source, target, None).to_recheck == ()
+        target[-1] += slip
+        model = fit(source, target, None)
+        assert model.to_recheck == (count,)
+        assert model.image_error > true_error(model, flat, grid_over(model.bounds, 9, 9)) / 3
+        assert model.outliers or "Look again" in log_of(model) or "is untested" in log_of(model)
+
+
+@pytest.mark.parametrize("count", [4, 6, 30])
+@pytest.mark.parametrize("frame", [SCAN, None])
+def test_a_source_in_map_metres_is_named(count, frame):
+    source = pixels(count)
+    target = flat(source) + noise(count)
+    source[2] = target[2]
+    model = fit(source, target, frame)
+    assert model.outliers == (2,)
+    assert true_error(model, flat) < 5
+    with pytest.raises(rbnc.RbncError, match="Point 3 lies far"):
+        fit(source, target, frame, method="tps")

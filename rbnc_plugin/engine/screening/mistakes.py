@@ -16,6 +16,7 @@ from ..evidence.explanation import Explanation, explain, say_of_evidence
 from ..evidence.priors import SWAP_CHANCE, mistake_density
 from ..geometric import Undetermined
 from ..geometric.polynomial import monomials
+from ..geometric.similarity import on_a_line
 from ..sample import Sample
 from ..scaling import Scaling
 from .blunders import find_blunders
@@ -23,6 +24,7 @@ from .blunders import find_blunders
 SURE = 0.95  # the probability at which a point is set aside. Below it, it only has less say.
 CLEAR = 6.0  # times the level of the other points: a smaller miss may be distortion
 TOO_FEW_NEIGHBOURS = 20  # points, among which a blunder cannot be told by its neighbours alone
+ASTRAY = 100.0  # times as far from the others in the source as on the map
 _SURE_ODDS = np.log(SURE / (1 - SURE))
 _CONSENSUS_LEVELS = np.array([0.002, 0.01, 0.05])[:, None, None]
 
@@ -31,6 +33,9 @@ def find_mistakes(sample: Sample, feedback: Feedback) -> Array:
     """A mask of the points to set aside: at most a third, or two that are swapped."""
     if len(sample) < 4:
         return np.zeros(len(sample), bool)
+    if (aside := astray(sample)).any():
+        aside[~aside] = find_mistakes(sample.take(~aside), feedback)
+        return aside
     # Several mistakes hide each other, and a wild one bends the fit that should expose it.
     rest = None
     if len(sample) <= TOO_FEW_NEIGHBOURS:
@@ -52,6 +57,16 @@ def find_mistakes(sample: Sample, feedback: Feedback) -> Array:
     return aside
 
 
+def astray(sample: Sample) -> Array:
+    """A mask of the sources that lie far from all others, as if in another unit.
+
+    Beside such a point the others shrink to a dot, and all seem to lie on one line.
+    """
+    source, target = (lengths(xy - np.median(xy, axis=0)) for xy in (sample.source, sample.target))
+    expected = np.median(source) * np.maximum(target / (np.median(target) or 1), 1)
+    return (source > ASTRAY * expected) & (expected > 0) & ~sample.trusted
+
+
 def _likeliest_group(sample: Sample, feedback: Feedback) -> tuple[Array, Explanation | None]:
     """A mask of the points that are surely mistakes together, and what explains the others."""
     aside, rest = np.zeros(len(sample), bool), None
@@ -68,13 +83,14 @@ def _likeliest_group(sample: Sample, feedback: Feedback) -> tuple[Array, Explana
 def _suggestions(sample: Sample, level: float) -> Iterator[tuple[Array, float, Explanation]]:
     """Masks of points without which the others agree far better, each with its evidence."""
     count = len(sample)
-    for pair in _swaps(sample):
+    chance = SWAP_CHANCE / (count * (count - 1) / 2)
+    swaps = [(pair, np.log(chance)) for pair in _swaps(sample)] + _unmirroring_swaps(sample)
+    for pair, log_chance in swaps:
         order = np.arange(count)
         order[pair] = pair[::-1]
         with suppress(Undetermined):
             mended = explain(replace(sample, target=sample.target[order]))
-            chance = SWAP_CHANCE / (count * (count - 1) / 2)
-            yield order != np.arange(count), mended.evidence + np.log(chance), mended
+            yield order != np.arange(count), mended.evidence + log_chance, mended
     for marked in _dissenters(sample, level):
         with suppress(Undetermined):
             rest = explain(sample.take(~marked))
@@ -96,12 +112,35 @@ def _as_mistakes(points: Sample, rest: Explanation) -> float:
     return float(np.log(density / np.abs(determinants(slope))).sum())
 
 
-def _swaps(sample: Sample) -> Array:
-    """(k, 2): up to two pairs that an affine or a similarity fit would much rather see swapped."""
+def _swapped(sample: Sample) -> tuple[Array, Array, Array]:
+    """All (k, 2) pairs, the scaled sources, and the targets after each swap and then as given."""
     pairs = np.array(list(combinations(np.flatnonzero(~sample.trusted), 2)), int).reshape(-1, 2)
     unit, goal = (Scaling.round(xy).apply(xy) for xy in (sample.source, sample.target))
-    goals = np.tile(goal, (len(pairs) + 1, 1, 1))  # the last is as given
+    goals = np.tile(goal, (len(pairs) + 1, 1, 1))
     goals[np.arange(len(pairs))[:, None], pairs] = goal[pairs[:, ::-1]]
+    return pairs, unit, goals
+
+
+def _unmirroring_swaps(sample: Sample) -> list[tuple[Array, float]]:
+    """A pair whose swap alone makes the points look mirrored, with the log of its odds.
+
+    Among symmetric points, such as corners and the centre, the evidence cannot tell that from a
+    mirrored image. If the swap also leaves north up, it is by far the likelier.
+    """
+    pairs, unit, goals = _swapped(sample)
+    plain, mirrored = (goals @ [1, 1j] @ (unit @ [[1, 1], [-1j, 1j]])).T / len(unit)
+    misfits = 1 - np.abs(plain[:-1]) ** 2
+    mends = misfits < min(4 * (1 - abs(mirrored[-1]) ** 2) + 1e-9, 0.01)
+    if not mends.any() or abs(mirrored[-1]) < abs(plain[-1]) or on_a_line(unit, 0.2):
+        return []
+    best = np.where(mends, plain[:-1].real, -1).argmax()
+    upright = abs(np.angle(plain[best])) < np.pi / 4
+    return [(pairs[best], 2 * _SURE_ODDS if upright else np.log(SWAP_CHANCE / len(pairs)))]
+
+
+def _swaps(sample: Sample) -> Array:
+    """(k, 2): up to two pairs that an affine or a similarity fit would much rather see swapped."""
+    pairs, unit, goals = _swapped(sample)
     basis = np.linalg.qr(monomials(unit, 1))[0]
     misfits = ((goals - basis @ (basis.T @ goals)) ** 2).mean(axis=(1, 2))
     if len(sample) == 4:  # an affine fit has little to spare, so prefer the one with less shear
