@@ -164,9 +164,8 @@ def suspicions(
     ]
     doubtful = [label(row) for row in model.doubtful or () if row not in np.ravel(shared)]
     if len(doubtful) == 1:
-        warnings.append(
-            f"Look again at point {doubtful[0]}: it may be a mistake, so it has less say."
-        )
+        say = "" if model.terrain else ", so it has less say"
+        warnings.append(f"Look again at point {doubtful[0]}: it may be a mistake{say}.")
     elif doubtful:
         warnings.append(
             f"Look again at points {', '.join(doubtful)}: one of them may be a mistake. Another "

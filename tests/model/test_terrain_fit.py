@@ -126,6 +126,21 @@ def test_blunders_are_set_aside(dem, count, wrong, size):
     assert miss(model, DRONE) < 1.5
 
 
+def test_a_blunder_among_six_or_seven_is_at_least_in_doubt(dem):
+    named = []
+    for seed in range(20):
+        points, wrong = clicks(DRONE, 6 + seed % 2, seed=seed), seed % 6
+        source = points.source.copy()
+        source[wrong] += 25 * np.sign((300, -200) - source[wrong]) * (0.8, 0.6)
+        named.append(wrong in rbnc.fit(replace(points, source=source), dem=dem).to_recheck)
+    assert sum(named) >= 18
+
+
+def test_six_good_points_are_seldom_in_doubt(dem):
+    models = (rbnc.fit(clicks(DRONE, 6, seed=seed), dem=dem) for seed in range(8))
+    assert sum(bool(model.to_recheck) for model in models) <= 1
+
+
 def test_networks_learn_what_the_camera_leaves(dem, tmp_path):
     def buckled(xy, heights):
         source = Photo()(xy, heights)

@@ -21,6 +21,8 @@ _TRIED_ON = 30  # points
 _SUBSETS = 24
 _SUBSET_SIZE = 6
 _ROUNDS = 4
+_DOUBTED_UP_TO = 8  # points
+_SECOND_LOOK = 8.0  # so many needless looks at a point cost as much as one blunder that stays
 
 
 def find_blunders(sightings: Sightings, clues: Clues, feedback: Feedback) -> Array:
@@ -45,6 +47,25 @@ def find_blunders(sightings: Sightings, clues: Clues, feedback: Feedback) -> Arr
             break
         aside = guilty
     return aside
+
+
+def doubts(sightings: Sightings, clues: Clues) -> Array:
+    """(n,): from 0 to 1, the case for checking each point, where they are too few to show a blunder.
+
+    A sensor can bend to almost any one of them, so each is left out in turn and the sensor chosen
+    anew. Where the suspicion is shared, each suspect bears it in proportion to the likeliest.
+    """
+    count = len(sightings)
+    if not max(clues.fewest, 1) < count <= _DOUBTED_UP_TO:
+        return np.zeros(count)
+    logs = []
+    for left_out in np.eye(count, dtype=bool):
+        fit = choose_sensor(sightings.take(~left_out), clues)
+        logs.append(fit.evidence + _log_densities(fit, sightings.take(left_out))[1][0])
+    logs.append(choose_sensor(sightings, clues).evidence - np.log(_SECOND_LOOK))
+    chances = np.exp(np.array(logs) - max(logs))
+    mistaken = chances[:-1] + 1e-300
+    return mistaken.sum() / chances.sum() * np.sqrt(mistaken / mistaken.max())
 
 
 def _worst(scores: Array, most: int) -> Array:

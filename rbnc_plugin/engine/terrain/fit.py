@@ -103,6 +103,7 @@ def fit_terrain(
         _landed(view, screened.held_out(transform.in_image, held_out), resection.survey.ground),
         _landed(view, screened.held_out(np.copy, plain_held_out), resection.survey.ground),
         None,
+        resection.doubts,
     )
 
 

@@ -11,7 +11,7 @@ from ...base.feedback import Feedback
 from ..sample import Sample
 from ..screening.screened import Screened, screen_points
 from .adjustment import Adjusted, Sightings
-from .blunders import find_blunders
+from .blunders import doubts, find_blunders
 from .choice import Clues, choose_sensor
 from .noise import DEM_ERROR, Noise, weigh_noise
 
@@ -54,6 +54,7 @@ class Resection:
     adjusted: Adjusted
     noise: Noise  # of a usual point, but for its height
     dem_error: float  # metres, as far as the residuals tell
+    doubts: Array | None = None  # for each given point, the case for checking it again
 
     def evidence_if_heights_were(self, factor: float, clues: Clues) -> float:
         """How much more probable the points are with all heights multiplied, as a logarithm."""
@@ -73,6 +74,8 @@ def resect(survey: GroundControl, clues: Clues, screening: bool, feedback: Feedb
     rough = noise.source + per_metre**2 * noise.ground[:, :2, :2]
     everyone = Sightings(given.source, survey.ground, rough)
 
+    doubted = np.zeros(len(given))
+
     def sightings_of(merged: Sample) -> tuple[Sightings, Array]:
         rows = _nearest_given(given, merged)
         ground = np.column_stack([merged.target, survey.heights[rows]])
@@ -81,7 +84,9 @@ def resect(survey: GroundControl, clues: Clues, screening: bool, feedback: Feedb
     def blunders(merged: Sample, told: Feedback) -> Array:
         if not screening:
             return np.zeros(len(merged), bool)
-        return find_blunders(sightings_of(merged)[0], clues, told)
+        sightings, rows = sightings_of(merged)
+        doubted[rows] = doubts(sightings, clues) * ~survey.keep[rows]
+        return find_blunders(sightings, clues, told)
 
     if len(given) < 2:
         screened = Screened(given, given, np.arange(len(given)), np.zeros(len(given), bool), ())
@@ -108,7 +113,7 @@ def resect(survey: GroundControl, clues: Clues, screening: bool, feedback: Feedb
     middle = np.argsort(np.trace(sightings.covariance, axis1=1, axis2=2))[len(rows) // 2]
     typical = shares.added_to(Noise(noise.source[middle], noise.ground[middle]), np.array(False))
     typical = Noise(adjusted.noise * typical.source, adjusted.noise * typical.ground)
-    return Resection(survey, screened, sightings, adjusted, typical, dem_error)
+    return Resection(survey, screened, sightings, adjusted, typical, dem_error, doubted)
 
 
 def _nearest_given(given: Sample, merged: Sample) -> Array:
