@@ -107,7 +107,7 @@ def steps_for(points: ControlPoints, plane: Plane, settings: Settings) -> Method
     Beside points that are pinned in place, each one that moves would pass for a blunder. So by
     default a rubber sheet is a spline through them all.
     """
-    method, by_default = STEPS[settings.method], settings.method == settings.geometry == "auto"
+    method, by_default = STEPS[settings.method], settings.method == "auto"
     if not (by_default or settings.exact) or not is_rubber_sheet(points.source, points.target):
         return method
     spline = settings.method == "auto" and len(points) <= MAX_POINTS

@@ -14,6 +14,7 @@ from ..coordinates.ground import ground_offsets
 from ..engine.geometric.planes import Flat, Mercator, Tangent
 from ..engine.scaling import Scaling
 from .model import Model
+from .unused_settings import unused_settings
 
 
 def with_remarks(
@@ -26,6 +27,7 @@ def with_remarks(
     if model.terrain is None:
         notes += _plane(model)
     notes += _scale_and_rotation(model)
+    notes += unused_settings(model)
     if merged:
         notes.append(f"{merged} repeated point{'s were' if merged > 1 else ' was'} merged.")
     if model.mirrored:

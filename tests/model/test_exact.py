@@ -99,15 +99,17 @@ def test_known_points_of_a_cadastre_keep_their_coordinates(real_data):
     assert after.mean() < 1.05 * before.mean()
 
 
-@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize(
+    "options", [{}, {"exact": True}, {"geometry": "affine"}, {"geometry": "similarity"}], ids=str
+)
 @pytest.mark.parametrize("links", [1, 3])
-def test_points_that_map_to_themselves_hold_their_surroundings_still(links, exact, tmp_path):
+def test_points_that_map_to_themselves_hold_their_surroundings_still(links, options, tmp_path):
     pins = ORIGIN + grid_over((0, 0, 500, 500), 6, 6)
     pins = pins[np.abs(pins - ORIGIN - 250).max(axis=1) > 100]
     moved = ORIGIN + np.array([[250.0, 250], [220, 270], [280, 230]])[:links]
     shifted = moved + np.array([[4, 1], [3, 2], [4, -1]])[:links]
     source, target = np.vstack([pins, moved]), np.vstack([pins, shifted])
-    rbnc.fit(source, target, SWISS, exact=exact).save(tmp_path / "sheet.json")
+    rbnc.fit(source, target, SWISS, **options).save(tmp_path / "sheet.json")
     model = rbnc.load(tmp_path / "sheet.json")
     assert not model.outliers
     assert model.forward(source) == pytest.approx(target, abs=1e-6)

@@ -72,3 +72,20 @@ def test_a_method_that_cannot_run_says_why_and_the_others_go_on(points):
 
 def test_every_method_that_dialogs_offer_has_its_steps():
     assert list(STEPS) == list(METHODS)
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "unused"),
+    [
+        (6, {"neurons": 5, "average": "median"}, ["neurons", "average"]),
+        (90, {"neurons": 12, "average": "median", "trials": 3}, ["trials"]),
+        (6, {"validate": False}, ["validate"]),
+        (12, {"method": "tps", "geometry": "affine", "neurons": 3}, ["neurons", "geometry"]),
+        (30, {"method": "nncc", "trials": 2, "neurons": 3, "validate": False}, []),
+    ],
+)
+def test_a_setting_is_used_or_said_not_to_apply(count, options, unused):
+    source = pixels(count)
+    model = rbnc.fit(source, wavy(source) + noise(count), **options)
+    notes = [note for note in model.findings.notes if "does not apply" in note]
+    assert [note.split("'")[1] for note in notes] == unused

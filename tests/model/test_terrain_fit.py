@@ -141,6 +141,10 @@ def test_six_good_points_are_seldom_in_doubt(dem):
     assert sum(bool(model.to_recheck) for model in models) <= 1
 
 
+def test_a_map_projection_is_said_not_to_apply(dem):
+    assert "'map_crs' does not apply" in log(rbnc.fit(clicks(DRONE, 9), dem=dem, map_crs=3857))
+
+
 def test_networks_learn_what_the_camera_leaves(dem, tmp_path):
     def buckled(xy, heights):
         source = Photo()(xy, heights)

@@ -18,6 +18,7 @@ from ..scaling import Scaling
 from ..settings import Settings
 
 TIGHT = HypothesisGrid(("multiquadric 0",), (1e-3,))
+TANH_LABEL = "tanh networks"
 TANH_POINTS = 1000  # more would hardly help a network of this size
 TANH_STEPS = 40  # within the splits; a fifth as many follow on all points
 
@@ -66,7 +67,7 @@ def tanh(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member
     weights = train_regularised(
         weights, unit, goals, emphasis, steps // 5, feedback.part(0.8, 1), warm=True
     )
-    label = f"tanh networks ({networks}, of {neurons} neurons each)"
+    label = f"{TANH_LABEL} ({networks}, of {neurons} neurons each)"
     return Member(label, TanhNetworks(inputs, outputs, weights, average), held_out)
 
 

@@ -15,6 +15,7 @@ from ..scaling import Scaling
 from ..settings import Settings
 from ..transform import Correction, Transform
 from .direct import direct
+from .members import TANH_LABEL
 from .method import Learned, Method, always, if_structured
 
 NEURONS = 10
@@ -62,7 +63,7 @@ def _learn(choice: Choice, settings: Settings, feedback: Feedback, residual: boo
         transform = transform.followed_by(Correction(networks))
     else:
         transform = direct(transform, networks)
-    label = f"tanh networks ({networks.average} of {settings.trials}, of {neurons} neurons each)"
+    label = f"{TANH_LABEL} ({networks.average} of {settings.trials}, of {neurons} neurons each)"
     if not tested:
         return Learned(transform, held_out, choice, ((label, 1.0),))
     scheme = (
