@@ -40,7 +40,7 @@ def describe(
     """The parameters' covariance is σ₀² (AᵀC⁻¹A)⁻¹, with σ₀² = rᵀC⁻¹r / redundancy."""
     formula, values = geometry.describe()
     spare = 2 * len(sample) - len(values)
-    unit = geometry.misfit(sample) / spare if spare else 1 if sample.weighted else np.nan
+    unit = geometry.misfit(sample) / spare if spare > 0 else 1 if sample.weighted else np.nan
     covariance = unit * geometry.posterior_covariance(sample)
 
     def stated(change: Array) -> Array:

@@ -17,7 +17,7 @@ SPLITS = 10
 DRAWN_WITHIN = {3: 1e-4, 4: 5e-4}  # of their radius, by the count of points
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scene:
     """What is known of the source, apart from the points."""
 
@@ -26,6 +26,7 @@ class Scene:
     corner_tolerance: float | None = None  # if the points are corners, which are to be met
     typed: bool = False  # whether the targets are printed values, and no clicks
     raster: bool = False  # whether the source is known to have pixels
+    placement: Array | None = None  # of a georeferenced image: target = source @ this + a shift
     mirror_chance: float = 0.2  # bare arrays often count rows downwards
 
 
@@ -65,7 +66,8 @@ class Sample:
             return points
         left, bottom, right, top = self.scene.bounds
         radius = np.hypot(right - left, top - bottom) / 4
-        return Scaling(points.origin, np.clip(radius, points.scale, 10 * points.scale))
+        most = 10 * points.scale if self.scene.placement is None else np.inf
+        return Scaling(points.origin, np.clip(radius, points.scale * (len(self) > 1), most))
 
     @cached_property
     def drawn_to_scale(self) -> bool:

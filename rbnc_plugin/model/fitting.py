@@ -22,7 +22,7 @@ from ..engine.uncertainty.gaps import across_gaps
 from ..runtime.blas import single_threaded_blas
 from .methods import steps_for
 from .model import Model
-from .plane_choice import choose_plane
+from .plane_choice import choose_plane, is_placed
 from .points import ControlPoints, covariances
 from .remarks import with_remarks
 
@@ -91,7 +91,8 @@ def fit(
 
 def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedback) -> Model:
     """Run the engine on the given rows."""
-    if len(rows) < 2:
+    shifts = settings.method == settings.geometry == "auto" and len(rows) == 1
+    if len(rows) < 2 and not (shifts and is_placed(points.take(rows))):
         complaint = f"A fit needs at least 2 enabled control points; there are {len(rows)}."
         if points.frame.rpcs is not None:
             complaint += " With a DEM, this image's RPCs place it without any."

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from ..base.arrays import Array, determinants, lengths, propagate
-from ..base.bounds import Bounds
+from ..base.arrays import Array, closest_affine, determinants, lengths, propagate
+from ..base.bounds import Bounds, grid_over
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
 from ..coordinates.ground import plane_to_ground
@@ -35,6 +36,48 @@ def choose_plane(
     A photo needs local metres, but a graticule sheet fitted in them is far off at its centre.
     """
     _check(points, feedback)
+    if settings.method == settings.geometry == "auto" and is_placed(points):
+        plane, sample = _plane_of_placed(points)
+        return plane, replace(
+            sample, scene=replace(sample.scene, placement=_placement(points, plane))
+        )
+    return _likeliest_plane(points, settings)
+
+
+def is_placed(points: ControlPoints) -> bool:
+    """Whether the points correct a georeferenced image, whose placement then counts too."""
+    frame = points.frame
+    if frame.kind != "map" or frame.bounds is None:
+        return False
+    if frame.crs and points.crs:
+        return bool(np.isfinite(_as_placed(points, frame.bounds.corners)).all())
+    # Without both CRSs, only the targets' nearness shows that the units are the same.
+    return bool(np.median(lengths(points.target - points.source)) < lengths(frame.bounds.size))
+
+
+def _as_placed(points: ControlPoints, source: Array) -> Array:
+    """The targets of source positions, by the image's own georeferencing."""
+    if not (points.frame.crs and points.crs):
+        return source
+    from ..coordinates.crs import reprojection
+
+    return reprojection(points.frame.crs, points.crs)(source)
+
+
+def _plane_of_placed(points: ControlPoints) -> tuple[Plane, Sample]:
+    """Two points cannot show the image's projection, but its own CRS does."""
+    if len(points) < 3 and points.crs and not points.map_crs:
+        points = replace(points, map_crs=points.frame.crs)
+    return _likeliest_plane(points, Settings())
+
+
+def _placement(points: ControlPoints, plane: Plane) -> Array | None:
+    grid = grid_over(cast(Bounds, points.frame.bounds), 3, 3)
+    landed = plane.from_target(_as_placed(points, grid))
+    return closest_affine(grid, landed)[1].T if np.isfinite(landed).all() else None
+
+
+def _likeliest_plane(points: ControlPoints, settings: Settings) -> tuple[Plane, Sample]:
     if points.crs is None:
         return Flat(), in_plane(points, Flat())
     from ..coordinates.crs import globe_of, same_crs  # a fit without a CRS needs no GDAL
@@ -138,7 +181,7 @@ def _degrees(
     if abs(middle) > globe.turn / 20:  # so longitudes as they are usually written need wrapping
         reach = np.abs(joined[:, 0] - middle).max() / globe.turn
         plane = replace(plane, wrap_beyond=float(max(reach, 0.5) + 1e-9))
-    if points.map_crs and len(source) == 2:
+    if points.map_crs and len(source) == 2 and points.frame.kind != "map":
         # Two corners cannot show the grid's proportions, unless north is up.
         sides, spans = np.ptp(source, axis=0), np.ptp(plane.from_target(joined), axis=0)
         if sides.min() > 0.05 * lengths(sides) and spans.all():

@@ -11,6 +11,7 @@ import numpy as np
 from ..base.arrays import Array, lengths
 from ..base.units import distance, rounded
 from ..coordinates.ground import ground_offsets
+from ..coordinates.map_plane import MapPlane
 from ..engine.geometric.planes import Flat, Mercator, Tangent
 from ..engine.scaling import Scaling
 from .model import Model
@@ -54,7 +55,7 @@ def _plane(model: Model) -> list[str]:
     plane = model.plane
     if isinstance(plane, Flat):
         return []
-    if model.points.map_crs:
+    if model.points.map_crs or isinstance(plane, MapPlane):
         return ["The fit worked in the map's own projection."]
     way = "as plain degrees"
     if isinstance(plane, Mercator):

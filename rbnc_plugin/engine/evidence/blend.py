@@ -13,6 +13,8 @@ from ..transform import Correction, Transform
 from ..uncertainty.expected import ExpectedError
 from .distortion import LABELS, texture_table
 from .explanation import Explanation
+from .linearised import shifted
+from .priors import PLACED
 
 # The share that a plain fit may add to the expected squared error: where the points speak for
 # distortion, and where they do not.
@@ -42,8 +44,9 @@ def plain_fits(explanation: Explanation) -> list[Geometry]:
     """The least-squares fits that are no richer than the likeliest kind, simplest first."""
     sample, geometry = explanation.sample, explanation.best.problem.geometry
     mirrored = bool(determinants(explanation.best.problem.slopes[0]) < 0)
-    fits = [Similarity.handed(sample, mirrored).refit(sample)]
+    fits = [shifted(sample)] if explanation.best.kind is PLACED else []
     with suppress(Undetermined):
+        fits.append(Similarity.handed(sample, mirrored).refit(sample))
         fits.append(Affine.fit(sample))
         if isinstance(geometry, Projective):
             fits.append(Projective.fit(sample))

@@ -15,7 +15,7 @@ from ..geometric.projective import triangle_areas
 from ..sample import Sample
 from .hypotheses import Weighed, log_sum, weigh_hypotheses
 from .linearised import Linearised, linearise, starts
-from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, SCAN, ImageKind
+from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, PLACED, SCAN, ImageKind, turn_odds
 
 # Between these counts of points, the weighed explanations hand their say over to validation.
 HANDOVER = 40, 60
@@ -98,7 +98,7 @@ def explain_under(sample: Sample, geometry: Geometry) -> Explanation:
 
 def _promising(kind: ImageKind, sample: Sample) -> bool:
     """Among more points, a kind that fits hardly better than a scan is not worth weighing."""
-    if kind is SCAN or len(sample) < 15 or not (scans := _problems(SCAN, sample)):
+    if kind in (SCAN, PLACED) or len(sample) < 15 or not (scans := _problems(SCAN, sample)):
         return True
     stretched = lengths(scans[0].departures[4:]) > SCAN.departures[-1].stretch
     if not kind.needs_camera:
@@ -143,6 +143,12 @@ def _odds(one: Weighed, sample: Sample) -> float:
     scene, geometry = sample.scene, one.problem.geometry
     mirrored = determinants(one.problem.slopes[0]) < 0
     odds = scene.mirror_chance if mirrored else 1 - scene.mirror_chance
+    if one.kind is PLACED:
+        return 1.0
+    if scene.placement is not None:
+        slope = np.median(one.problem.slopes, axis=0).T / sample.image_scaling.scale[0]
+        change = np.linalg.solve(scene.placement, slope) - np.eye(2)
+        odds *= turn_odds(float(np.sqrt((change**2).sum() / 2)))
     if one.kind.needs_camera and len(sample) == 4:
         # Whoever rectifies a photo from four points spreads them, since a thin triangle among
         # them makes the perspective wild.

@@ -74,6 +74,9 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
     """Arrays run over textures, priors and levels, then over points or their coordinates."""
     count, residuals = len(sample), problem.residuals
     chances, noises, factors = texture_table()
+    if not kind.bends:
+        chances = chances * np.where(factors[:, 1:].any(axis=1), 1e-30, 1)
+        chances /= chances.sum()
     noise, given = problem.noise(sample)
     unit = sample.image_scaling.apply(sample.source)
     explained = problem.design @ np.linalg.lstsq(problem.design, residuals, rcond=None)[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ..geometric import Affine, Geometry, Lens, Projective, Similarity, Undeterm
 from ..geometric.similarity import on_a_line
 from ..sample import Sample
 from ..scaling import Scaling
-from .priors import FREE, LENS_CENTRE, ImageKind
+from .priors import FREE, LENS_CENTRE, PLACED, ImageKind
 
 _AFFINE_ORDER = [2, 0, 1, 5, 3, 4]  # where an affine's coefficients stand in a projective's
 _STEPS = 12
@@ -136,20 +137,43 @@ def _departures(geometry: Geometry, kind: ImageKind, sample: Sample) -> tuple[Ar
     expected = np.zeros(12)
     if sample.scene.bounds and isinstance(geometry, Lens):
         expected[8:10] = geometry.source_scaling.apply(sample.scene.bounds.middle)
+    if kind is PLACED:
+        expected[:6] = shifted(sample).coefficients
     departures = (geometry.coefficients - expected[:count]) @ basis / (basis**2).sum(axis=0)
-    departures[:4] = 0
+    departures[: 2 if kind is PLACED else 4] = 0
     sizes = np.array(
         [
-            (FREE, one.stretch, one.skew, one.perspective, LENS_CENTRE, one.radial, one.radial / 10)
+            (
+                FREE,
+                one.turn or FREE,
+                one.stretch,
+                one.skew,
+                one.perspective,
+                LENS_CENTRE,
+                one.radial,
+                one.radial / 10,
+            )
             for one in kind.departures
         ]
     )
-    deviations = np.repeat(sizes, [4, 1, 1, 2, 2, 1, 1], axis=1)
+    deviations = np.repeat(sizes, [2, 2, 1, 1, 2, 2, 1, 1], axis=1)
     return basis, departures, deviations[:, :count]
+
+
+def shifted(sample: Sample) -> Geometry:
+    """The image as it already lies, moved by the points' mean correction."""
+    scaling, matrix = sample.image_scaling, cast(Array, sample.scene.placement)
+    weights = 1 / np.trace(sample.covariance(lambda xy: xy @ matrix), axis1=1, axis2=2)
+    middle = weights @ (sample.target - (sample.source - scaling.origin) @ matrix) / weights.sum()
+    size = np.sqrt(abs(determinants(matrix)))
+    coefficients = np.vstack([np.zeros(2), matrix / size]).T.ravel()
+    return Affine(scaling, Scaling(middle, scaling.scale * size), coefficients)
 
 
 def starts(kind: ImageKind, sample: Sample) -> list[Geometry]:
     """Where to begin. Points near a line hardly tell a mirror image from the real one."""
+    if kind is PLACED:
+        return [] if sample.scene.placement is None else [shifted(sample)]
     if kind.needs_camera:
         with suppress(Undetermined):
             return [as_model(Projective.start(sample), kind.model)]

@@ -23,6 +23,7 @@ class Departure:
     skew: float = 0  # the same, along its diagonals
     perspective: float = 0
     radial: float = 0
+    turn: float | None = None  # and scale, from where the image already lies; None is free
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class ImageKind:
     usual_level: float = 0.012  # the median size of what that model leaves
     fewest: int = 2  # points
     most: float = np.inf
+    bends: bool = True  # whether it may have smooth distortion, which carries on past the points
 
     @property
     def needs_camera(self) -> bool:
@@ -79,10 +81,14 @@ LENS = ImageKind(
 WIDE_LENS = ImageKind(
     "a photo through a wide-angle lens", Lens, (Departure(0.015, 0.25, 0.25, 0.2, 0.15),), 0.002, 6
 )
-KINDS = SCAN, STRETCHED, OBLONG_PIXELS, PHOTO, LENS, WIDE_LENS
+PLACED = ImageKind(
+    "an image that is nearly in place", Affine, (Departure(0.8, turn=1e-4),), 0.001, 1, bends=False
+)
+KINDS = PLACED, SCAN, STRETCHED, OBLONG_PIXELS, PHOTO, LENS, WIDE_LENS
 
 FREE = 10.0  # the deviation of a coefficient about which nothing is known
 LENS_CENTRE = 0.2  # its distance from the middle of the image, or else of the points
+USUAL_TURN = 0.02  # of a placed image that needs more than a shift
 CAMERA_ODDS = 100.0  # in favour of perspective, if the image has a camera's tags
 HORIZON_ODDS = 0.2  # against a horizon inside an image that has none
 
@@ -106,6 +112,14 @@ def level_chances(usual: Array, spread: float) -> Array:
     density = (1 + deviations**2 / LEVEL_TAILS) ** (-(LEVEL_TAILS + 1) / 2)
     chances = density * np.gradient(np.log(LEVELS))
     return chances / chances.sum(axis=1, keepdims=True)
+
+
+def turn_odds(change: float) -> float:
+    """How much likelier a placed image is to be turned or scaled by this share than any image.
+
+    The change follows Cauchy's law in the plane, where it would otherwise be `FREE`.
+    """
+    return 0.2 * (1 + FREE**2 * USUAL_TURN / (USUAL_TURN**2 + change**2) ** 1.5)
 
 
 def mistake_density(squares: Array, variances: Array, levels: Array | float) -> Array:

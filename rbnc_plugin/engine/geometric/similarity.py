@@ -15,8 +15,8 @@ from .posterior import SimilarityPosterior
 
 def on_a_line(points: Array, flat: float = 1e-3) -> bool:
     """Whether the points spread across a line less than the share `flat` of its length."""
-    along, across = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    return bool(across <= flat * along)
+    sizes = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    return bool(sizes[-1] <= flat * sizes[0])
 
 
 @dataclass(frozen=True, eq=False)

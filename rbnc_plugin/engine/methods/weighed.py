@@ -9,7 +9,7 @@ import numpy as np
 from ...base.arrays import Array, lengths, solve_pairs
 from ..evidence.blend import blend, excesses, members, plain_fits, tolerated_excess
 from ..evidence.explanation import Explanation, explain, explain_under
-from ..evidence.priors import KINDS, PHOTO, SCAN
+from ..evidence.priors import KINDS, PHOTO, PLACED, SCAN
 from ..geometric import Affine, Geometry, Projective, Similarity
 from ..geometric.choice import UNTESTABLE, Choice, GeometricFit, fitted, refuse_a_line
 from ..geometric.similarity import on_a_line
@@ -24,7 +24,7 @@ def weigh_geometry(sample: Sample) -> GeometricFit:
     """The richest plain fit that the likeliest kind of image allows, and the explanation."""
     # Two points would do, so more that are clicked along one street must not end the fit.
     along_one_street = on_a_line(sample.source, 0.05) and on_a_line(sample.target, 0.05)
-    if on_a_line(sample.source, 1e-6) or not along_one_street:
+    if sample.scene.placement is None and (on_a_line(sample.source, 1e-6) or not along_one_street):
         refuse_a_line(sample)
     if geometry := _through_corners(sample):
         explanation = explain(sample, (PHOTO,) if isinstance(geometry, Projective) else KINDS)
@@ -37,7 +37,9 @@ def weigh_geometry(sample: Sample) -> GeometricFit:
     kind, geometry = explanation.best.kind, plain_fits(explanation)[-1]
     choice = _choice(sample, geometry, _reason(explanation))
     just_fixed = type(geometry) is kind.model and len(sample) == kind.model.minimum
-    return GeometricFit(choice, choice, choice, explanation, final=just_fixed and kind is not SCAN)
+    return GeometricFit(
+        choice, choice, choice, explanation, final=just_fixed and kind not in (SCAN, PLACED)
+    )
 
 
 def _reason(explanation: Explanation) -> str:

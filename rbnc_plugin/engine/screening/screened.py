@@ -57,7 +57,8 @@ def screen_points(
 ) -> Screened:
     """Merge repeated points, then set blunders aside, but none that the mask `keep` marks."""
     repeats = merge_repeats(given, keep, feedback.part(0, 0.1))
-    if len(repeats.merged) < 2 or not np.ptp(given.target, axis=0).any():
+    one_place = len(repeats.merged) < 2 or not np.ptp(given.target, axis=0).any()
+    if one_place and (given.scene.placement is None or len(repeats.merged) > 1):
         raise RbncError("The control points all mark one place; a fit needs at least two places.")
     blunders = find_blunders(repeats.merged, feedback.part(0.1, 1))
     blunders[repeats.places[keep]] = False

@@ -50,7 +50,7 @@ def find_blunders(sightings: Sightings, clues: Clues, feedback: Feedback) -> Arr
 
 
 def doubts(sightings: Sightings, clues: Clues) -> Array:
-    """(n,): from 0 to 1, the case for checking each point, where they are too few to show a blunder.
+    """(n,): the case for checking each point, up to 1, where so few cannot show a blunder.
 
     A sensor can bend to almost any one of them, so each is left out in turn and the sensor chosen
     anew. Where the suspicion is shared, each suspect bears it in proportion to the likeliest.
