@@ -293,7 +293,7 @@ def test_two_opposite_corners_that_are_swapped_are_not_taken_for_a_mirror(pair, 
         assert "seem to have each other's" in log_of(model)
 
 
-@pytest.mark.parametrize("count", [3, 5, 12, 70])
+@pytest.mark.parametrize("count", [4, 5, 12, 70])
 @pytest.mark.parametrize("slip", [(1000, 0), (0, -1000), (0, 300)])
 def test_a_lone_point_beside_a_road_is_named_and_allowed_for(count, slip):
     for seed in range(3):

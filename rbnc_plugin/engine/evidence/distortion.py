@@ -29,16 +29,16 @@ class Texture:
 
 TEXTURES = (
     Texture(0.15),  # noise alone comes first
-    Texture(0.20, rough=0.8),
-    Texture(0.20, rough=0.97),
-    Texture(0.18, smooth=0.8),
-    Texture(0.04, smooth=0.97),
-    Texture(0.05, smooth=0.999),
-    Texture(0.02, smooth=0.03, bend=0.967),
+    Texture(0.28, rough=0.8),
+    Texture(0.30, rough=0.97),
+    Texture(0.10, smooth=0.8),
+    Texture(0.025, smooth=0.97),
+    Texture(0.035, smooth=0.999),
+    Texture(0.01, smooth=0.03, bend=0.967),
     Texture(0.07, rough=0.2, bend=0.75, conformal=True),
-    Texture(0.07, rough=0.02, bend=0.978, conformal=True),
+    Texture(0.02, rough=0.02, bend=0.978, conformal=True),
     # These take their line from the residuals, so their chances are cut to those of one direction.
-    Texture(0.005, smooth=0.03, bend=0.967, one_way=True),
+    Texture(0.004, smooth=0.03, bend=0.967, one_way=True),
     Texture(0.001, smooth=0.997, one_way=True),
 )
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...base.arrays import Array, Mapping, lengths
 from ..evidence.priors import SLIP_SIZE
 from ..geometric import Affine, Similarity
-from ..geometric.choice import fitted
+from ..geometric.choice import UNTESTABLE, fitted
 from ..geometric.polynomial import monomials
 from ..sample import Sample
 from ..scaling import Scaling
@@ -17,7 +17,7 @@ from ..uncertainty.covariance import Covariance, Uncertainty
 from ..uncertainty.expected import ExpectedError
 from .mistakes import CLEAR
 
-LONE = 0.97  # leverage: an affine fit passes through such a point wherever it lies
+LONE = 0.99  # leverage: an affine fit passes through such a point wherever it lies
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +44,14 @@ class Untested:
 
 
 def find_untested(sample: Sample, transform: Mapping) -> Untested | None:
-    """The lone point, unless the others bear it out or the `transform` does not follow it."""
+    """The lone point, unless the others bear it out or the `transform` does not follow it.
+
+    Among four points or fewer, none is tested, and the verdict says so.
+    """
     unit = Scaling.round(sample.source).apply(sample.source)
     leverages = (np.linalg.qr(monomials(unit, 1))[0] ** 2).sum(axis=1)
     row = int(leverages.argmax())
-    if len(sample) < 4 or leverages[row] < LONE or sample.trusted[row]:
+    if len(sample) <= UNTESTABLE or leverages[row] < LONE or sample.trusted[row]:
         return None
     others = sample.take(np.arange(len(sample)) != row)
     fits, source, target = (
@@ -58,7 +61,9 @@ def find_untested(sample: Sample, transform: Mapping) -> Untested | None:
     )
     if not fits:
         return None
-    miss = min((target - fit(source)[0] for fit in fits), key=lengths)
+    miss, *stretched = (target - fit(source)[0] for fit in fits)
+    if stretched and lengths(stretched[0]) < lengths(miss) / 2:  # the others show that stretch too
+        return None
     usual = lengths(others.target - fits[0](others.source)).mean()
     least = max(CLEAR * usual, SLIP_SIZE * Scaling.round(sample.target).scale[0])
     followed = lengths(target - transform(source)[0]) < lengths(miss) / 2
