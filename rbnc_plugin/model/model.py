@@ -110,7 +110,7 @@ class Model:
     def exact(self) -> Array:
         """(n,) bool: the points that the model was asked to pass through."""
         asked = self.settings.exact
-        return self.used & (self.points.keep if asked == "keep" else bool(asked))
+        return self.used & ~self.ties & (self.points.keep if asked == "keep" else bool(asked))
 
     @property
     def to_recheck(self) -> tuple[int, ...]:

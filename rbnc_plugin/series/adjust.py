@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,17 @@ from ..base.units import distance, rounded
 from ..coordinates.crs import reprojection
 from ..engine.accuracy import Accuracy
 from ..engine.block import adjustment
+from ..engine.settings import Settings
 from ..model.model import Model
 from ..model.points import ControlPoints
 from ..runtime.blas import single_threaded_blas
 from .adjusted_model import Entry
-from .first_models import SheetFits, first_models
+from .first_models import SheetFits, first_models, radius_of
+from .seams import CLICK, EDGE, found_by, wrong_seams
 from .ties import TIE_PREFIX, SheetTies, Ties, given_ties, ties_by_sheet
 
 MAX_SHEETS = 10_000
+TELLING, WORSE = 6, 3.0  # so many control points, missed by so many times more, are no chance
 
 
 def adjust(
@@ -31,11 +34,13 @@ def adjust(
     *,
     dem: Any = None,
     skip_loose: bool = False,
+    settings: Settings | None = None,
     feedback: Feedback = DEFAULT_FEEDBACK,
 ) -> dict[Any, Model]:
     """Fit many sheets together, and return each one's model by its name.
 
-    A model's points are the sheet's own, followed by its ties. Wrong ties are set aside and named.
+    A model's points are the sheet's own, followed by its ties. Wrong ties, and seams whose
+    ties are wrong as a whole, are set aside and named.
 
     sheets: Each sheet's control points, by its name. Targets in other CRSs are taken into that of
         the first sheet.
@@ -43,14 +48,28 @@ def adjust(
         coordinates. A sheet may appear here alone, and is then placed by its neighbours.
     dem: A raster of heights, for aerial, drone or satellite frames: see `fit`.
     skip_loose: A sheet that neither its points nor its ties hold is an error. With True it is
-        left out of the result, with a warning.
+        left out of the result, with a warning, and so is one whose points cannot be fitted.
+    settings: As for `fit`. Of them, `exact` and `find_blunders` apply to the sheets that are
+        joined; the log names any other.
     feedback: Receives the progress and the log, and can cancel.
     """
-    models = adjusted_models(
-        sheets, given_ties(ties, feedback), SheetFits(dem), skip_loose, feedback
-    )
+    ties, fits = given_ties(ties, feedback), SheetFits(dem, settings)
+    while True:
+        try:
+            models = adjusted_models(sheets, ties, fits, skip_loose, feedback)
+            break
+        except SheetError as error:
+            if not skip_loose or error.sheet not in sheets or len(sheets) == 1:
+                raise
+            feedback.warn(f"{error} It was left out.")
+            sheets = _without(sheets, error.sheet)
+            ties = {tie: _without(marks, error.sheet) for tie, marks in ties.items()}
     tell_warnings(models, feedback)
     return models
+
+
+def _without(by_name: Mapping[Any, Any], sheet: object) -> dict[Any, Any]:
+    return {name: value for name, value in by_name.items() if name != sheet}
 
 
 def tell_warnings(models: Mapping[Any, Model], feedback: Feedback) -> None:
@@ -69,7 +88,16 @@ def adjusted_models(
 ) -> dict[Any, Model]:
     """`adjust`, but a sheet's own warnings are only in its model."""
     names, points, own_ties = _gathered(sheets, ties)
-    firsts, ground = first_models(names, points, own_ties, len(ties), fits, feedback.part(0, 0.4))
+    by_hand, part = _by_hand(ties), feedback.part(0, 0.4)
+    firsts, ground = first_models(names, points, own_ties, by_hand, fits, part)
+    while fits.settings.find_blunders and (wrong := wrong_seams(names, firsts, own_ties, [*ties])):
+        for seam, reason in wrong:
+            feedback.warn(reason)
+            others = ~np.isin(np.arange(len(ties)), seam.numbers)
+            for index in seam.sheets:
+                own_ties[index] = own_ties[index].among(others)
+        skip_loose = skip_loose or all(firsts)  # a wrong seam must not stop the other sheets
+        firsts, ground = first_models(names, points, own_ties, by_hand, fits, part.part(1, 1))
     if loose := [str(name) for name, first in zip(names, firsts) if first is None]:
         _tell_of_loose_sheets(loose, skip_loose and len(loose) < len(names), feedback)
 
@@ -80,13 +108,17 @@ def adjusted_models(
             ground[own.numbers[np.isnan(first.terrain.heights(ground[own.numbers]))]] = np.nan
     shared &= np.isfinite(ground[:, 0])
     entries = {
-        name: Entry(given, own.among(shared), first)
+        name: Entry(replace(given, crs=first.crs), own.among(shared), first, fits.settings)
         for name, given, own, first in zip(names, points, own_ties, firsts)
         if first
     }
     models = {name: entry.first for name, entry in entries.items()}
     if tied := {name: entry for name, entry in entries.items() if len(entry.ties.numbers)}:
+        _tell_of_unused_settings(fits.settings, fits.dem is not None, feedback)
         models.update(_adjusted(tied, ground, ties, feedback.part(0.4, 1)))
+    if fits.settings != fits.for_first_models:
+        for name in entries.keys() - tied.keys():
+            models[name] = fits.as_set(name, entries[name].points, feedback)
     if untied := [str(name) for name in entries if name not in tied]:
         feedback.info(f"Fitted alone, since no tie joins them to others: {listed(untied)}.")
     return models
@@ -97,8 +129,12 @@ def first_placements(
 ) -> dict[Any, Model]:
     """A model for each sheet that is held, before any adjustment: enough to look for more ties."""
     names, points, own_ties = _gathered(sheets, ties)
-    firsts = first_models(names, points, own_ties, len(ties), fits, feedback)[0]
+    firsts = first_models(names, points, own_ties, _by_hand(ties), fits, feedback)[0]
     return {name: first for name, first in zip(names, firsts) if first}
+
+
+def _by_hand(ties: Ties) -> Array:
+    return np.array([found_by(tie) is None for tie in ties], bool)
 
 
 def _gathered(
@@ -138,22 +174,53 @@ def _tell_of_loose_sheets(names: list[str], skip: bool, feedback: Feedback) -> N
     feedback.warn(f"{message} {'They were' if len(names) > 1 else 'It was'} left out.")
 
 
+def _tell_of_unused_settings(settings: Settings, with_dem: bool, feedback: Feedback) -> None:
+    applied = ("find_blunders", "seed") if with_dem else ("find_blunders", "seed", "exact")
+    for field in fields(settings):
+        if field.name not in applied and getattr(settings, field.name) != field.default:
+            feedback.info(
+                f"The setting '{field.name}' does not apply to sheets that are adjusted together."
+            )
+
+
 def _adjusted(
     entries: dict[Hashable, Entry], ground: Array, ties: Ties, feedback: Feedback
 ) -> dict[Hashable, Model]:
     some = next(iter(entries.values())).first
     steps = 1e-4 * some.source_radius * np.nanmedian(lengths(some.jacobian(some.anchors)), axis=0)
-    sheets = [entry.as_sheet() for entry in entries.values()]
-    result = adjustment.adjust(sheets, ground, steps, feedback.part(0, 0.8))
+    sheets = [entry.as_sheet(ground) for entry in entries.values()]
+    screening = some.settings.find_blunders
+    result = adjustment.adjust(sheets, ground, steps, screening, feedback.part(0, 0.8))
+    # Ties along masks are evenly spaced on both sheets, so each makes its neighbours come true.
+    untestable = np.array([found_by(tie) == EDGE for tie in ties])
 
     ids = [f"{TIE_PREFIX}{tie}" for tie in ties]
     models: dict[Hashable, Model] = {}
     for (name, entry), estimate in zip(entries.items(), result.estimates):
         feedback.step(0.8 + 0.2 * len(models) / len(entries))
         model = entry.as_model(estimate, result.ground, ids, result.factor)
-        models[name] = _with_wrong_ties_named(model, name, entry, ties)
-    _tell_of_seams(entries, models, feedback)
+        tie_rows = np.flatnonzero(model.ties)[untestable[entry.ties.numbers]]
+        model.residuals[tie_rows[model.used[tie_rows]]] = np.nan
+        models[name] = _no_worse(_with_wrong_ties_named(model, name, entry, ties), entry)
+    _tell_of_seams(models, feedback)
     return models
+
+
+def _no_worse(model: Model, entry: Entry) -> Model:
+    """The adjusted `model`, or the sheet's own fit if its control points show that to be better."""
+    alone = entry.first
+    if alone.tie_count or alone.accuracy.count < TELLING:
+        return model
+    limit = max(WORSE * alone.accuracy.mean_error, CLICK * radius_of(alone))
+    if not model.accuracy.mean_error > limit:
+        return model
+    warning = (
+        f"Its ties contradict its control points, which would be missed by "
+        f"{distance(model.accuracy.mean_error, model.unit)}. So it keeps its own fit, and may not "
+        "meet its neighbours. Check the ties."
+    )
+    warnings = (*alone.findings.warnings, warning)
+    return replace(alone, findings=replace(alone.findings, warnings=warnings))
 
 
 def _with_wrong_ties_named(model: Model, name: Hashable, entry: Entry, ties: Ties) -> Model:
@@ -169,13 +236,8 @@ def _with_wrong_ties_named(model: Model, name: Hashable, entry: Entry, ties: Tie
     return replace(model, findings=findings)
 
 
-def _tell_of_seams(
-    entries: dict[Hashable, Entry], models: dict[Hashable, Model], feedback: Feedback
-) -> None:
-    misses = []
-    for name, model in models.items():
-        ties = slice(len(entries[name].points), None)
-        misses.append(model.residuals[ties][model.used[ties]])
+def _tell_of_seams(models: dict[Hashable, Model], feedback: Feedback) -> None:
+    misses = [model.residuals[model.ties & model.used] for model in models.values()]
     seams = Accuracy.of(np.vstack(misses))
     unit = next(iter(models.values())).unit
     feedback.info(f"Adjusted {len(models)} sheets together.")
@@ -184,3 +246,5 @@ def _tell_of_seams(
             f"At a tie that is left out, the sheets miss each other by {rounded(seams.mean_error)} "
             f"{unit} on average, and by {rounded(seams.maximum)} {unit} at most."
         )
+    else:
+        feedback.info("No tie can test the seams. Mark a few places on both sheets to do that.")

@@ -8,16 +8,18 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..base.arrays import Array, lengths
+from ..base.arrays import Array, lengths, propagate
+from ..base.feedback import DEFAULT_FEEDBACK
 from ..coordinates.ground import ground_offsets
 from ..engine.accuracy import Accuracy
 from ..engine.block.estimate import Estimate
-from ..engine.block.member import FREEDOM, Member
+from ..engine.block.member import FREEDOM, Member, source_slopes
 from ..engine.geometric import Geometry, Similarity
-from ..engine.geometric.validation import source_residuals
+from ..engine.methods.exactness import pass_through
 from ..engine.neighbours import spread_out
 from ..engine.sample import Sample
 from ..engine.scaling import Scaling
+from ..engine.settings import Settings
 from ..engine.terrain.covariance import TerrainUncertainty
 from ..engine.terrain.view import TerrainTransform, identity
 from ..engine.transform import Correction, Stage, Transform
@@ -25,7 +27,7 @@ from ..model.model import Model
 from ..model.plane_choice import in_plane
 from ..model.points import ControlPoints
 from ..model.remarks import with_remarks
-from .first_models import with_ties
+from .first_models import astray, with_ties
 from .ties import SheetTies
 
 MOST_POINTS = 150  # a sheet with more keeps its own correction, and so many of them hold it
@@ -40,6 +42,7 @@ class Entry:
     points: ControlPoints
     ties: SheetTies
     first: Model  # its points begin with `points`
+    settings: Settings
 
     @property
     def dense(self) -> bool:
@@ -60,24 +63,31 @@ class Entry:
         stages = self.first.transform.stages if self.dense else ()
         return [stage for stage in stages if isinstance(stage, Correction)]
 
-    def as_sheet(self) -> Member:
+    def as_sheet(self, ground: Array) -> Member:
         control = self.points.take(self.rows)
         source = np.vstack([control.source, self.ties.source])
         geometry, sample = self._geometry(source), in_plane(control, self.first.plane)
-        noises = np.ones(len(control))
-        if len(control) and sample.weighted and not self.first.terrain:
-            noises = source_residuals(sample, geometry).noise
+        scaling, declared = Scaling.round(source), np.zeros(len(source))
+        if len(control) and sample.weighted:
+            back = source_slopes(geometry, sample.source)[0] / scaling.scale[0]
+            variances = np.trace(propagate(back, sample.covariance(geometry)), axis1=1, axis2=2)
+            declared[: len(control)] = np.nan_to_num(variances) / 2
+        used = np.ones(len(source), bool)
+        if self.settings.find_blunders and self.first.tie_count and len(self.ties.numbers) == 3:
+            wrong = astray(self.ties, self.first.forward, ground, control.crs)
+            used[len(control) :] = ~wrong[self.ties.numbers]
         return Member(
             geometry,
             self.first.plane,
-            Scaling.round(source),
+            scaling,
             source,
             source + sum(stage.shift(source) for stage in self.kept_corrections),
             sample.target,
-            np.append(noises, np.ones(len(self.ties.numbers))),
+            np.ones(len(source)),
+            declared,
             control.keep,
             self.ties.numbers,
-            np.ones(len(source), bool),
+            used,
             self._freedom(geometry),
         )
 
@@ -96,7 +106,8 @@ class Entry:
         if not isinstance(self.first.uncertainty, TerrainUncertainty):
             return FREEDOM * np.eye(len(geometry.coefficients))
         variances, axes = np.linalg.eigh(self.first.uncertainty.coefficients)
-        return SENSOR_FREEDOM * axes * np.sqrt(np.maximum(variances, 0))
+        factor = SENSOR_FREEDOM if self.first.used.any() else 1  # RPCs alone must hold the block
+        return factor * axes * np.sqrt(np.maximum(variances, 0))
 
     def as_model(
         self, estimate: Estimate, ground: Array, ids: Sequence[str], factor: float
@@ -134,11 +145,21 @@ class Entry:
             outliers.update(first.outliers)
         control = np.flatnonzero(first.used) if self.dense else used[used < count]
         blunders = sorted(row for row in outliers if row < count)
+        exact = False if first.terrain else self.settings.exact
+        asked = points.keep[control] if exact == "keep" else np.full(len(control), bool(exact))
+        if asked.any():
+            # With the ties among the points, the bumps narrow towards the seams.
+            rows = np.append(control, used[used >= count])
+            sample = in_plane(points.take(rows), first.plane)
+            asked = np.append(asked, np.zeros(len(rows) - len(control), bool))
+            transform = pass_through(transform, sample, asked, DEFAULT_FEEDBACK)
+
         note = f"The sheet was adjusted with its neighbours, through {len(sheet.used_ties)} ties."
         members = (("radial-basis network of the adjustment", 1.0),)
         model = replace(
             first,
             points=points,
+            settings=replace(first.settings, exact=exact),
             transform=transform,
             uncertainty=self._uncertainty(estimate, transform, factor),
             findings=replace(first.findings, members=members, notes=(note,), warnings=()),

@@ -46,20 +46,43 @@ def neighbouring_pairs(models: Mapping[str, Model]) -> Iterator[tuple[str, str]]
 WINDOWS = 300  # that are tried in one overlap
 MOST_TIES = 150  # that are kept of them
 LEAST_OVERLAP = 0.02  # of a sheet
+FILLED = 0.4  # of the middle of an overlap, for matches to place a sheet by themselves
 _NODES = 41
 _GUIDES = 30  # rough points that tell the matcher where to look
 
 NO_TIES = np.zeros((0, 2)), np.zeros((0, 2))
 
 
-def overlap_of(first: Model, second: Model) -> ControlPoints | None:
-    """Rough points from the first sheet's source to the second's, if the two overlap."""
+def _shared_positions(first: Model, second: Model) -> tuple[Array, Array, Array]:
+    """A grid over the first sheet; the same on the second; and a mask of where both have it."""
     ours = kept_positions(first, _NODES)
     theirs = second.inverse(first.forward(ours))
     left, bottom, right, top = second.bounds
     shared = ((theirs > (left, bottom)) & (theirs < (right, top))).all(axis=1)
     if second.frame.mask:
         shared &= second.frame.mask.contains(theirs)
+    return ours, theirs, shared
+
+
+def fills_overlap(matches: Array, first: Model, second: Model) -> bool:
+    """Whether `matches` on the first sheet lie across the middle of the overlap that they imply.
+
+    Sheets of one series also share a legend and a frame, which match wherever the sheets lie.
+    """
+    ours, _, shared = _shared_positions(first, second)
+    if not shared.any():
+        return False
+    middle = bounds_of(ours[shared]).padded(-0.15)
+    ranges = middle.corners.T
+    if not middle.size.all():
+        return False
+    cells, matched = (np.histogram2d(*xy.T, 4, ranges)[0] > 0 for xy in (ours[shared], matches))
+    return bool((matched & cells).sum() >= FILLED * cells.sum())
+
+
+def overlap_of(first: Model, second: Model) -> ControlPoints | None:
+    """Rough points from the first sheet's source to the second's, if the two overlap."""
+    ours, theirs, shared = _shared_positions(first, second)
     if shared.sum() < max(LEAST_OVERLAP * len(ours), 4):
         return None
     some = np.flatnonzero(shared)[spread_out(ours[shared], _GUIDES)]

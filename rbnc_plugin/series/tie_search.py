@@ -17,7 +17,8 @@ from ..runtime.optional import require
 from .adjust import first_placements
 from .corners import edge_ties
 from .first_models import SheetFits
-from .overlaps import matched_ties, neighbouring_pairs, overlap_of
+from .overlaps import fills_overlap, matched_ties, neighbouring_pairs, overlap_of
+from .seams import EDGE, OVERLAP
 from .ties import Ties
 
 WELL_TIED = 9  # of the user's ties, between two sheets
@@ -63,13 +64,13 @@ class TieSearch:
             rough = overlap_of(first, second) if overlaps else None
             if rough is not None and self._tie_overlap(name, other, rough, watch):
                 continue
-            if corners and self._add("edge", name, other, *edge_ties(first, second)):
+            if corners and self._add(EDGE, name, other, *edge_ties(first, second)):
                 continue
             if rough is not None:
                 unmatched.append(f"{name} and {other}")
         self._feedback.info(
-            f"Found {len(self._ties)} ties: in {self._seams['overlap']} overlaps, and along "
-            f"{self._seams['edge']} edges of masks."
+            f"Found {len(self._ties)} ties: in {self._seams[OVERLAP]} overlaps, and along "
+            f"{self._seams[EDGE]} edges of masks."
         )
         if unmatched:
             self._feedback.warn(
@@ -81,11 +82,11 @@ class TieSearch:
 
     def _tie_overlap(self, name: str, other: str, rough: ControlPoints, feedback: Feedback) -> bool:
         """A narrow overlap of unlike drawings may match only one way round."""
-        if self._add("overlap", name, other, *self._match(name, other, rough, feedback)):
+        if self._add(OVERLAP, name, other, *self._match(name, other, rough, feedback)):
             return True
         back = overlap_of(self._models[other], self._models[name])
         return back is not None and self._add(
-            "overlap", other, name, *self._match(other, name, back, feedback)
+            OVERLAP, other, name, *self._match(other, name, back, feedback)
         )
 
     def _match(
@@ -118,11 +119,14 @@ class TieSearch:
             source[landed], target[landed], model.crs, frame=self._sheets[name].frame
         )
         try:
-            self._models[name] = fit(points, dem=self._dem, feedback=feedback.muted())
+            placed = fit(points, dem=self._dem, feedback=feedback.muted())
         except Cancelled:
             raise
         except RbncError:  # no matches, or too few
             return False
+        if not fills_overlap(source, placed, model):
+            return False
+        self._models[name] = placed
         return True
 
     def _new_id(self, kind: str) -> str:

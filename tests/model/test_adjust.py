@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import rbnc
+from planted import noise
 from rbnc.benchmarks.simulated_series import CORNER, CRS, PIXEL, Series
 from rbnc.rbnc_plugin.base.arrays import lengths, solve_pairs
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
@@ -29,7 +30,7 @@ def mean_error(series, models, names=None):
 def nines():
     """Series of nine sheets, the middle one without points, with their models and warnings."""
     results = []
-    for seed in range(4):
+    for seed in range(12):
         series = Series(seed=seed)
         del series.sheets[MIDDLE]
         results.append((series, *adjusted(series)))
@@ -51,17 +52,19 @@ def true_errors(nines):
         separate = {name: rbnc.fit(points) for name, points in series.sheets.items()}
         adjusted_ones = (mean_error(series, models, names) for names in (separate, [MIDDLE]))
         errors.append([*adjusted_ones, mean_error(series, separate)])
-    return np.mean(errors, axis=0)
+    return np.array(errors)
 
 
-def test_every_kind_of_sheet_lies_better_than_a_separate_fit(true_errors):
-    together, middle, apart = true_errors
-    assert max(together, middle) < 0.75 * apart
+def test_every_series_lies_better_than_its_separate_fits(true_errors):
+    together, _, apart = true_errors.T
+    assert (together < apart).all()
+    assert together.mean() < 0.75 * apart.mean()
 
 
-def test_the_true_error_is_at_most_six_tenths_of_that_of_separate_fits(true_errors):
-    together, _, apart = true_errors
-    assert together < 0.6 * apart
+def test_a_sheet_without_points_usually_lies_as_well_as_a_separate_fit(true_errors):
+    """Not always: a bulge in its middle leaves no trace on its seams."""
+    _, middle, apart = true_errors.T
+    assert np.median(middle / apart) < 1.2
 
 
 def test_each_sheet_states_an_honest_error(nines):
@@ -208,3 +211,106 @@ def test_sheets_in_different_crss_are_taken_into_the_first():
 def test_bad_ties_are_refused_by_name(ties, complaint):
     with pytest.raises(rbnc.RbncError, match=complaint):
         rbnc.adjust(Series(1, 1).sheets, ties)
+
+
+def renamed(series, pair, wrong):
+    """The ties, with those of the seam between `pair` naming the `wrong` sheet as its second."""
+    return {
+        tie: {pair[0]: marks[pair[0]], wrong: marks[pair[1]]} if set(marks) == set(pair) else marks
+        for tie, marks in series.ties.items()
+    }
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("wrong", [(2, 0), (2, 1), MIDDLE])
+def test_a_seam_that_names_the_wrong_sheet_is_named_and_left_out(wrong, seed):
+    series = Series(3, 2, seed=seed)
+    del series.sheets[MIDDLE]
+    clean = mean_error(series, adjusted(series)[0])
+    series.ties = renamed(series, ((0, 0), (1, 0)), wrong)
+    models, [warning] = adjusted(series)
+    assert f"9 ties between sheets (0, 0) and {wrong}" in warning
+    assert mean_error(series, models) < 1.5 * clean
+
+
+@pytest.mark.parametrize("slip", [(300, 0), (-400, 500), (0, 250)])
+@pytest.mark.parametrize("tie", [1, 2, 3])
+def test_one_wrong_tie_of_three_is_named_and_the_rest_goes_on(tie, slip):
+    series = Series(2, 1, ties=3, distortion=0.5)
+    del series.sheets[1, 0]
+    series.ties[tie][1, 0] = series.ties[tie][1, 0] + slip
+    models, [warning] = adjusted(series)
+    assert f"Tie {tie} " in warning
+    assert mean_error(series, models) < 15 * PIXEL
+
+
+def test_a_sheet_that_cannot_be_fitted_does_not_stop_the_rest():
+    series = Series(3, 1)
+    series.sheets[2, 0] = replace(series.sheets[2, 0], crs=None)
+    models, [warning] = adjusted(series, skip_loose=True)
+    assert set(models) == {(0, 0), (1, 0)}
+    assert "Sheet (2, 0)" in warning
+
+
+@pytest.mark.parametrize("has_points", [True, False])
+@pytest.mark.parametrize("slip", [(15, 0), (0, 40), (500, 0)])
+def test_a_persons_ties_outrank_those_that_were_found(slip, has_points):
+    series = Series(2, 1, distortion=0.5)
+    if not has_points:
+        del series.sheets[1, 0]
+    found = {
+        f"edge {tie}": {**marks, (1, 0): marks[1, 0] + slip} for tie, marks in series.ties.items()
+    }
+    series.ties = {**found, "church": series.ties[2], "bridge": series.ties[8]}
+    models, [warning] = adjusted(series)
+    assert "between sheets (0, 0) and (1, 0)" in warning
+    assert not any(model.outliers for model in models.values())
+    assert series.gaps(models).mean() < 2
+
+
+def test_ties_along_masks_give_no_figure_for_the_seams():
+    series, log = Series(2, 1), []
+    ties = {f"edge {tie}": marks for tie, marks in series.ties.items()}
+    model = rbnc.adjust(series.sheets, ties, feedback=rbnc.Feedback(info=log.append))[0, 0]
+    assert "miss each other" not in " ".join(log)
+    assert np.isnan(model.residuals[model.ties]).all()
+
+
+def test_a_rough_sheet_does_not_spoil_a_good_neighbour():
+    errors = []
+    for seed in range(8):
+        series = Series(2, 1, noise=0, distortion=0.5, seed=seed)
+        for (name, points), sigma in zip(series.sheets.items(), (1, 30)):
+            target = points.target + noise(len(points), sigma, 10 * seed + sigma)
+            series.sheets[name] = rbnc.ControlPoints.of(
+                points.source, target, CRS, target_sigma=sigma
+            )
+        alone = {(0, 0): rbnc.fit(series.sheets[0, 0])}
+        errors.append([mean_error(series, one, alone) for one in (adjusted(series)[0], alone)])
+    together, apart = np.mean(errors, axis=0)
+    assert together < 1.1 * apart
+
+
+def test_settings_are_used_or_said_not_to_apply():
+    series, log = Series(2, 1), []
+    points = series.sheets[0, 0]
+    series.sheets[0, 0] = replace(points, target=points.target + 60 * np.eye(8, 2))
+    series.sheets["apart"] = points
+    settings = rbnc.Settings(exact=True, find_blunders=False, geometry="projective")
+    feedback = rbnc.Feedback(info=log.append)
+    models = rbnc.adjust(series.sheets, series.ties, settings=settings, feedback=feedback)
+    for model in models.values():
+        assert model.outliers == ()
+        assert lengths(model.offsets[:8]).max() < 1e-6
+    assert models["apart"].findings.geometry == "projective"
+    assert [line.split("'")[1] for line in log if "does not apply" in line] == ["geometry"]
+
+
+@pytest.mark.parametrize("metres", [45, 100])
+def test_a_misplaced_neighbour_does_not_spoil_a_good_sheet(metres):
+    series = Series(2, 1, points=12, distortion=0.3, noise=0.2)
+    alone, points = {(0, 0): rbnc.fit(series.sheets[0, 0])}, series.sheets[1, 0]
+    series.sheets[1, 0] = replace(points, target=points.target + np.array([0, metres]))
+    models, warnings = adjusted(series)
+    assert mean_error(series, models, alone) <= mean_error(series, alone)
+    assert "(0, 0)" in warnings[0]

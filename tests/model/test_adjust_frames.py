@@ -1,6 +1,6 @@
 """Adjusting aerial frames over a DEM."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ import rbnc
 from hillside import Photo, clicks, hills, miss, sightings, write_dem
 from rbnc.rbnc_plugin.base.arrays import lengths, solve_pairs
 from rbnc.rbnc_plugin.engine.accuracy import CHI2_95
+from rbnc.rbnc_plugin.sheet.sheet import Sheet
 
 
 @dataclass(frozen=True)
@@ -72,3 +73,22 @@ def test_a_frame_with_ties_alone_is_an_ordinary_model_on_the_terrain(dem, tmp_pa
         )
         squares.append((errors * solve_pairs(covariance, errors)).sum(axis=1))
     assert (np.array(squares) < CHI2_95).mean() > 0.85
+
+
+def test_scenes_without_points_are_held_by_their_rpcs(real_data):
+    folder = real_data / "terrain"
+    dem, table = folder / "baviaans-dem.tif", folder / "satellite-qb2.csv"
+    frame = Sheet.of(folder / "satellite-qb2-rpc.tif").frame
+    shifted = frame.rpcs.copy()
+    shifted[:2] += 3  # the line and sample offsets
+    sheets = {
+        name: rbnc.ControlPoints.of([], [], frame=replace(frame, rpcs=rpcs))
+        for name, rpcs in (("first", frame.rpcs), ("second", shifted))
+    }
+    pixels = np.loadtxt(table, delimiter=",", skiprows=1)[:, :2] * (1, -1)
+    marks = {n: dict.fromkeys(sheets, xy) for n, xy in enumerate(pixels[:: len(pixels) // 12])}
+    first, second = rbnc.adjust(sheets, marks, dem=dem).values()
+    alone, other = (rbnc.fit(points, dem=dem).forward(pixels) for points in sheets.values())
+    apart = np.nanmedian(lengths(alone - other))
+    assert np.nanmedian(lengths(first.forward(pixels) - second.forward(pixels))) < apart / 10
+    assert np.nanmedian(lengths(first.forward(pixels) - (alone + other) / 2)) < apart / 3

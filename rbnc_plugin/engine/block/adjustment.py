@@ -29,15 +29,20 @@ class Adjustment:
     factor: float  # for all variances
 
 
-def adjust(sheets: list[Member], ground: Array, steps: Array, feedback: Feedback) -> Adjustment:
-    """`ground` holds first guesses of the ties' targets; `steps` are small lengths on its axes."""
+def adjust(
+    sheets: list[Member], ground: Array, steps: Array, screening: bool, feedback: Feedback
+) -> Adjustment:
+    """`ground` holds first guesses of the ties' targets; `steps` are small lengths on its axes.
+
+    `screening` says whether mistakes are looked for.
+    """
     # 1. Close the seams roughly, and set mistakes aside. They must not bend the geometries.
     watch = feedback.part(0, 0)
     for _ in range(MOST_SCREENINGS):
         estimates, closed = _settled(Block(sheets, ground, steps, watch), USUAL, ROUGHLY)
         improved = [estimate.improved for estimate in estimates]
         block = Block(improved, closed, steps, watch)
-        if (screened := without_mistakes(block, estimates)) is None:
+        if not screening or (screened := without_mistakes(block, estimates)) is None:
             break
         sheets = [replace(sheet, used=one.used) for sheet, one in zip(sheets, screened)]
 

@@ -37,6 +37,7 @@ class Member:
     corrected: Array  # (n, 2): `source` after any correction that the sheet already has
     control: Array  # (m, 2): the control points' targets, in the plane
     noises: Array  # (n,): variances, against that of the usual control point or tie
+    declared: Array  # (n,): the least variances, in the scaled source, by the given deviations
     keep: Array  # (m,) bool: never set aside
     ties: Array  # (n - m,): their numbers
     used: Array  # (n,) bool
@@ -68,6 +69,7 @@ class Equations:
     by_coefficients: Array  # B, times the coefficients' deviation
     by_ties: Array  # G
     noises: Array
+    declared: Array
     controls: int  # they come first
 
     @classmethod
@@ -91,13 +93,16 @@ class Equations:
             by_coefficients @ sheet.freedom / radius,
             by_ties.reshape(2 * len(targets), -1) / radius,
             sheet.noises[used],
+            sheet.declared[used],
             first,
         )
 
     def noise_variances(self, distortion: Distortion) -> Array:
         is_control = np.arange(len(self.unit)) < self.controls
         deviations = np.where(is_control, distortion.point_noise, distortion.tie_noise)
-        return np.maximum(deviations**2 * self.noises, LEAST_DEVIATION**2)
+        return np.maximum(
+            deviations**2 * self.noises, np.maximum(self.declared, LEAST_DEVIATION**2)
+        )
 
     def whitening(self, distortion: Distortion) -> Array:
         return whitening(

@@ -13,6 +13,7 @@ import numpy as np
 from ...base.arrays import Array
 
 PAIRS = 60  # that are tried for a robust similarity
+THIRD_OFF = 0.1  # of their radius: three points that miss a similarity by more have a mistake
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +26,12 @@ class SheetMarks:
 
 
 def place_ties(
-    sheets: Sequence[SheetMarks], known: dict[int, complex]
+    sheets: Sequence[SheetMarks], known: dict[int, complex], scale: float | None
 ) -> dict[int, tuple[complex, complex]]:
-    """Add the other ties to `known`. Returns a and b for each sheet that is held, by its index."""
+    """Add the other ties to `known`. Returns a and b for each sheet that is held, by its index.
+
+    `scale` is the usual size of a, if that is known.
+    """
     sheets_of: dict[int, list[int]] = {}
     for index, sheet in enumerate(sheets):
         for tie in sheet.ties:
@@ -45,7 +49,7 @@ def place_ties(
             pairs = [(at, positions[tie]) for tie, at in sheet.ties.items() if tie in positions]
             if on_the_ground:
                 pairs += zip(sheet.source, sheet.target)
-            if similarity := _similarity(pairs):
+            if similarity := _similarity(pairs, scale if on_the_ground else 1.0):
                 a, b = placed[index] = similarity
                 for tie in sheet.ties.keys() - positions.keys():
                     positions[tie] = a * sheet.ties[tie] + b
@@ -68,7 +72,7 @@ def place_ties(
         pairs = [(at, known[tie]) for tie, at in local.items() if tie in known]
         for index, (a, b) in block.items():
             pairs += zip(a * sheets[index].source + b, sheets[index].target)
-        if block and (similarity := _similarity(pairs)):
+        if block and (similarity := _similarity(pairs, scale)):
             a, b = similarity
             known.update({tie: a * at + b for tie, at in local.items() if tie not in known})
             held.update(spread(known, sorted(loose), loose, True))
@@ -77,7 +81,9 @@ def place_ties(
     return held
 
 
-def _similarity(pairs: list[tuple[complex, complex]]) -> tuple[complex, complex] | None:
+def _similarity(
+    pairs: list[tuple[complex, complex]], scale: float | None
+) -> tuple[complex, complex] | None:
     """Least squares on the points that agree with the best two. None if they mark one place."""
     if len(pairs) < 2:
         return None
@@ -89,6 +95,13 @@ def _similarity(pairs: list[tuple[complex, complex]]) -> tuple[complex, complex]
     tried = np.random.default_rng(0).permutation(np.flatnonzero(apart))[:PAIRS]
     first, second = first[tried, None], second[tried, None]
     misses = np.abs(w[first] + (w[second] - w[first]) / (z[second] - z[first]) * (z - z[first]) - w)
+    if len(z) == 3 and scale and misses.max(axis=1).min() > THIRD_OFF * w.std():
+        # Three have no majority, but the sheets of a series are of one scale.
+        factors = ((w[second] - w[first]) / (z[second] - z[first]))[:, 0]
+        errors = np.abs(np.log(np.abs(factors) / scale))
+        if errors.min() < THIRD_OFF:
+            a, at = factors[errors.argmin()], first[errors.argmin(), 0]
+            return complex(a), complex(w[at] - a * z[at])
     usual = np.sort(misses, axis=1)[:, min(len(z) // 2 + 1, len(z) - 1)]
     agree = misses[usual.argmin()] <= 8 * usual.min() + 1e-9 * np.abs(w - w[0]).max()
     z, w = z[agree], w[agree]
