@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from .placement import Placement
 
 _NODES_A_CELL = 4  # of the DEM: straight lines between them stray far less than its heights err
 _MOST_NODES = 270_000
+_FOLDED_BUDGET = 20_000  # inversions for one refinement of the lattice, where a model folds
 _SAMPLES = 48  # along a side, to count the gaps by
 _SURROUNDINGS = 0.05  # of the image, in which the correction is still followed
 
@@ -161,14 +162,22 @@ def _to_pixels(placement: Placement, terrain: Terrain, feedback: Feedback) -> Ma
         return placement.pixels
     around = bounds_of(placement.source(placement.outline(9))).padded(_SURROUNDINGS)
     pixel = float((around.size / placement.size).min())
+    folds = bool(len(placement.model.folds))
     shifts = Lattice.fit(
         lambda projected: terrain.uncorrect(projected) - projected,
         around,
         LATTICE_TOLERANCE * pixel,
         probes=placement.model.points.source[placement.model.used],
         uses=placement.size.prod(),
+        budget=_FOLDED_BUDGET if folds else np.inf,
         feedback=feedback,
     )
+    if folds:
+        # The inverse jumps at a fold, so no lattice is ever true there, and Newton's method takes
+        # hundreds of steps for each pixel. The model has warned of the place.
+        shifts = replace(
+            shifts, nodes=np.nan_to_num(shifts.nodes), exact=np.zeros_like(shifts.exact)
+        )
 
     def to_pixels(projected: Array) -> Array:
         held = np.clip(np.nan_to_num(projected), around.low, around.high)

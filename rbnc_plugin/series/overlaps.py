@@ -58,7 +58,7 @@ def _shared_positions(first: Model, second: Model) -> tuple[Array, Array, Array]
     ours = kept_positions(first, _NODES)
     theirs = second.inverse(first.forward(ours))
     left, bottom, right, top = second.bounds
-    shared = ((theirs > (left, bottom)) & (theirs < (right, top))).all(axis=1)
+    shared = np.asarray(((theirs > (left, bottom)) & (theirs < (right, top))).all(axis=1))
     if second.frame.mask:
         shared &= second.frame.mask.contains(theirs)
     return ours, theirs, shared
@@ -73,10 +73,11 @@ def fills_overlap(matches: Array, first: Model, second: Model) -> bool:
     if not shared.any():
         return False
     middle = bounds_of(ours[shared]).padded(-0.15)
-    ranges = middle.corners.T
     if not middle.size.all():
         return False
-    cells, matched = (np.histogram2d(*xy.T, 4, ranges)[0] > 0 for xy in (ours[shared], matches))
+    cells, matched = (
+        np.histogramdd(xy, 4, middle.corners.T.tolist())[0] > 0 for xy in (ours[shared], matches)
+    )
     return bool((matched & cells).sum() >= FILLED * cells.sum())
 
 

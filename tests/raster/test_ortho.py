@@ -2,6 +2,7 @@
 
 import logging
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from hillside import (
 from osgeo import gdal
 from rasters import Result, own_coordinates, warped, write
 from rbnc.rbnc_plugin.coordinates.crs import reprojection
+from rbnc.rbnc_plugin.model.terrain import Terrain
 
 COORDINATES = np.indices(SIZE[::-1], dtype=np.float32)[::-1] + 0.5
 
@@ -187,3 +189,24 @@ def test_points_correct_the_rpcs(tmp_path, count):
     loaded, source = rbnc.load(tmp_path / "model.json", dem=dem), [[50, -60], [500, -300]]
     assert np.array_equal(loaded.forward(source), model.forward(source))
     assert np.abs(model.inverse(model.forward(source)) - source).max() < 1e-6
+
+
+def test_a_model_that_folds_is_not_inverted_pixel_by_pixel(tmp_path, monkeypatch):
+    def creased(xy, heights):
+        source = Photo()(xy, heights)
+        return source + 45 * np.sin(source[:, ::-1] / 30) * (np.abs(source[:, :1] - 150) < 150)
+
+    points, scale = clicks(creased, 300, noise=0.1), 3
+    size = scale * SIZE[0], scale * SIZE[1]
+    points = replace(points, source=scale * points.source, frame=replace(points.frame, size=size))
+    model = rbnc.fit(points, dem=write_dem(tmp_path / "dem.tif"), find_blunders=False)
+    assert len(model.folds)
+    inverted, uncorrect = [], Terrain.uncorrect
+
+    def counted(terrain, projected):
+        inverted.append(len(projected))
+        assert sum(inverted) < size[0] * size[1] / 20
+        return uncorrect(terrain, projected)
+
+    monkeypatch.setattr(Terrain, "uncorrect", counted)
+    assert warped(model, own_coordinates(tmp_path / "photo.tif", *size)).shown.mean() > 0.3

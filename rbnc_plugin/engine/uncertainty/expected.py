@@ -174,5 +174,5 @@ def _level_between_corners(sample: Sample) -> float:
         lengths(fit(sample.source) - sample.target).mean() / fit.target_scaling.scale[0]
         for fit in (fitted(sample, Similarity, Affine) * 2)[:2]
     )
-    level = np.linalg.norm([SHEET_LEVEL, min(unlike, 0.02) / 6, bent / 6])
-    return float(min(level, SCAN.usual_level))
+    level = float(np.linalg.norm([SHEET_LEVEL, min(unlike, 0.02) / 6, bent / 6]))
+    return min(level, SCAN.usual_level)
