@@ -25,7 +25,7 @@ from .neighbours import spread_out
 
 _NEWTON_STEPS = 60
 _RESTARTS = 4
-_SQUEEZED = 0.7
+_SQUEEZED = 0.55
 
 
 class Stage(Protocol):
@@ -117,7 +117,7 @@ class Transform:
     def folds(self, bounds: Bounds, nodes: int = 64) -> Array:
         """The nodes of a grid over `bounds` at which the mapping turns over."""
         # Around a fold the correction squeezes areas, which a coarse look finds far sooner.
-        coarse = np.vstack([grid_over(bounds, nodes // 3, nodes // 3), self.anchors])
+        coarse = np.vstack([grid_over(bounds, nodes // 4 + 1, nodes // 4 + 1), self.anchors])
         plain = determinants(jacobians(self.geometry, coarse, self.scale)) * self.orientation
         areas = determinants(self.jacobian(coarse)) * self.orientation
         if (areas > _SQUEEZED * np.abs(plain)).all():

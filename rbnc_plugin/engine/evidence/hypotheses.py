@@ -24,6 +24,7 @@ from .priors import (
     GIVEN_SPREAD,
     LEVEL_SPREAD,
     LEVELS,
+    TOO_FEW_NEIGHBOURS,
     TYPED_LEVEL,
     ImageKind,
     level_chances,
@@ -103,10 +104,12 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
     logs += np.log(np.einsum("tii->ti", whiten)).sum(axis=1)[:, None, None]
     logs -= np.log(2 * np.pi * np.abs(determinants(problem.slopes))).sum()
 
+    tried = _plausible_levels(logs, count)
+    logs, gains, squared_levels = logs[..., tried], gains[:, :, tried], LEVELS[tried] ** 2
     misses, variances, densities = _left_out(vectors, gains, spectral)
     without = logs[..., None] - densities
     mistaken = without + np.log(
-        mistake_density((misses**2).sum(axis=-1), variances, LEVELS[:, None])
+        mistake_density((misses**2).sum(axis=-1), variances, LEVELS[tried, None])
     )
     mistaken[..., sample.trusted | (count < 3)] = -np.inf
     evidence = log_sum(np.append(logs, mistaken))
@@ -121,7 +124,7 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
     moved = (mistakes[..., None] * misses).reshape(*weights.shape, -1)
     pulls = ((weights[..., None] * residuals - moved) @ vectors * gains) @ vectors.swapaxes(2, 3)
     departures = (pulls.sum(axis=(0, 2)) @ problem.design * problem.deviations**2).sum(axis=0)
-    by_texture = LEVELS**2 @ pulls.sum(axis=1) * sample.image_scaling.scale[0]
+    by_texture = squared_levels @ pulls.sum(axis=1) * sample.image_scaling.scale[0]
     coefficients = np.tensordot(factors.T, by_texture.reshape(-1, count, 2) @ ways, 1)
     a, b = conformal @ by_texture @ bends
     trend = np.zeros((6, 2))
@@ -132,12 +135,23 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
         kind,
         problem,
         evidence,
-        weights,
+        np.pad(weights, ((0, 0), (0, 0), (tried.start, len(LEVELS) - tried.stop))),
         departures,
         RadialNetwork(sample.image_scaling, unit, KERNELS, coefficients[:2], trend),
         (unseen * misses).sum(axis=(0, 1, 2)) / unseen.sum(axis=(0, 1, 2)),
         doubts,
     )
+
+
+def _plausible_levels(logs: Array, count: int) -> slice:
+    """Those that may have weight, also without a point that is a mistake.
+
+    Among few points that may be any lower one. Among more, gross blunders are gone by now.
+    """
+    likely = np.flatnonzero(logs.max(axis=(0, 1)) > logs.max() - 20)
+    if count <= TOO_FEW_NEIGHBOURS or not len(likely):
+        return slice(0, len(LEVELS))
+    return slice(max(likely[0] - 3, 0), likely[-1] + 1)
 
 
 def covariance_of(fields: Array, ways: Array, variances: Array, noise: Array) -> Array:

@@ -100,6 +100,7 @@ TYPED_LEVEL = 0.002  # the most that is usual where targets are printed values
 UNTESTED_LEVEL = 0.03  # for ellipses where no point is left to test a fit with
 GIVEN_SPREAD = 0.3  # the same for the noise, about a standard deviation that the user gave
 
+TOO_FEW_NEIGHBOURS = 20  # points, among which a blunder cannot be told by its neighbours alone
 SLIP_CHANCE = 0.04  # that a point marks a neighbouring feature
 SLIP_SIZE = 0.02
 BLUNDER_CHANCE = 0.002  # that it is off by any amount, as after a typing error

@@ -13,7 +13,7 @@ from ...base.arrays import Array, determinants, jacobians, lengths, solve_pairs
 from ...base.feedback import Feedback
 from ..evidence.blend import blend
 from ..evidence.explanation import Explanation, explain, say_of_evidence
-from ..evidence.priors import SWAP_CHANCE, mistake_density
+from ..evidence.priors import SWAP_CHANCE, TOO_FEW_NEIGHBOURS, mistake_density
 from ..geometric import Undetermined
 from ..geometric.polynomial import monomials
 from ..geometric.similarity import on_a_line
@@ -23,7 +23,6 @@ from .blunders import find_blunders
 
 SURE = 0.95  # the probability at which a point is set aside. Below it, it only has less say.
 CLEAR = 6.0  # times the level of the other points: a smaller miss may be distortion
-TOO_FEW_NEIGHBOURS = 20  # points, among which a blunder cannot be told by its neighbours alone
 ASTRAY = 100.0  # times as far from the others in the source as on the map
 _SURE_ODDS = np.log(SURE / (1 - SURE))
 _CONSENSUS_LEVELS = np.array([0.002, 0.01, 0.05])[:, None, None]
