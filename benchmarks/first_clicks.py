@@ -1,8 +1,8 @@
 """`python -m benchmarks.first_clicks`: fits to the first few points of real maps, beside QGIS's.
 
 $RBNC_DATA/crowd.csv has the columns map, source_x, source_y, longitude and latitude, with each
-map's points in the order in which they were saved. The priors were set on the first, third,
-fifth... map, so the others are scored.
+map's points in the order in which they were saved. The priors were set mostly on the first,
+third, fifth... map, so the others are scored.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Fits from two to twenty points: what they assume, which mistakes they name, what they admit."""
+"""Fits from few points: what they assume, which mistakes they name, what they admit."""
 
 import numpy as np
 import pytest
