@@ -50,6 +50,14 @@ class Accuracy:
         return self.count > 0
 
 
+def f_quantile(chance: float, spare: float) -> float:
+    """The eᵀ C⁻¹ e that is exceeded with this `chance`, if C is known from `spare` degrees.
+
+    It is twice the quantile of F(2, spare), and tends to that of χ².
+    """
+    return float(spare * (chance ** (-2 / spare) - 1))
+
+
 def radius_95(covariances: Array) -> Array:
     """One radius for each (..., 2, 2) covariance; NaN passes through.
 

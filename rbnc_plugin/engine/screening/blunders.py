@@ -8,6 +8,7 @@ import numpy as np
 
 from ...base.arrays import Array, lengths
 from ...base.feedback import Feedback
+from ..accuracy import f_quantile
 from ..geometric import Undetermined
 from ..geometric.polynomial import monomials
 from ..neighbours import nearest
@@ -101,7 +102,7 @@ def _outliers(trial: Screening, aside: Array, neighbours: Array) -> Array:
     local = np.maximum(usual, np.median(trial.scores[neighbours], axis=1))
     # The F(2, ν) quantile, as a score against the median of χ with two degrees.
     spare = max(trial.spare - 1, 1)
-    chance = np.sqrt(spare * ((len(aside) / FALSE_ALARMS) ** (2 / spare) - 1) / np.log(4))
+    chance = np.sqrt(f_quantile(FALSE_ALARMS / len(aside), spare) / np.log(4))
     large = trial.sizes > LARGE * trial.sizes[~aside].mean()
     far = trial.scores > local * np.maximum(chance, np.where(large, OUTLYING, GROSS))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...base.arrays import Array, lengths, propagate
 from ...base.feedback import Feedback
+from ..accuracy import CHI2_95, f_quantile
 from ..findings import Findings, Parameter
 from ..fit import Fit
 from ..geometric.choice import Choice
@@ -82,7 +83,8 @@ def fit_terrain(
         correction = estimate_uncertainty(base.sample, base.geometry, held_out, learned.field)
     if settings.exact and len(sightings):
         transform = _exact(transform, resection, targets, settings, feedback.part(0.95, 1))
-    factor = _students_factor(resection.adjusted.spare)
+    # The noise's prior has lighter tails than Student's t, so it counts for some degrees.
+    factor = f_quantile(0.05, max(resection.adjusted.spare, 4)) / CHI2_95
     uncertainty: Any = TerrainUncertainty(
         factor * resection.adjusted.covariance,
         resection.dem_error,
@@ -163,12 +165,6 @@ def _landed(view: View, projected: Array, ground: Array) -> Array:
     hits = view.hits(projected)[:, :2]
     near = lengths(hits - ground[:, :2]) <= _JUMP * lengths(level - ground[:, :2])
     return view.to_ground.inverse(np.where(near[:, None], hits, level))
-
-
-def _students_factor(spare: float) -> float:
-    """The growth of a variance that is known from `spare` degrees, for its 95 % ellipse to hold."""
-    spare = max(spare, 4)  # the noise's prior has lighter tails than Student's t
-    return float(spare * (20 ** (2 / spare) - 1) / (2 * np.log(20)))
 
 
 def _parameters(adjusted: Adjusted) -> tuple[str, tuple[Parameter, ...]]:

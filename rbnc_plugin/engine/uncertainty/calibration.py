@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...base.arrays import Array, blockwise, solve_pairs, squared_distances
-from ..accuracy import CHI2_95
+from ..accuracy import CHI2_95, f_quantile
 from ..neighbours import spread_out
 from ..scaling import Scaling
 
@@ -56,7 +56,7 @@ def calibrate(source: Array, errors: Array, spare: int) -> tuple[Array, LocalSca
     sizes = np.sqrt(_squares(shape, errors))
     local, scales = _local_scale(source, sizes / sizes.mean())
     squares = (sizes / scales) ** 2
-    by_theory = squares.mean() / 2 * spare * (20 ** (2 / spare) - 1)
+    by_theory = squares.mean() / 2 * f_quantile(0.05, spare)
     # A new error lies below the k-th smallest with probability k / (count + 1).
     by_count = np.interp(0.95 * (count + 1), np.arange(1, count + 1), np.sort(squares))
     trust = count / (count + 20)
