@@ -27,6 +27,7 @@ class Scene:
     typed: bool = False  # whether the targets are printed values, and no clicks
     raster: bool = False  # whether the source is known to have pixels
     placement: Array | None = None  # of a georeferenced image: target = source @ this + a shift
+    thinned: bool = False  # whether blunders were set aside, which may leave a line
     mirror_chance: float = 0.2  # bare arrays often count rows downwards
 
 

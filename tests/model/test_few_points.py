@@ -284,8 +284,9 @@ def test_a_rigid_fit_to_another_scale_is_warned_of():
 @pytest.mark.parametrize("pair", [(0, 2), (1, 3)])
 def test_two_opposite_corners_that_are_swapped_are_not_taken_for_a_mirror(pair, height, frame):
     for seed in range(3):
-        source = np.vstack([CORNERS, CORNERS.mean(axis=0)]) * (1, height) + noise(5, 1, seed)
-        target = flat(source) + noise(5, 2, 9 + seed)
+        source = np.vstack([CORNERS, CORNERS.mean(axis=0)]) * (1, height)
+        source += noise(5, seed / 2, seed)  # without any, the other three lie exactly on a line
+        target = flat(source) + noise(5, seed, 9 + seed)
         assert fit(source * (1, -1), target, None).outliers == ()  # a true mirror image
         target[list(pair)] = target[list(pair[::-1])]
         model = fit(source, target, frame)

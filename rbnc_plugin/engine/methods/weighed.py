@@ -24,7 +24,8 @@ def weigh_geometry(sample: Sample) -> GeometricFit:
     """The richest plain fit that the likeliest kind of image allows, and the explanation."""
     # Two points would do, so more that are clicked along one street must not end the fit.
     along_one_street = on_a_line(sample.source, 0.05) and on_a_line(sample.target, 0.05)
-    if sample.scene.placement is None and (on_a_line(sample.source, 1e-6) or not along_one_street):
+    line_will_do = sample.scene.thinned or sample.scene.placement is not None
+    if not line_will_do and (on_a_line(sample.source, 1e-6) or not along_one_street):
         refuse_a_line(sample)
     if geometry := _through_corners(sample):
         explanation = explain(sample, (PHOTO,) if isinstance(geometry, Projective) else KINDS)
@@ -83,7 +84,9 @@ def _mean_or_plain(explanation: Explanation, fits: list[Geometry], reason: str) 
     sample, mean = explanation.sample, blend(explanation)
     expected, doubts = expected_error(explanation), explanation.mistakes
     added = excesses(fits, mean, expected, explanation.probes)
-    as_good = added <= tolerated_excess(explanation)
+    exact = [lengths(fit(sample.source) - sample.target).max() <= sample.precision for fit in fits]
+    spare = [len(sample) > fit.minimum for fit in fits]
+    as_good = (added <= tolerated_excess(explanation)) | np.logical_and(exact, spare)
     nearest = -1 if explanation.best.kind.needs_camera else added.argmin()
     plain = _choice(sample, fits[as_good.argmax() if as_good.any() else nearest], reason)
     if as_good.any():

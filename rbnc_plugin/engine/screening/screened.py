@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,4 +68,6 @@ def screen_points(
     rows = row_of_place[repeats.places]
     rows[[left_out for left_out, _ in repeats.conflicts]] = -1
     sample = repeats.merged.take(~blunders)
+    if blunders.any():
+        sample = replace(sample, scene=replace(sample.scene, thinned=True))
     return Screened(given, sample, rows, blunders[repeats.places], repeats.conflicts)

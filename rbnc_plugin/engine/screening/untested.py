@@ -44,7 +44,7 @@ class Untested:
 
 
 def find_untested(sample: Sample, transform: Mapping) -> Untested | None:
-    """The lone point, unless the others bear it out or the `transform` does not follow it.
+    """The lone point, unless the others bear it out or the `transform` ignores it.
 
     Among four points or fewer, none is tested, and the verdict says so.
     """
@@ -66,5 +66,5 @@ def find_untested(sample: Sample, transform: Mapping) -> Untested | None:
         return None
     usual = lengths(others.target - fits[0](others.source)).mean()
     least = max(CLEAR * usual, SLIP_SIZE * Scaling.round(sample.target).scale[0])
-    followed = lengths(target - transform(source)[0]) < lengths(miss) / 2
+    followed = lengths(target - transform(source)[0]) < 0.9 * lengths(miss)
     return Untested(sample, row, miss) if followed and lengths(miss) > least else None
