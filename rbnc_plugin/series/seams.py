@@ -14,12 +14,13 @@ from ..base.arrays import Array, lengths
 from ..base.units import distance
 from ..engine.accuracy import radius_95
 from ..model.model import Model
-from .first_models import FAR_OFF, radius_of
+from .first_models import radius_of
 from .ties import SheetTies
 
 OVERLAP, EDGE = "overlap", "edge"  # the ids of found ties are these words and a number
 # In a sheet's radius:
 MISMATCH = 0.03  # by so much, neighbours that were drawn apart may differ beyond their errors
+DRIFT = 0.1  # the same, if one of them has only been placed roughly, by its ties
 CLICK = 0.003  # a person's tie may differ from found ones by so much
 
 
@@ -87,11 +88,13 @@ def _seams(
 
 def _too_far_apart(seam: Seam, pair: list[Model]) -> bool:
     """Whether most of the ties, and two at least, are beyond any error of the two sheets."""
-    share = FAR_OFF if any(model.tie_count for model in pair) else MISMATCH
-    far = lengths(seam.gaps) > share * max(map(radius_of, pair))
+    share = DRIFT if any(model.tie_count for model in pair) else MISMATCH
+    far = lengths(seam.gaps) > share * min(map(radius_of, pair))
     if far.any():
-        radii = [radius_95(model.covariance(marks)) for model, marks in zip(pair, seam.marks)]
-        far &= lengths(seam.gaps) > 2 * np.hypot(*radii)
+        # A sheet that was placed by its ties would excuse them with the error that they cause.
+        own = [(model, marks) for model, marks in zip(pair, seam.marks) if not model.tie_count]
+        squares = sum(radius_95(model.covariance(marks)) ** 2 for model, marks in own)
+        far &= lengths(seam.gaps) > 2 * np.sqrt(squares)
     return bool(far.sum() > max(len(far) / 2, 1))
 
 

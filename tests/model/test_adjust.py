@@ -233,6 +233,18 @@ def test_a_seam_that_names_the_wrong_sheet_is_named_and_left_out(wrong, seed):
     assert mean_error(series, models) < 1.5 * clean
 
 
+def test_a_sheet_between_two_seams_that_contradict_each_other_is_not_misplaced():
+    series = Series(2, 2)
+    del series.sheets[MIDDLE]
+    series.ties = {
+        tie: {(0, 0): marks[0, 1], MIDDLE: marks[MIDDLE]} if {*marks} == {(0, 1), MIDDLE} else marks
+        for tie, marks in series.ties.items()
+    }
+    models, warnings = adjusted(series)
+    assert "between sheets (0, 0) and (1, 1)" in " ".join(warnings)
+    assert mean_error(series, models) < 5 * PIXEL
+
+
 @pytest.mark.parametrize("slip", [(300, 0), (-400, 500), (0, 250)])
 @pytest.mark.parametrize("tie", [1, 2, 3])
 def test_one_wrong_tie_of_three_is_named_and_the_rest_goes_on(tie, slip):
