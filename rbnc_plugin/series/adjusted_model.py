@@ -14,7 +14,7 @@ from ..coordinates.ground import ground_offsets
 from ..engine.accuracy import Accuracy
 from ..engine.block.estimate import Estimate
 from ..engine.block.member import FREEDOM, Member, source_slopes
-from ..engine.geometric import Geometry, Similarity
+from ..engine.geometric import Geometry, Lens, Similarity
 from ..engine.methods.exactness import pass_through
 from ..engine.neighbours import spread_out
 from ..engine.sample import Sample
@@ -104,7 +104,10 @@ class Entry:
     def _freedom(self, geometry: Geometry) -> Array:
         """A sensor keeps what its own fit has fixed, such as the lens that it does not have."""
         if not isinstance(self.first.uncertainty, TerrainUncertainty):
-            return FREEDOM * np.eye(len(geometry.coefficients))
+            free = np.ones(len(geometry.coefficients))
+            if isinstance(geometry, Lens):  # its centre is so weakly fixed that steps run away
+                free[8:] = 0
+            return FREEDOM * np.diag(free)
         variances, axes = np.linalg.eigh(self.first.uncertainty.coefficients)
         factor = SENSOR_FREEDOM if self.first.used.any() else 1  # RPCs alone must hold the block
         return factor * axes * np.sqrt(np.maximum(variances, 0))
