@@ -13,6 +13,7 @@ from ..assess.tolerance import Judgement, judge
 from ..base.arrays import Array, lengths
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..base.units import Unit
+from ..engine.accuracy import Accuracy
 from ..engine.methods.structure import level
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
@@ -151,7 +152,7 @@ def _content(
         "settings": asdict(model.settings),
         "suspects": [(points.label(row), errors[row]) for row in suspects],
         "suspect_factor": _SUSPECT,
-        "seam": errors[status == "tie"].mean() if (status == "tie").any() else np.nan,
+        "seam": Accuracy.of(model.residuals[status == "tie"]).mean_error,
         "level": level(int(model.used.sum())),
         "in_plane": not model.fitted_in_target_crs,
         "table": point_table(model, points, status, after, extra, shown, beyond),
