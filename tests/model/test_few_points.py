@@ -308,6 +308,19 @@ def test_a_lone_point_beside_a_road_is_named_and_allowed_for(count, slip):
         assert model.outliers or "Look again" in log_of(model) or "is untested" in log_of(model)
 
 
+@pytest.mark.parametrize("slip", [1000, -1000])
+@pytest.mark.parametrize("count", [5, 30])
+def test_a_slip_across_a_straight_road_cannot_be_tested(count, slip):
+    road = np.linspace((100, -500), (900, -500), count) + noise(count, 0.2)
+    source = np.vstack([road, [500, -100]])
+    target = 5 * source + ORIGIN + noise(count + 1, 1, 7)
+    target[-1, 1] += slip
+    model = fit(source, target)
+    assert model.to_recheck == (count,)
+    assert f"Point {count + 1} is untested" in log_of(model)
+    assert model.image_error > true_error(model, lambda xy: 5 * xy + ORIGIN, IMAGE) / 2
+
+
 @pytest.mark.parametrize("count", [4, 6, 30])
 @pytest.mark.parametrize("frame", [SCAN, None])
 def test_a_source_in_map_metres_is_named(count, frame):

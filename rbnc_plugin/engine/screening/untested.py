@@ -61,9 +61,13 @@ def find_untested(sample: Sample, transform: Mapping) -> Untested | None:
     )
     if not fits:
         return None
-    miss, *stretched = (target - fit(source)[0] for fit in fits)
-    if stretched and lengths(stretched[0]) < lengths(miss) / 2:  # the others show that stretch too
-        return None
+    miss = target - fits[0](source)[0]
+    for affine in fits[1:]:
+        # The others may show that stretch too, unless their noise alone could reach as far.
+        noise = lengths(others.target - affine(others.source)).max()
+        reach = noise / np.sqrt(max(1 - leverages[row], 1e-12))
+        if max(lengths(target - affine(source)[0]), reach) < lengths(miss) / 2:
+            return None
     usual = lengths(others.target - fits[0](others.source)).mean()
     least = max(CLEAR * usual, SLIP_SIZE * Scaling.round(sample.target).scale[0])
     followed = lengths(target - transform(source)[0]) < 0.9 * lengths(miss)
