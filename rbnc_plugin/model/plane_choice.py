@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from ..base.arrays import Array, determinants, lengths, propagate
-from ..base.bounds import Bounds
+from ..base.arrays import Array, closest_affine, determinants, lengths, propagate
+from ..base.bounds import Bounds, grid_over
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
 from ..coordinates.ground import plane_to_ground
 from ..coordinates.map_plane import MapPlane
-from ..engine.evidence.explanation import FEW, explain
+from ..engine.evidence.explanation import explain
 from ..engine.evidence.priors import OBLONG_PIXELS, SCAN, STRETCHED
 from ..engine.geometric import Similarity, Undetermined
 from ..engine.geometric.planes import Degrees, Flat, Globe, Mercator, Plane, Tangent
@@ -23,6 +24,7 @@ from ..engine.scaling import Scaling
 from ..engine.settings import Settings
 from .points import ControlPoints
 
+JUDGED_ON = 20  # points, which are plenty to tell the planes apart
 TANGENT_ODDS = 2.0  # photos, plans and most large-scale maps are true to shape
 
 
@@ -34,6 +36,48 @@ def choose_plane(
     A photo needs local metres, but a graticule sheet fitted in them is far off at its centre.
     """
     _check(points, feedback)
+    if settings.method == settings.geometry == "auto" and is_placed(points):
+        plane, sample = _plane_of_placed(points)
+        return plane, replace(
+            sample, scene=replace(sample.scene, placement=_placement(points, plane))
+        )
+    return _likeliest_plane(points, settings)
+
+
+def is_placed(points: ControlPoints) -> bool:
+    """Whether the points correct a georeferenced image, whose placement then counts too."""
+    frame = points.frame
+    if frame.kind != "map" or frame.bounds is None:
+        return False
+    if frame.crs and points.crs:
+        return bool(np.isfinite(_as_placed(points, frame.bounds.corners)).all())
+    # Without both CRSs, only the targets' nearness shows that the units are the same.
+    return bool(np.median(lengths(points.target - points.source)) < lengths(frame.bounds.size))
+
+
+def _as_placed(points: ControlPoints, source: Array) -> Array:
+    """The targets of source positions, by the image's own georeferencing."""
+    if not (points.frame.crs and points.crs):
+        return source
+    from ..coordinates.crs import reprojection
+
+    return reprojection(points.frame.crs, points.crs)(source)
+
+
+def _plane_of_placed(points: ControlPoints) -> tuple[Plane, Sample]:
+    """Two points cannot show the image's projection, but its own CRS does."""
+    if len(points) < 3 and points.crs and not points.map_crs:
+        points = replace(points, map_crs=points.frame.crs)
+    return _likeliest_plane(points, Settings())
+
+
+def _placement(points: ControlPoints, plane: Plane) -> Array | None:
+    grid = grid_over(cast(Bounds, points.frame.bounds), 3, 3)
+    landed = plane.from_target(_as_placed(points, grid))
+    return closest_affine(grid, landed)[1].T if np.isfinite(landed).all() else None
+
+
+def _likeliest_plane(points: ControlPoints, settings: Settings) -> tuple[Plane, Sample]:
     if points.crs is None:
         return Flat(), in_plane(points, Flat())
     from ..coordinates.crs import globe_of, same_crs  # a fit without a CRS needs no GDAL
@@ -57,7 +101,9 @@ def choose_plane(
     if len(options) == 1 or sound.sum() < 3:
         return options[0]
     distinct = np.flatnonzero(sound)[np.unique(points.source[sound], axis=0, return_index=True)[1]]
-    judged = np.isin(np.arange(len(points)), distinct[spread_out(points.source[distinct], FEW)])
+    judged = np.isin(
+        np.arange(len(points)), distinct[spread_out(points.source[distinct], JUDGED_ON)]
+    )
     samples = [sample.take(judged) for _, sample in options]
     places = _contenders(samples, [isinstance(plane, Tangent) for plane, _ in options])
     if len(places) == 1:
@@ -135,7 +181,7 @@ def _degrees(
     if abs(middle) > globe.turn / 20:  # so longitudes as they are usually written need wrapping
         reach = np.abs(joined[:, 0] - middle).max() / globe.turn
         plane = replace(plane, wrap_beyond=float(max(reach, 0.5) + 1e-9))
-    if points.map_crs and len(source) == 2:
+    if points.map_crs and len(source) == 2 and points.frame.kind != "map":
         # Two corners cannot show the grid's proportions, unless north is up.
         sides, spans = np.ptp(source, axis=0), np.ptp(plane.from_target(joined), axis=0)
         if sides.min() > 0.05 * lengths(sides) and spans.all():
@@ -251,6 +297,7 @@ MIRROR_CHANCE = 0.02  # where it is known which way the rows count
 # How near a plain fit must come to corners, in their radius. Corners that are typed on the map
 # must join those of the next sheet; an image's corners get their places by clicks, which err.
 MAP_CORNERS, IMAGE_CORNERS = 1e-4, 4e-3
+_MOST_STEPS = 60  # of a printed grid, across the points
 
 
 def scene_of(points: ControlPoints) -> Scene:
@@ -259,6 +306,8 @@ def scene_of(points: ControlPoints) -> Scene:
         bounds=frame.bounds,
         camera=frame.focal_length is not None,
         corner_tolerance=_corner_tolerance(points),
+        typed=_corner_tolerance(points) == MAP_CORNERS or _round(points.target),
+        raster=frame.pixel_size is not None,
         mirror_chance=Scene.mirror_chance if frame.kind == "unknown" else MIRROR_CHANCE,
     )
 
@@ -278,3 +327,12 @@ def _corners(positions: Array) -> bool:
         return bool((np.diff(np.sort(positions, axis=0), axis=0).min(axis=0) <= tiny).all())
     halves = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
     return bool(lengths(halves @ positions).min() <= tiny)
+
+
+def _round(target: Array) -> bool:
+    """Whether these are round values, as at the crossings of a grid or a graticule."""
+    seconds = 3600 * target
+    if not len(target) or not (np.abs(seconds - seconds.round()) < 0.01).all():
+        return False
+    step = np.gcd.reduce(seconds.round().astype(np.int64).ravel())
+    return bool(0 < np.ptp(seconds, axis=0).max() <= _MOST_STEPS * step)

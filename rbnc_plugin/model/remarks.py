@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -10,18 +11,24 @@ import numpy as np
 from ..base.arrays import Array, lengths
 from ..base.units import distance, rounded
 from ..coordinates.ground import ground_offsets
+from ..coordinates.map_plane import MapPlane
 from ..engine.geometric.planes import Flat, Mercator, Tangent
 from ..engine.scaling import Scaling
 from .model import Model
+from .unused_settings import unused_settings
 
 
-def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) -> Model:
+def with_remarks(
+    model: Model, merged: int, conflicts: list[tuple[int, int]], untested: Sequence[int] = ()
+) -> Model:
     notes = list(model.findings.notes)
     if model.findings.members:
         shares = (f"{weight:.0%} {label}" for label, weight in model.findings.members)
         notes.append(f"The correction: {'; '.join(shares)}.")
     if model.terrain is None:
         notes += _plane(model)
+    notes += _scale_and_rotation(model)
+    notes += unused_settings(model)
     if merged:
         notes.append(f"{merged} repeated point{'s were' if merged > 1 else ' was'} merged.")
     if model.mirrored:
@@ -30,24 +37,25 @@ def with_remarks(model: Model, merged: int, conflicts: list[tuple[int, int]]) ->
         met = model.exact & ~_unmet(model)
         notes.append(f"The model passes exactly through {met.sum()} of the points.")
     shared = shared_targets(model)
-    doubtful = {*(model.doubtful or ()), *np.ravel(shared).tolist()} - {*model.outliers}
+    doubtful = {*(model.doubtful or ()), *np.ravel(shared).tolist()} - {*model.outliers, *untested}
     model = replace(model, doubtful=tuple(sorted(doubtful)))
     warnings = [
         *model.findings.warnings,
         *suspicions(model, conflicts, shared),
+        *(_untested(model, row) for row in untested),
         *_scale(model),
         *_folds(model),
         *_inexact(model),
     ]
     findings = replace(model.findings, notes=tuple(notes), warnings=tuple(warnings))
-    return replace(model, findings=findings)
+    return replace(model, findings=findings, doubtful=tuple(sorted({*doubtful, *untested})))
 
 
 def _plane(model: Model) -> list[str]:
     plane = model.plane
     if isinstance(plane, Flat):
         return []
-    if model.points.map_crs:
+    if model.points.map_crs or isinstance(plane, MapPlane):
         return ["The fit worked in the map's own projection."]
     way = "as plain degrees"
     if isinstance(plane, Mercator):
@@ -56,6 +64,13 @@ def _plane(model: Model) -> list[str]:
         polar = abs(plane.origin[1]) > 0.2499 * plane.globe.turn
         way = "in a polar projection" if polar else "in local metres"
     return [f"Longitude and latitude were fitted {way}."]
+
+
+def _scale_and_rotation(model: Model) -> list[str]:
+    if model.findings.geometry != "similarity" or not model.fitted_in_target_crs:
+        return []
+    scale, angle = (parameter.value for parameter in model.findings.parameters[2:])
+    return [f"Its scale is {scale:.7g}, and its rotation {angle:.4f}° anticlockwise."]
 
 
 def _scale(model: Model) -> list[str]:
@@ -70,6 +85,14 @@ def _scale(model: Model) -> list[str]:
         f"A rigid fit keeps the scale at 1, but the points ask for {rounded(scale)}. If the source "
         "and the map have different units, choose the similarity model."
     ]
+
+
+def _untested(model: Model, row: int) -> str:
+    return (
+        f"Point {model.points.label(row)} is untested: it alone lies away from the others, and the "
+        "fit stretches the image to meet it. The stated error allows for its being wrong. Check "
+        "it, or add another point on that side."
+    )
 
 
 def _folds(model: Model) -> list[str]:
@@ -144,9 +167,8 @@ def suspicions(
     ]
     doubtful = [label(row) for row in model.doubtful or () if row not in np.ravel(shared)]
     if len(doubtful) == 1:
-        warnings.append(
-            f"Look again at point {doubtful[0]}: it may be a mistake, so it has less say."
-        )
+        say = "" if model.terrain else ", so it has less say"
+        warnings.append(f"Look again at point {doubtful[0]}: it may be a mistake{say}.")
     elif doubtful:
         warnings.append(
             f"Look again at points {', '.join(doubtful)}: one of them may be a mistake. Another "

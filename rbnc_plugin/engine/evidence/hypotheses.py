@@ -15,10 +15,21 @@ import numpy as np
 
 from ...base.arrays import Array, determinants
 from ..geometric import Geometry
+from ..networks.kriging import CURVE_SCALES, curves
+from ..networks.radial import RadialNetwork
 from ..sample import Sample
-from .distortion import TEXTURES, directions, fields, texture_table
+from .distortion import KERNELS, TEXTURES, conformal_bend, directions, fields, texture_table
 from .linearised import Linearised
-from .priors import GIVEN_SPREAD, LEVEL_SPREAD, LEVELS, ImageKind, level_chances, mistake_density
+from .priors import (
+    GIVEN_SPREAD,
+    LEVEL_SPREAD,
+    LEVELS,
+    TOO_FEW_NEIGHBOURS,
+    TYPED_LEVEL,
+    ImageKind,
+    level_chances,
+    mistake_density,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +41,7 @@ class Weighed:
     evidence: float  # the logarithm of the targets' probability density
     weights: Array  # (textures, priors, levels)
     departures: Array  # (p,): their mean
-    coefficients: Array  # (3, n, 2): the mean network, as factors of the `fields` at the points
+    network: RadialNetwork  # the mean distortion, as a shift in source units
     misses: Array  # (n, 2): each point's error, by hypotheses and weights that did not see it
     mistakes: Array  # (n,): the probability that each point is one
 
@@ -49,6 +60,10 @@ class Weighed:
         shares = np.array([1 - one.smooth - one.bend for one in TEXTURES])
         return self.level * float(self.weights.sum(axis=(1, 2)) @ np.sqrt(shares))
 
+    def mean(self, source: Array) -> Array:
+        """Where the mean of the hypotheses puts `source`."""
+        return self.geometry(source + self.network(source))
+
 
 def log_sum(logs: Array) -> float:
     """log Σ exp, without overflow."""
@@ -60,11 +75,17 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
     """Arrays run over textures, priors and levels, then over points or their coordinates."""
     count, residuals = len(sample), problem.residuals
     chances, noises, factors = texture_table()
+    if not kind.bends:
+        chances = chances * np.where(factors[:, 1:].any(axis=1), 1e-30, 1)
+        chances /= chances.sum()
     noise, given = problem.noise(sample)
     unit = sample.image_scaling.apply(sample.source)
     explained = problem.design @ np.linalg.lstsq(problem.design, residuals, rcond=None)[0]
     ways = directions((residuals - explained).reshape(-1, 2))
+    conformal, bends = factors[:, 2] * [one.conformal for one in TEXTURES], conformal_bend(unit)
+    factors = factors - np.outer(conformal, (0, 0, 1))
     shapes = covariance_of(np.tensordot(factors, fields(unit, unit), 1), ways, noises, noise)
+    shapes += np.multiply.outer(conformal, bends @ bends.T)
     whiten = np.linalg.inv(np.linalg.cholesky(shapes))
     scaled = (whiten @ problem.design)[:, None] * problem.deviations[:, None]
     axes, sizes, _ = np.linalg.svd(scaled)
@@ -74,7 +95,8 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
     gains = 1 / (squares[:, :, None] + LEVELS[:, None] ** 2)
     spectral = (residuals @ vectors)[:, :, None]
 
-    usual = np.full(len(noises), kind.usual_level) if given is None else given / np.sqrt(noises)
+    level = min(kind.usual_level, TYPED_LEVEL) if sample.scene.typed else kind.usual_level
+    usual = np.full(len(noises), level) if given is None else given / np.sqrt(noises)
     levels = level_chances(usual, LEVEL_SPREAD if given is None else GIVEN_SPREAD)
     priors = np.array([one.chance for one in kind.departures] or [1.0])
     logs = np.log(chances[:, None, None] * priors[:, None] * levels[:, None])
@@ -82,10 +104,12 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
     logs += np.log(np.einsum("tii->ti", whiten)).sum(axis=1)[:, None, None]
     logs -= np.log(2 * np.pi * np.abs(determinants(problem.slopes))).sum()
 
+    tried = _plausible_levels(logs, count)
+    logs, gains, squared_levels = logs[..., tried], gains[:, :, tried], LEVELS[tried] ** 2
     misses, variances, densities = _left_out(vectors, gains, spectral)
     without = logs[..., None] - densities
     mistaken = without + np.log(
-        mistake_density((misses**2).sum(axis=-1), variances, LEVELS[:, None])
+        mistake_density((misses**2).sum(axis=-1), variances, LEVELS[tried, None])
     )
     mistaken[..., sample.trusted | (count < 3)] = -np.inf
     evidence = log_sum(np.append(logs, mistaken))
@@ -100,20 +124,34 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
     moved = (mistakes[..., None] * misses).reshape(*weights.shape, -1)
     pulls = ((weights[..., None] * residuals - moved) @ vectors * gains) @ vectors.swapaxes(2, 3)
     departures = (pulls.sum(axis=(0, 2)) @ problem.design * problem.deviations**2).sum(axis=0)
-    coefficients = np.tensordot(
-        factors.T, (LEVELS**2 @ pulls.sum(axis=1)).reshape(-1, count, 2) @ ways, 1
-    )
+    by_texture = squared_levels @ pulls.sum(axis=1) * sample.image_scaling.scale[0]
+    coefficients = np.tensordot(factors.T, by_texture.reshape(-1, count, 2) @ ways, 1)
+    a, b = conformal @ by_texture @ bends
+    trend = np.zeros((6, 2))
+    trend[3:] = (curves(unit) * CURVE_SCALES).T @ coefficients[2]
+    trend[3:] += [[a, b], [-2 * b, 2 * a], [-a, -b]]  # (a + ib) z², by x², xy and y²
     unseen = np.exp(without - without.max(axis=(0, 1, 2)))[..., None]
     return Weighed(
         kind,
         problem,
         evidence,
-        weights,
+        np.pad(weights, ((0, 0), (0, 0), (tried.start, len(LEVELS) - tried.stop))),
         departures,
-        coefficients,
+        RadialNetwork(sample.image_scaling, unit, KERNELS, coefficients[:2], trend),
         (unseen * misses).sum(axis=(0, 1, 2)) / unseen.sum(axis=(0, 1, 2)),
         doubts,
     )
+
+
+def _plausible_levels(logs: Array, count: int) -> slice:
+    """Those that may have weight, also without a point that is a mistake.
+
+    Among few points that may be any lower one. Among more, gross blunders are gone by now.
+    """
+    likely = np.flatnonzero(logs.max(axis=(0, 1)) > logs.max() - 20)
+    if count <= TOO_FEW_NEIGHBOURS or not len(likely):
+        return slice(0, len(LEVELS))
+    return slice(max(likely[0] - 3, 0), likely[-1] + 1)
 
 
 def covariance_of(fields: Array, ways: Array, variances: Array, noise: Array) -> Array:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...base.arrays import Array, Mapping, lengths
 from ...base.feedback import Feedback
-from ..networks.collocation import Collocation, HypothesisGrid, collocate
+from ..networks.collocation import HypothesisGrid
 from ..networks.field import Field, learn_field
 from ..networks.levenberg import train_regularised
 from ..networks.residuals import Residuals
@@ -18,9 +18,9 @@ from ..scaling import Scaling
 from ..settings import Settings
 
 TIGHT = HypothesisGrid(("multiquadric 0",), (1e-3,))
-TAIL_DEGREES = 4  # of the Student's t that stands for real measuring errors
+TANH_LABEL = "tanh networks"
 TANH_POINTS = 1000  # more would hardly help a network of this size
-TANH_STEPS = 40, 8  # within the splits; then on all points
+TANH_STEPS = 40  # within the splits; a fifth as many follow on all points
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,31 +33,8 @@ class Member:
 
 def smoothing(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member:
     """A radial-basis network that weighs distortion against noise."""
-    field = learn_field(residuals, HypothesisGrid(), feedback, _collocate_robustly)
+    field = learn_field(residuals, HypothesisGrid(), feedback)
     return Member("smoothing radial-basis network", field.network, field.held_out, field)
-
-
-def _collocate_robustly(
-    residuals: Residuals, search: HypothesisGrid, feedback: Feedback
-) -> Collocation:
-    """The mean of an ordinary fit and a robust one, which gives stray points less weight.
-
-    The second has seen every point through its weights, so its validation flatters and is not
-    reported. If it does worse even so, the stray points are real and the first stands alone.
-    """
-    plain = collocate(residuals, search, feedback.part(0, 0.75))
-    squares = ((residuals.own - plain.held_out) ** 2).sum(axis=1) / plain.variances
-    squares *= 2 * np.log(2) / (np.median(squares) + 1e-300)  # the median of χ² with two degrees
-    doubt = np.minimum(TAIL_DEGREES + squares, 1e6)
-    noise = residuals.noise * doubt
-    doubted = replace(residuals, noise=noise / np.median(noise))
-    robust = collocate(doubted, replace(search, kernels=plain.kernels), feedback.part(0.75, 1))
-    if (
-        lengths(residuals.own - robust.held_out).sum()
-        > lengths(residuals.own - plain.held_out).sum()
-    ):
-        return plain
-    return replace(plain, network=plain.network.halfway_to(robust.network))
 
 
 def tight(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member:
@@ -79,9 +56,8 @@ def tanh(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member
     weights = _start(networks, neurons, unit, rng)
     emphasis = (some.splits != np.arange(networks)[:, None]) / some.noise
     goals = outputs.apply(some.by_split)
-    weights = train_regularised(
-        weights, unit, goals, emphasis, TANH_STEPS[0], feedback.part(0, 0.8)
-    )
+    steps = min(15 + count // 4, TANH_STEPS)  # smaller networks settle sooner
+    weights = train_regularised(weights, unit, goals, emphasis, steps, feedback.part(0, 0.8))
     held_out = np.empty(residuals.values.shape)
     for split in range(networks):
         network = TanhNetworks(inputs, outputs, weights[split : split + 1], "mean")
@@ -89,9 +65,9 @@ def tanh(residuals: Residuals, settings: Settings, feedback: Feedback) -> Member
 
     emphasis, goals = np.tile(1 / some.noise, (networks, 1)), outputs.apply(some.values)
     weights = train_regularised(
-        weights, unit, goals, emphasis, TANH_STEPS[1], feedback.part(0.8, 1), warm=True
+        weights, unit, goals, emphasis, steps // 5, feedback.part(0.8, 1), warm=True
     )
-    label = f"tanh networks ({networks}, of {neurons} neurons each)"
+    label = f"{TANH_LABEL} ({networks}, of {neurons} neurons each)"
     return Member(label, TanhNetworks(inputs, outputs, weights, average), held_out)
 
 

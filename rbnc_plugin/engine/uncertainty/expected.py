@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ...base.arrays import Array, blockwise, jacobians, propagate, solve_pairs, squared_distances
+from ...base.arrays import (
+    Array,
+    blockwise,
+    jacobians,
+    lengths,
+    propagate,
+    solve_pairs,
+    squared_distances,
+)
 from ..evidence.distortion import KERNELS, texture_table
 from ..evidence.explanation import Explanation
 from ..evidence.hypotheses import covariance_of
-from ..evidence.priors import LEVELS
-from ..geometric import Geometry
-from ..geometric.choice import UNTESTABLE
+from ..evidence.priors import LEVELS, SCAN
+from ..geometric import Affine, Geometry, Similarity
+from ..geometric.choice import UNTESTABLE, fitted
 from ..networks.radial import Kernel
+from ..sample import Sample
 from ..scaling import Scaling
 
 # The variances' plain mean would follow the wildest hypotheses, and the deviations' mean would miss
 # them. With this power between the two, and widened so, ellipses held their share on real maps.
 POWER = 0.75
-WIDEN = 1.65
+WIDEN_COUNTS, WIDEN_FACTORS = (14, 30), (1.65, 1.35)  # more points leave less to surprise
 BEND_REACH = 2.5  # in the image's radii. Beyond it a bend's error grows only in proportion.
-UNSEEN_LEVEL = 0.002  # between points that agree by construction, such as four typed corners
+UNSEEN_LEVEL = 0.002  # between points that agree by construction, such as an image's own corners
+SHEET_LEVEL = 6e-4  # between the printed corners of a sheet that is true to shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +83,16 @@ class ExpectedError:
         total = field - explained @ explained.T + unknown @ unknown.T
         return total.reshape(count, 2, count, 2)
 
+    def times(self, factor: float) -> ExpectedError:
+        """The same, with all deviations so many times larger."""
+        return replace(
+            self,
+            root=factor * self.root,
+            variances=factor**2 * self.variances,
+            noises=factor**2 * self.noises,
+            noise=factor**2 * self.noise,
+        )
+
     def _field(self, squares: Array, products: Array) -> Array:
         parts = [*(kernel(squares) for kernel in self.kernels), products**2]
         return np.tensordot(self.variances, parts, 1)
@@ -121,20 +141,38 @@ def expected_error(explanation: Explanation) -> ExpectedError:
         share * one.weights.sum(axis=1) @ LEVELS ** (2 * POWER) @ shares**POWER
         for share, one in zip(explanation.shares, explanation.kinds)
     )
-    variances = np.array(totals) ** (1 / POWER) * WIDEN**2  # of each field, then of the noise
-    constructed = sample.scene.corner_tolerance is not None or best.level < 10 * LEVELS[0]
-    if constructed and len(sample) <= UNTESTABLE and not sample.weighted:
-        variances += UNSEEN_LEVEL**2 * chances @ shares
+    widen = np.interp(len(sample), WIDEN_COUNTS, WIDEN_FACTORS)
+    variances = np.array(totals) ** (1 / POWER) * widen**2  # of each field, then of the noise
+    scene = sample.scene
+    if len(sample) <= UNTESTABLE and not sample.weighted and not sample.drawn_to_scale:
+        if scene.corner_tolerance and scene.typed:
+            variances = _level_between_corners(sample) ** 2 * chances @ shares
+        elif scene.corner_tolerance or best.level < 10 * LEVELS[0]:
+            variances += UNSEEN_LEVEL**2 * chances @ shares
     deviations = best.weights.sum(axis=(0, 2)) @ best.problem.deviations ** (2 * POWER)
     shapes = best.problem.noise(sample)[0]
     return ExpectedError(
         best.geometry,
         sample.image_scaling,
         sample.image_scaling.apply(sample.source),
-        best.problem.basis * deviations ** (0.5 / POWER) * WIDEN,
+        best.problem.basis * deviations ** (0.5 / POWER) * widen,
         KERNELS,
         variances[:-1],
         BEND_REACH,
         variances[-1] * shapes,
         variances[-1] * shapes[np.argsort(np.trace(shapes, axis1=1, axis2=2))[len(shapes) // 2]],
     )
+
+
+def _level_between_corners(sample: Sample) -> float:
+    """A model that meets typed corners leaves nothing there, but their shape still tells.
+
+    The further they are from a similarity, the more the sheet is distorted between them too. A
+    stretch counts only up to that of paper: a greater one is the projection's, and harmless.
+    """
+    unlike, bent = (
+        lengths(fit(sample.source) - sample.target).mean() / fit.target_scaling.scale[0]
+        for fit in (fitted(sample, Similarity, Affine) * 2)[:2]
+    )
+    level = float(np.linalg.norm([SHEET_LEVEL, min(unlike, 0.02) / 6, bent / 6]))
+    return min(level, SCAN.usual_level)
