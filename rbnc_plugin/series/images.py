@@ -11,6 +11,7 @@ from typing import Any
 from ..base.errors import RbncError, about_sheet
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.crs import to_wkt
+from ..engine.settings import Settings
 from ..model.model import Model
 from ..model.points import ControlPoints
 from ..runtime.raster_names import raster_name
@@ -30,6 +31,7 @@ def adjust_images(
     corners: bool = True,
     crs: Any = None,
     dem: Any = None,
+    settings: Settings | None = None,
     feedback: Feedback = DEFAULT_FEEDBACK,
 ) -> dict[str, Model]:
     """Find ties between images, adjust them together, and return each one's model by its name.
@@ -44,6 +46,7 @@ def adjust_images(
     corners: Whether to take ties from the corners and edges that the images' masks share.
     crs: The control points', where their files name none.
     dem: A raster of heights, for aerial, drone or satellite frames.
+    settings: As for `adjust`.
     feedback: Receives the progress and the log, and can cancel.
     """
     sheets, own = sheets_by_name(images, feedback), dict[str, ControlPoints]()
@@ -58,7 +61,8 @@ def adjust_images(
                 own[name] = replace(given, frame=replace(sheet.frame, mask=mask))
     paths = {name: sheet.path for name, sheet in sheets.items()}
     marks = with_own_names(given_ties(ties, feedback), paths)
-    models = tied_together(sheets, own, marks, SheetFits(dem), feedback, overlaps, corners)
+    fits = SheetFits(dem, settings)
+    models = tied_together(sheets, own, marks, fits, feedback, overlaps, corners)
     tell_warnings(models, feedback)
     return models
 

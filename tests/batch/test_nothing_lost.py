@@ -195,6 +195,22 @@ def test_a_tie_is_one_in_either_case_and_a_lone_one_is_named(scans, run, tmp_pat
     assert outputs["ADJUSTED_TIES"].featureCount() == 4 and "U1" in run.log
 
 
+def test_an_adjusted_folder_takes_the_fit_settings(scans, tmp_path):
+    points = rbnc.read_gcps(scans / "a.tif")
+    points.target[0] += 0.5
+    rbnc.write_gcps(points, scans / "a.tif.points")
+    settings, log = rbnc.Settings(exact=True, find_blunders=False, neurons=3), []
+    feedback, ties = rbnc.Feedback(info=log.append), {1: {"a": (110, -20), "b": (10, -20)}}
+    rbnc.georeference_folder(
+        scans, tmp_path / "out", ties=ties, settings=settings, feedback=feedback
+    )
+    [saved] = (tmp_path / "out").glob("a*.json")
+    model = rbnc.load(saved)
+    assert model.ties.any()
+    assert model.forward(points.source) == pytest.approx(points.target, abs=1e-6)
+    assert "'neurons' does not apply" in " ".join(log)
+
+
 def test_a_run_fits_and_saves_each_sheet_once_and_loads_none(scans, tmp_path):
     with cProfile.Profile() as profile:
         out = tmp_path / "out"

@@ -129,7 +129,8 @@ def _adjust(
     feedback: Feedback,
 ) -> dict[str, Model]:
     """A sheet that cannot be fitted is taken out, and the others go on without it."""
-    sheets, fits = {task.name: task.sheet for task in tasks}, SheetFits(tasks[0].run.dem)
+    sheets = {task.name: task.sheet for task in tasks}
+    fits = SheetFits(tasks[0].run.dem, tasks[0].run.settings)
     models: dict[str, Model] = {}
     while any(len(points[name]) or points[name].frame.rpcs is not None for name in outcome.placed):
         names, outcome.warnings = [name for name in points if name in outcome.placed], []

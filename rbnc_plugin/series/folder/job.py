@@ -144,8 +144,6 @@ def georeference_folder(
     weights = 0.4 * adjusting, 1 - 0.4 * adjusting - joining, joining
     while_adjusting, while_warping, while_joining = feedback.split(weights)
     if adjusting and tasks:
-        if run.settings != Settings():
-            feedback.warn("The fit settings play no part in an adjustment.")
         images = {result.image: folder / result.image for result in results}
         images.update({task.name: task.sheet.path for task in tasks})
         marks = with_own_names(given_ties(ties, Feedback(warn=warnings.append)), images)
