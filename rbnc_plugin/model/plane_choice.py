@@ -50,7 +50,10 @@ def is_placed(points: ControlPoints) -> bool:
     if frame.kind != "map" or frame.bounds is None:
         return False
     if frame.crs and points.crs:
-        return bool(np.isfinite(_as_placed(points, frame.bounds.corners)).all())
+        try:
+            return bool(np.isfinite(_as_placed(points, frame.bounds.corners)).all())
+        except RbncError:  # its CRS, such as a site's, has no place on the Earth
+            return False
     # Without both CRSs, only the targets' nearness shows that the units are the same.
     return bool(np.median(lengths(points.target - points.source)) < lengths(frame.bounds.size))
 

@@ -18,6 +18,7 @@ from qgis.core import (
     QgsProject,
     QgsVectorLayer,
 )
+from rbnc import write_gcps
 from rbnc.algorithms.warp_raster import RESAMPLINGS
 from rbnc.rbnc_plugin.engine.settings import GEOMETRIES, METHODS
 from rbnc.rbnc_plugin.raster import resample as kernels
@@ -33,6 +34,8 @@ def contents(path):
 
 
 def test_the_image_alone_is_enough_and_lands_on_the_flat_sheet(run, workspace):
+    # It takes some sixty points to follow the crease to half a pixel, wherever they fall.
+    write_gcps(Photo(640).pick_points(14, noise=0.2), workspace / "sheet.jpg.points")
     output = run("georeferenceraster", INPUT=workspace / "sheet.jpg", OUTPUT=workspace / "out.tif")
     flat = gdal.Open(str(workspace / "reference.tif"))
     box = SHEET.xMinimum(), SHEET.yMinimum(), SHEET.xMaximum(), SHEET.yMaximum()
@@ -43,7 +46,7 @@ def test_the_image_alone_is_enough_and_lands_on_the_flat_sheet(run, workspace):
         pair = (image[60:-60, 60:-60].ravel() for image in (moved, flat.ReadAsArray()[0]))
         return np.corrcoef(*pair)[0, 1]
 
-    assert likeness((0, 0)) > max(0.6, *map(likeness, [(1, 0), (-1, 0), (0, 1), (0, -1)]))
+    assert likeness((0, 0)) > max(0.7, *map(likeness, [(1, 0), (-1, 0), (0, 1), (0, -1)]))
     assert 0 < output["MEAN_ERROR"] <= output["RMSE"]
 
 
