@@ -35,7 +35,7 @@ def _may_mark_points(values: Values) -> bool:
 
 
 def _makes_web_tiles(values: Values) -> bool:
-    output = values.get("MOSAIC", values["OUTPUT"])
+    output: Any = values.get("MOSAIC", values["OUTPUT"])
     name = str(output.sink.staticValue() if hasattr(output, "sink") else output)
     by_format = values.get("FORMAT") in ("MBTiles", "XYZ tiles")
     return by_format or name.endswith(("tiles", "{y}.png", "{y}.jpg", "{y}.webp"))
