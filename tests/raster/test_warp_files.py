@@ -198,7 +198,7 @@ def test_a_full_disk_keeps_the_older_output(model, image, share, compression):
     assert signal.getsignal(signal.SIGXFSZ) == signal.SIG_IGN
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * len(before["out.tif"])), limits[1]))
     try:
-        with pytest.raises(RbncError, match="Cannot write"):
+        with pytest.raises(RbncError, match=r"larger than this disk allows.*out\.tif"):
             warped(model, image, creation_options=options)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

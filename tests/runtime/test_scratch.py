@@ -80,14 +80,3 @@ def test_a_full_disk_is_named(noisy, small_disk, name):
     with pytest.raises(rbnc.RbncError, match="The disk is full"):
         rbnc.mosaic([noisy], small_disk / name)
     assert os.listdir(small_disk) == []
-
-
-def test_a_limit_on_a_files_size_is_named(noisy, tmp_path):
-    resource = pytest.importorskip("resource")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
-    try:
-        with pytest.raises(rbnc.RbncError, match="larger than this disk allows"):
-            rbnc.warp_raster(noisy[1], noisy[0], tmp_path / "out.tif")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
