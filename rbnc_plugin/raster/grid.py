@@ -11,7 +11,7 @@ from ..base.arrays import Array, determinants, jacobians, lengths
 from ..base.bounds import Bounds, bounds_of
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
-from ..coordinates.crs import globe_of
+from ..coordinates.crs import globe_of, same_crs, world_width
 from ..coordinates.frame import Geotransform
 from ..model.model import SMEAR
 from ..model.terrain import Terrain
@@ -125,9 +125,14 @@ def footprint(placement: Placement) -> tuple[Bounds, Array, bool]:
 
 
 def _with_poles(placement: Placement, landed: Array) -> Bounds:
-    """The box around `landed`. Around a pole it has every longitude."""
+    """The box around `landed`. Around a pole, and for a world map, it has every longitude."""
     left, bottom, right, top = bounds_of(landed)
-    globe = globe_of(placement.crs) if placement.crs else None
+    crs, own = placement.crs, placement.model.crs
+    globe = globe_of(crs) if crs else None
+    if globe is None and crs and own and not same_crs(own, crs):
+        turn = world_width(crs) or np.inf
+        if right - left > 0.9 * turn:  # the nodes beside the world's edge pass for smeared
+            left, right = -turn / 2, turn / 2
     if globe is None or right - left < 0.75 * globe.turn:
         return Bounds(left, bottom, right, top)
     poles = np.array([[0, -1], [90, -1], [0, 1], [90, 1]]) * (globe.turn / 360, globe.turn / 4)

@@ -163,10 +163,12 @@ def _unwrapped(mapping: Mapping, crs: str, landed: Array) -> Mapping:
     # Cut the globe in the widest gap. A world map keeps the cut that it has.
     gaps = np.diff(eastings, prepend=eastings[-1] - turn)
     widest = int(np.argmax(gaps)) if gaps.max() > turn / 12 else 0
-    middle = eastings[widest] + (turn - gaps[widest]) / 2
+    middle, northing = eastings[widest] + (turn - gaps[widest]) / 2, np.nanmedian(landed[:, 1])
 
     def unwrapped(xy: Array) -> Array:
         moved = mapping(xy)
+        # Mercator has no poles, but rounding lets newer versions of PROJ put them six turns away.
+        moved = np.where(np.abs(moved[:, 1:] - northing) > turn, np.nan, moved)
         return moved - np.round((moved[:, :1] - middle) / turn) * (turn, 0)
 
     return unwrapped

@@ -221,8 +221,11 @@ def test_a_world_map_is_360_degrees_wide(image):
     assert result.shown.all()
 
 
-def test_a_world_map_in_mercator_stops_short_of_the_poles(image):
-    model = fitted(image, lambda xy: xy * (0.9, 0.6) + (-180, 90), "EPSG:4326", nodes=3)
+@pytest.mark.parametrize(
+    "corner", [(-180, 90), (-180.001, 90 - 1e-9), (-179.7, 90 + 1e-9), (0, 90)]
+)
+def test_a_world_map_in_mercator_stops_short_of_the_poles(image, corner):
+    model = fitted(image, lambda xy: xy * (0.9, corner[1] / 150) + corner, "EPSG:4326", nodes=3)
     result = warped(model, image, crs="EPSG:3857")
     assert result.frame.bounds[::2] == pytest.approx((-2.0037e7, 2.0037e7), rel=0.01)
     assert 1.2e7 < result.frame.bounds[3] < 2.5e7
