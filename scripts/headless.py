@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from osgeo import gdal, ogr
-from qgis.core import QgsApplication
+from qgis.core import QgsApplication, QgsMapLayer
+from qgis.PyQt import sip
 
 _running: list[Any] = []  # QGIS stops when Python lets go of these
 
@@ -37,4 +38,7 @@ def _stop(application: Any) -> None:
     for each in gc.get_objects():
         if issubclass(type(each), (gdal.Dataset, ogr.DataSource)) and vars(each).get("this"):
             each.thisown = False
+        is_layer = issubclass(type(each), QgsMapLayer) and not sip.isdeleted(each)
+        if is_layer and sip.ispyowned(each):
+            sip.delete(each)
     application.exitQgis()

@@ -11,11 +11,12 @@ from vector_cases import write_layer
 LEAVES_FILES_OPEN = """
 import sys
 from osgeo import gdal, ogr
+from qgis.core import QgsRasterLayer
 from rbnc.scripts.headless import start_processing
 
 profile, raster, layer = sys.argv[1:]
 start_processing(profile)
-still_open = gdal.Open(raster), ogr.Open(layer)
+still_open = gdal.Open(raster), ogr.Open(layer), QgsRasterLayer(raster)
 """
 
 
