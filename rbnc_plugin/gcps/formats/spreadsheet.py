@@ -27,7 +27,7 @@ def recognises(file: GcpFile) -> bool:
 def read(file: GcpFile) -> ControlPoints:
     check_size(file.path.stat().st_size)
     with (
-        suppress(zipfile.BadZipFile, NotImplementedError, ValueError),
+        suppress(zipfile.BadZipFile, NotImplementedError, OSError, ValueError),
         zipfile.ZipFile(file.path) as archive,
     ):
         check_size(sum(member.file_size for member in archive.infolist()))
