@@ -8,13 +8,13 @@ from rasters import Result, fitted, write
 
 
 def test_a_geopdf_is_cut_to_its_neatline(tmp_path):
+    if not (driver := gdal.GetDriverByName("PDF")) or not driver.GetMetadataItem("DCAP_OPEN"):
+        pytest.skip("this GDAL reads no PDF")
     place = {"geotransform": (500_000, 10, 0, 5_400_000, 0, -10), "crs": "EPSG:32632"}
     scan = write(tmp_path / "a.tif", np.full((3, 100, 200), 200, np.uint8), **place)
     ring = "500500 5399800,501500 5399800,501500 5399200,500500 5399200,500500 5399800"
     options = [f"NEATLINE=POLYGON(({ring}))", "DPI=72"]
     gdal.Translate(pdf := str(tmp_path / "a.pdf"), str(scan), creationOptions=options)
-    if not gdal.GetDriverByName("PDF").GetMetadataItem("DCAP_OPEN") or not gdal.Open(pdf):
-        pytest.skip("this GDAL reads no PDF")
     rbnc.mosaic([pdf], tmp_path / "mosaic.tif")
     model = fitted(pdf, lambda xy: xy + 100, nodes=3)
     rbnc.warp_raster(model, pdf, tmp_path / "cut.tif")
