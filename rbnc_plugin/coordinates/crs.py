@@ -91,6 +91,11 @@ def reprojection(source: str, target: str) -> Mapping:
     return move
 
 
+def in_crs(xy: Array, crs: str | None, other: str | None) -> Array:
+    """Positions in `crs`, taken into `other`. They stay as they are unless both are known."""
+    return reprojection(crs, other)(xy) if crs and other else xy
+
+
 def _mapping(operation: osr.CoordinateTransformation, complaint: str) -> Mapping:
     lock = threading.Lock()  # a PROJ transformation serves one thread at a time
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..base.arrays import Array, determinants, jacobians, lengths, solve_pairs
-from ..coordinates.crs import reprojection
+from ..coordinates.crs import in_crs
 from ..coordinates.ground import ground_offsets
 from ..engine.neighbours import nearest
 from ..model.model import Model
@@ -24,7 +24,7 @@ def within_reach(clicks: Model, matched: ControlPoints) -> Array:
     """Which matches lie where the model of the clicks allows."""
     if not clicks.has_covariance:
         return np.ones(len(matched), bool)
-    target = _in_crs(matched.target, matched.crs, clicks.crs)
+    target = in_crs(matched.target, matched.crs, clicks.crs)
     miss = ground_offsets(clicks.crs, clicks.forward(matched.source), target)
     covariance = clicks.covariance(matched.source) + matched.target_covariance
     diagonal = np.hypot(*clicks.bounds.size) * clicks.ground_scale
@@ -38,7 +38,7 @@ def with_clicks(clicks: Model, matched: ControlPoints, expected: Array) -> Contr
     `expected` holds the targets of the clicks according to the matches.
     """
     given = clicks.points
-    target = _in_crs(given.target, given.crs, matched.crs)
+    target = in_crs(given.target, given.crs, matched.crs)
     used = clicks.used & np.isfinite(target).all(axis=1)
     misses = lengths(ground_offsets(matched.crs, expected, target))
     covariance = given.target_covariance
@@ -80,7 +80,3 @@ def _deviation(clicks: Model, misses: Array) -> float:
     if clicks.accuracy.known:
         bounds.append(clicks.accuracy.mean_error)
     return float(max(min(bounds) / 1.2, _FINEST * pixel))
-
-
-def _in_crs(xy: Array, crs: str | None, other: str | None) -> Array:
-    return reprojection(crs, other)(xy) if crs and other else xy

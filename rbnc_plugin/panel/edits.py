@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array, blockwise, squared_distances
-from ..coordinates.crs import reprojection
+from ..coordinates.crs import in_crs
 from ..coordinates.frame import SourceFrame
 from ..coordinates.mask import Mask
 from ..model.points import ControlPoints
@@ -24,8 +24,7 @@ def no_points(frame: SourceFrame) -> ControlPoints:
 def joined(points: ControlPoints, more: ControlPoints) -> ControlPoints:
     """`more` after `points`, in their CRS, and numbered on from their highest id."""
     crs = (points.crs if len(points) else None) or more.crs
-    if crs and more.crs:
-        more = replace(more, target=reprojection(more.crs, crs)(more.target))
+    more = replace(more, target=in_crs(more.target, more.crs, crs))
     first = 1 + max((int(name) for name in points.ids if name.isdecimal()), default=0)
     columns: dict[str, Any] = {
         name: _column(name, points, more)

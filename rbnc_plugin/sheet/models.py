@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..base.arrays import Array, lengths
+from ..base.arrays import lengths
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
-from ..coordinates.crs import reprojection
+from ..coordinates.crs import in_crs
 from ..coordinates.frame import SourceFrame
 from ..coordinates.raster_source import refuse_other_raster
 from ..engine.accuracy import Accuracy
@@ -65,7 +65,8 @@ def accepts(sheet: Sheet, points: ControlPoints, found: FoundModel, feedback: Fe
 def agrees(model: Model, points: ControlPoints) -> bool:
     """Whether the model puts most of the points about where they belong."""
     points = points.take(points.enabled)
-    misses = lengths(model.inverse(_targets_in(model.crs, points)) - points.source)
+    target = in_crs(points.target, points.crs, model.crs)
+    misses = lengths(model.inverse(target) - points.source)
     return bool(2 * (misses < _NEAR * lengths(model.bounds.size)).sum() >= len(points))
 
 
@@ -82,9 +83,6 @@ def left_in_place(frame: SourceFrame, feedback: Feedback) -> Model:
 def _same_places(fitted: ControlPoints, saved: ControlPoints) -> bool:
     if len(fitted) != len(saved):
         return False
-    pairs = (fitted.source, saved.source), (fitted.target, _targets_in(fitted.crs, saved))
+    target = in_crs(saved.target, saved.crs, fitted.crs)
+    pairs = (fitted.source, saved.source), (fitted.target, target)
     return all(np.abs(old - new).max() <= 1e-6 * np.ptp(old, axis=0).max() for old, new in pairs)
-
-
-def _targets_in(crs: str | None, points: ControlPoints) -> Array:
-    return reprojection(points.crs, crs)(points.target) if crs and points.crs else points.target

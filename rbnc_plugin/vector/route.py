@@ -14,7 +14,7 @@ from ..base.arrays import Array, Mapping, jacobians, lengths
 from ..base.bounds import Bounds, bounds_of, grid_over
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
-from ..coordinates.crs import reprojection, same_crs
+from ..coordinates.crs import in_crs, reprojection, same_crs
 from ..coordinates.frame import SourceFrame
 from ..coordinates.source_view import SourceView, defined_crs, layer_view, shown_view, unchanged
 from ..model.model import Model
@@ -123,7 +123,7 @@ def refuse_moved(model: Model, inverse: bool, crs: str | None, sample: Array) ->
     with suppress(RbncError):  # the label may be one that leads nowhere
         from_source = _beyond(model, layer_view(model.frame, crs, sample, quiet).to_source(sample))
     with suppress(RbncError):
-        target = reprojection(crs, model.crs)(sample) if crs and model.crs else sample
+        target = in_crs(sample, crs, model.crs)
         from_map = _beyond(model, model.inverse(target))
     meant, other = (from_map, from_source) if inverse else (from_source, from_map)
     misfit = np.median(other) <= _ON and np.median(meant) > _FAR
