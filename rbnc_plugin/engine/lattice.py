@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import iadd, imul
 from typing import Union
 
@@ -27,7 +27,8 @@ Tolerance = Union[float, Callable[[Array, Mapping], Array]]
 
 MAX_NODES = 1_200_000
 MAX_PROBES = 20_000
-_BATCH = 4096
+_BATCH = 4096  # positions given to the mapping at once
+_INTERPOLATED = 16_384  # at once: with fewer, threads queue at Python's lock
 # Halving the spacing cuts the error by 16 on a smooth mapping, and by 4 at a spline's knots.
 _GAIN = 4
 _RIDGE = 1e-12  # for pins that coincide
@@ -87,8 +88,8 @@ class Lattice:
     def __call__(self, xy: Array) -> Array:
         values = np.empty((len(xy), len(self.nodes)))
         share = np.empty(len(xy))
-        for start in range(0, len(xy), _BATCH):
-            part = slice(start, start + _BATCH)
+        for start in range(0, len(xy), _INTERPOLATED):
+            part = slice(start, start + _INTERPOLATED)
             values[part], share[part] = self._interpolate(xy[part])
         return self._blended(xy, values, share)
 
@@ -142,18 +143,28 @@ class Lattice:
     def _interpolate(self, xy: Array) -> tuple[Array, Array]:
         """Bicubic values, and the share of the answer that the mapping itself must give."""
         column, s, row, t = self._cells(xy)
-        flat, width, columns = self.nodes.ravel(), self.nodes.shape[2], self.exact.shape[1]
-        planes = np.arange(0, flat.size, self.nodes[0].size)[:, None]
-        first = row * width + column + (np.arange(4)[:, None, None] + planes)  # (4, k, n)
-        line = _weighted((flat[i * width :].take(first) for i in range(4)), _cubic_weights(t))
-        values = _weighted(line, _cubic_weights(s)).T
-        exact = self.exact.take(
-            row * columns + column + np.array([[0], [1], [columns], [columns + 1]])
-        )
-        if not exact.any():
+        width = self.nodes.shape[2]
+        first, across, down = row * width + column, _cubic_weights(s), _cubic_weights(t)
+
+        def along(plane: Array, start: int) -> Array:
+            return _weighted((plane[start + j :].take(first) for j in range(4)), across)
+
+        values = np.empty((len(xy), len(self.nodes)))
+        for index, plane in enumerate(self.nodes.reshape(len(self.nodes), -1)):
+            values[:, index] = _weighted((along(plane, i * width) for i in range(4)), down)
+        if not self._beside_exact.take(first).any():
             return values, np.zeros(len(xy))
-        below, above = (1 - s) * exact[::2] + s * exact[1::2]
+        below, above = (
+            (1 - s) * self.exact[line, column] + s * self.exact[line, column + 1]
+            for line in (row, row + 1)
+        )
         return values, (1 - t) * below + t * above
+
+    @cached_property
+    def _beside_exact(self) -> Array:
+        """Laid out as a plane of `nodes`: whether the mapping answers at a corner of each cell."""
+        pairs = self.exact[:-1] | self.exact[1:]
+        return np.pad(pairs[:, :-1] | pairs[:, 1:], (0, 3)).ravel()
 
     def _cells(self, xy: Array) -> tuple[Array, Array, Array, Array]:
         """Each position's column with the fraction within it, and the same for its row."""
