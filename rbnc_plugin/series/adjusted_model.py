@@ -13,7 +13,7 @@ from ..base.feedback import DEFAULT_FEEDBACK
 from ..coordinates.ground import ground_offsets
 from ..engine.accuracy import Accuracy
 from ..engine.block.estimate import Estimate
-from ..engine.block.member import FREEDOM, Member, source_slopes
+from ..engine.block.member import FREEDOM, Member
 from ..engine.geometric import Geometry, Lens, Similarity
 from ..engine.methods.exactness import pass_through
 from ..engine.neighbours import spread_out
@@ -69,7 +69,7 @@ class Entry:
         geometry, sample = self._geometry(source), in_plane(control, self.first.plane)
         scaling, declared = Scaling.round(source), np.zeros(len(source))
         if len(control) and sample.weighted:
-            back = source_slopes(geometry, sample.source)[0] / scaling.scale[0]
+            back = geometry.inverse_slopes(sample.source) / scaling.scale[0]
             variances = np.trace(propagate(back, sample.covariance(geometry)), axis1=1, axis2=2)
             declared[: len(control)] = np.nan_to_num(variances) / 2
         used = np.ones(len(source), bool)
@@ -181,12 +181,14 @@ class Entry:
     def _uncertainty(self, estimate: Estimate, transform: Transform, factor: float) -> Any:
         own = self.first.uncertainty
         if not isinstance(own, TerrainUncertainty):
-            return estimate.uncertainty(transform.geometry, factor)
+            return estimate.uncertainty(transform.geometry).times(factor)
         # The sensor's errors count apart from those of the distortion within the image.
-        in_image: Any = estimate.uncertainty(identity(transform.geometry.source_scaling), factor)
+        in_image: Any = estimate.uncertainty(identity(transform.geometry.source_scaling)).times(
+            factor
+        )
         return replace(
             own,
             coefficients=factor * estimate.coefficient_covariance,
-            correction=replace(in_image, ties=np.zeros((0, 0)), freedom=0.0),
+            correction=replace(in_image, ties=np.zeros((0, 0)), root=0 * in_image.root),
             transform=cast(TerrainTransform, transform),
         )

@@ -5,14 +5,20 @@ import pytest
 import rbnc
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from planted import affine, noise, pixels, wavy
-from rbnc.rbnc_plugin.base.arrays import squared_distances
+from planted import affine, noise, oblique, pixels, wavy
+from rbnc.rbnc_plugin.base.arrays import propagate, squared_distances
+from rbnc.rbnc_plugin.engine.geometric import Projective
 from rbnc.rbnc_plugin.engine.geometric.polynomial import monomials
 from rbnc.rbnc_plugin.engine.methods.structure import moran
 from rbnc.rbnc_plugin.engine.neighbours import nearest
 from rbnc.rbnc_plugin.engine.networks import levenberg, patches, tanh
 from rbnc.rbnc_plugin.engine.networks.collocation import HypothesisGrid, collocate
+from rbnc.rbnc_plugin.engine.networks.kriging import RandomField
+from rbnc.rbnc_plugin.engine.networks.radial import Kernel
 from rbnc.rbnc_plugin.engine.networks.residuals import Residuals
+from rbnc.rbnc_plugin.engine.sample import Sample
+from rbnc.rbnc_plugin.engine.scaling import Scaling
+from rbnc.rbnc_plugin.engine.uncertainty.posterior import Posterior
 
 QUIET = rbnc.Feedback()
 
@@ -68,14 +74,40 @@ def test_closed_form_leave_one_out_matches_training_without_the_point(lesson):
 def test_kriging_covariance_matches_the_bordered_system(lesson):
     kriging, probe = collocate(lesson, HypothesisGrid(), QUIET).kriging, 1.5 * pixels(7, 5)
     unit = np.vstack([kriging.centres, kriging.scaling.apply(probe)])
-    prior = kriging.kernel(squared_distances(unit, unit)) + kriging.bend * (unit @ unit.T) ** 2
+    [kernel], [variance], bend = kriging.field.kernels, kriging.field.variances, kriging.field.bend
+    prior = variance * kernel(squared_distances(unit, unit)) + bend * (unit @ unit.T) ** 2
     terms = monomials(unit, 1)
-    data = prior[:60, :60] + np.diag(kriging.noise * kriging.noises)
+    data = prior[:60, :60] + np.diag(kriging.noises.ravel())
     system = np.block([[data, terms[:60]], [terms[:60].T, np.zeros((3, 3))]])
     sides = np.hstack([prior[60:, :60], terms[60:]])
-    expected = kriging.variance * (prior[60:, 60:] - sides @ np.linalg.solve(system, sides.T))
-    assert kriging.joint(probe) == pytest.approx(expected, rel=1e-4, abs=1e-6)
-    assert kriging.predict(probe, lesson.values)[1] == pytest.approx(np.diag(expected), rel=1e-4)
+    expected = prior[60:, 60:] - sides @ np.linalg.solve(system, sides.T)
+    assert kriging.joint_errors(probe) == pytest.approx(expected, rel=1e-4, abs=1e-6)
+    errors = kriging.predict(probe, lesson.values)[1].ravel()
+    assert errors == pytest.approx(np.diag(expected), rel=1e-4)
+
+
+@pytest.mark.parametrize("ties", [0, 3])
+def test_the_posterior_matches_a_gaussian_that_is_conditioned_directly(ties):
+    rng, source = np.random.default_rng(0), pixels(13)
+    scaling, geometry = Scaling.round(source), Projective.fit(Sample(source, oblique(source)))
+    unit, root = scaling.apply(source), rng.normal(0, 0.1, (8, 8))
+    noises = 1e-4 * (propagate(rng.normal(size=(9, 2, 2)), np.eye(2)) + np.eye(2))
+    of_ties = 1e-4 * propagate(rng.normal(size=(2 * ties, 2 * ties)), np.eye(2 * ties))
+    field = RandomField((Kernel("Matérn"),), np.array([1e-3]), 2e-3, 1e-4)
+    posterior = Posterior(scaling, unit[:9], field, noises, noises[0], geometry, root, of_ties)
+
+    slopes = geometry.slopes(source) * scaling.scale[0]
+    design = np.linalg.solve(slopes, geometry.design(source)).reshape(26, 8) @ root
+    prior = np.kron(field.between(unit, unit), np.eye(2)) + design @ design.T
+    seen = prior[:18, :18] + np.einsum("ij,iab->iajb", np.eye(9), noises).reshape(18, 18)
+    shares = np.linalg.solve(seen, prior[:18, 18:]).T
+    left = prior[18:, 18:] - shares @ prior[:18, 18:]
+    left += propagate(shares[:, 18 - 2 * ties :], of_ties)
+    to_plane = np.einsum("ij,iab->iajb", np.eye(4), slopes[9:]).reshape(8, 8)
+    expected = propagate(to_plane, left).reshape(4, 2, 4, 2)
+    assert posterior.joint(source[9:]) == pytest.approx(expected, abs=1e-6 * expected.max())
+    own = np.einsum("iaib->iab", expected)
+    assert posterior.times(4).at(source[9:], False) == pytest.approx(4 * own, abs=1e-5 * own.max())
 
 
 @settings(max_examples=15)

@@ -74,7 +74,7 @@ def test_indenting_a_file_does_it_no_harm(saved, tmp_path):
         (lambda text: text[: len(text) // 2], "truncated"),
         (lambda text: "", "truncated"),
         (lambda text: text.replace('"seed":0', '"seed":1'), "edited"),
-        (lambda text: text.replace('"version":2', '"version":3'), "newer"),
+        (lambda text: text.replace('"version":3', '"version":4'), "newer"),
         (lambda text: '{"type": "FeatureCollection"}', "another kind"),
         (lambda text: "mapX,mapY,sourceX,sourceY", "not an RBNC model"),
         (lambda text: "[" * 100_000, "not an RBNC model"),

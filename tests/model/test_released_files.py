@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rbnc
+from rbnc.rbnc_plugin.model.file.document import upgraded
+from rbnc.rbnc_plugin.model.file.uncertainty_parts import UNCERTAINTY
 from test_model_file import PARTS
 
 FILES = sorted(Path(__file__).parent.glob("released/*/*.json"))
@@ -55,8 +57,19 @@ def test_there_is_a_file_for_every_released_method_and_geometry(release, geometr
 
 
 def test_there_is_a_file_with_each_part_of_the_format():
-    written = {tag for path in FILES for tag in re.findall(r'"part":"(.*?)"', path.read_text())}
+    documents = [json.loads(path.read_text()) for path in FILES]
+    text = json.dumps([upgraded(one["model"], one["version"]) for one in documents])
+    written = set(re.findall(r'"part": "(.*?)"', text))
     assert set(PARTS) - written == set()
+
+
+def test_a_rough_sheet_of_version_2_keeps_the_variance_of_its_kernels_tip():
+    old = json.loads((FILES[-1].parent / "adjusted.json").read_text())["model"]["uncertainty"]
+    old["distortion"]["kernel"]["shape"] = "exponential"
+    new = UNCERTAINTY.read(json.loads(json.dumps(upgraded(old, 2))))
+    own = old["factor"] * old["distortion"]["bumps"] ** 2
+    assert new.nugget > 0
+    assert new.field.at(np.zeros((1, 2)))[0] + new.nugget == pytest.approx(own, rel=1e-12, abs=0)
 
 
 @each_file

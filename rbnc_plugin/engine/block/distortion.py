@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...base.arrays import Array, squared_distances
+from ...base.arrays import Array
+from ..networks.kriging import RandomField
 from ..networks.radial import Kernel
 
 LEAST_DEVIATION = 1e-5
@@ -16,10 +17,7 @@ ROUNDING = 0.01  # of the exponential kernel's tip
 
 @dataclass(frozen=True)
 class Distortion:
-    """Standard deviations, in the radius of a sheet's points.
-
-    Each axis has the covariance bumps² kernel(|p - q|²) + shear² p · q + bend² (p · q)².
-    """
+    """Standard deviations of a `field` and of noise, in the radius of a sheet's points."""
 
     kernel: Kernel
     bumps: float
@@ -28,14 +26,9 @@ class Distortion:
     point_noise: float
     tie_noise: float
 
-    def covariance(self, first: Array, second: Array) -> Array:
-        products = first @ second.T
-        bumps = self.bumps**2 * self.kernel(squared_distances(first, second))
-        return bumps + self.shear**2 * products + self.bend**2 * products**2
-
-    def variances(self, unit: Array) -> Array:
-        squares = (unit**2).sum(axis=1)
-        return self.bumps**2 + self.shear**2 * squares + self.bend**2 * squares**2
+    @property
+    def field(self) -> RandomField:
+        return RandomField((self.kernel,), np.array([self.bumps**2]), self.shear**2, self.bend**2)
 
     def times(self, factor: float) -> Distortion:
         """The same for a sheet that is so many times rougher."""

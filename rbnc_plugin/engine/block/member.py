@@ -15,6 +15,7 @@ import numpy as np
 
 from ...base.arrays import Array, jacobians
 from ..geometric import Geometry
+from ..geometric.base import whitening
 from ..geometric.planes import Plane
 from ..geometric.validation import source_residuals
 from ..sample import Sample
@@ -90,7 +91,7 @@ class Equations:
         return cls(
             sheet.scaling.apply(sheet.source[used]),
             residuals.ravel() / radius,
-            by_coefficients @ sheet.freedom / radius,
+            by_coefficients.reshape(-1, len(sheet.freedom)) @ sheet.freedom / radius,
             by_ties.reshape(2 * len(targets), -1) / radius,
             sheet.noises[used],
             sheet.declared[used],
@@ -105,9 +106,13 @@ class Equations:
         )
 
     def whitening(self, distortion: Distortion) -> Array:
-        return whitening(
-            distortion, self.unit, self.noise_variances(distortion), self.by_coefficients
-        )
+        """The triangular W for which WᵀW is the inverse of the residuals' covariance."""
+        one_axis = distortion.field.between(self.unit, self.unit)
+        one_axis += np.diag(self.noise_variances(distortion))
+        covariance = self.by_coefficients @ self.by_coefficients.T
+        covariance[::2, ::2] += one_axis
+        covariance[1::2, 1::2] += one_axis
+        return whitening(covariance)
 
     def normals(self, whiten: Array) -> tuple[Normals, float]:
         """The normal equations of δT, and -2 log evidence where δT is zero."""
@@ -117,31 +122,14 @@ class Equations:
 
 
 def _linearised(geometry: Geometry, source: Array, targets: Array) -> tuple[Array, Array, Array]:
-    """The residuals, and `source_slopes`."""
+    """The residuals, the (n, 2, 2) inverse Jacobians, and the (n, 2, p) B in source units."""
     if not isinstance(geometry, View):
         residuals = source_residuals(Sample(source, targets), geometry).values
         # Taken where the targets are, B would hold the residuals, and could scale them away.
-        return residuals, *source_slopes(geometry, source)
+        return residuals, geometry.inverse_slopes(source), geometry.source_design(source)
     # From the ground into the image is a formula, whereas a ray may graze a ridge.
     seen = geometry.rough_inverse(targets)
     back = jacobians(geometry.rough_inverse, targets, geometry.target_scaling.scale[0], seen)
-    design = geometry.sensor.design(geometry.ground(targets)).reshape(2 * len(targets), -1)
+    design = geometry.sensor.design(geometry.ground(targets))
     back = np.where(np.isfinite(back), back, np.nanmedian(back, axis=0))  # at the DEM's rim
     return np.nan_to_num(seen - source), back, -np.nan_to_num(design)
-
-
-def source_slopes(geometry: Geometry, source: Array) -> tuple[Array, Array]:
-    """The (n, 2, 2) inverse Jacobians, and the (2n, p) B in source units. Zero past a horizon."""
-    slopes = jacobians(geometry, source, geometry.source_scaling.scale[0])
-    back = np.linalg.pinv(np.nan_to_num(slopes))
-    by_coefficients = back @ np.nan_to_num(geometry.design(source))
-    return back, by_coefficients.reshape(2 * len(source), len(geometry.coefficients))
-
-
-def whitening(distortion: Distortion, unit: Array, noises: Array, by_coefficients: Array) -> Array:
-    """The triangular W for which WᵀW is the inverse of the residuals' covariance."""
-    one_axis = distortion.covariance(unit, unit) + np.diag(noises)
-    covariance = by_coefficients @ by_coefficients.T
-    covariance[::2, ::2] += one_axis
-    covariance[1::2, 1::2] += one_axis
-    return np.linalg.inv(np.linalg.cholesky(covariance))

@@ -10,7 +10,7 @@ from ...base.arrays import Array, determinants, jacobians, solve_pairs
 from ..geometric import Affine, Geometry, Projective, Similarity, Undetermined
 from ..networks.restraint import Ensemble, Hull
 from ..transform import Correction, Transform
-from ..uncertainty.expected import ExpectedError
+from ..uncertainty.posterior import Posterior
 from .distortion import LABELS, texture_table
 from .explanation import Explanation
 from .linearised import shifted
@@ -58,9 +58,7 @@ def tolerated_excess(explanation: Explanation) -> float:
     return AS_GOOD_FOR_NOISE if noise_alone >= texture_table()[0][0] else AS_GOOD
 
 
-def excesses(
-    fits: list[Geometry], mean: Transform, expected: ExpectedError, probes: Array
-) -> Array:
+def excesses(fits: list[Geometry], mean: Transform, expected: Posterior, probes: Array) -> Array:
     """The squared error that each of the `fits` adds to that of the `mean`, as a share of it."""
     placed = mean(probes)
     probes, placed = (xy[np.isfinite(placed[:, 0])] for xy in (probes, placed))

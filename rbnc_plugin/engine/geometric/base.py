@@ -60,11 +60,23 @@ class Geometry(ABC):
         """(n, 2, p): the target's change with each coefficient."""
         return self.derivatives(self.source_scaling.apply(source)) * self.target_scaling.scale[0]
 
+    def slopes(self, source: Array) -> Array:
+        """(n, 2, 2) Jacobians."""
+        return jacobians(self, source, self.source_scaling.scale[0])
+
+    def inverse_slopes(self, source: Array) -> Array:
+        """Their inverses. Zero past a horizon."""
+        return np.linalg.pinv(np.nan_to_num(self.slopes(source)))
+
+    def source_design(self, source: Array) -> Array:
+        """(n, 2, p): the shift in the source that each coefficient makes. Zero past a horizon."""
+        shifts = solve_pairs(self.slopes(source)[:, None], self.design(source).swapaxes(1, 2))
+        return np.nan_to_num(shifts, posinf=0, neginf=0).swapaxes(1, 2)
+
     def rough_inverse(self, target: Array) -> Array:
         """A start for Newton's method: the inverse of the tangent at the centroid."""
         centre = self.source_scaling.origin[None]
-        slope = jacobians(self, centre, self.source_scaling.scale[0])
-        return centre + solve_pairs(slope, target - self(centre))
+        return centre + solve_pairs(self.slopes(centre), target - self(centre))
 
     @classmethod
     def fit(cls, sample: Sample) -> Geometry:

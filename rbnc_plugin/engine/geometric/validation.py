@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...base.arrays import Array, jacobians, propagate, solve_pairs
+from ...base.arrays import Array, propagate, solve_pairs
 from ...base.feedback import Feedback
 from ..accuracy import Accuracy
 from ..networks.residuals import Residuals
@@ -74,7 +74,7 @@ class Validated:
         """The residuals as shifts in the source, with each split's to first order."""
         plain = source_residuals(self.sample, self.geometry)
         ideal = plain.source + plain.values
-        slopes = jacobians(self.geometry, ideal, self.geometry.source_scaling.scale[0])
+        slopes = self.geometry.slopes(ideal)
         changes = [
             solve_pairs(slopes, self.geometry(ideal) - (refit or self.geometry)(ideal))
             for refit in self.refits
@@ -86,7 +86,7 @@ class Validated:
 def source_residuals(sample: Sample, geometry: Geometry) -> Residuals:
     """The shift of each source position that would make the geometric model hit its target."""
     transform = Transform((geometry,), sample.source[:: len(sample) // 64 + 1])
-    back = np.linalg.pinv(np.nan_to_num(transform.jacobian(sample.source)))
+    back = geometry.inverse_slopes(sample.source)
     shifts = transform.inverse(sample.target) - sample.source
     lost = np.isnan(shifts[:, 0])
     straight = back[lost] @ (sample.target[lost] - geometry(sample.source[lost]))[..., None]

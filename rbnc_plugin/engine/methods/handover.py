@@ -21,7 +21,7 @@ from ..sample import assign_splits
 from ..settings import Settings
 from ..transform import Correction
 from ..uncertainty.covariance import estimate_uncertainty
-from ..uncertainty.expected import ExpectedError
+from ..uncertainty.posterior import Posterior
 from .ensemble import learn_ensemble, weigh_members
 from .method import Learned
 
@@ -61,11 +61,11 @@ def with_ensemble(weighed: Learned, settings: Settings, feedback: Feedback) -> L
             for label, share in one.members
         ),
         notes=(*weighed.notes, f"Networks that go by validation alone earn {weights[1]:.0%}."),
-        uncertainty=_error(cast(ExpectedError, weighed.uncertainty), ensemble, say),
+        uncertainty=_error(cast(Posterior, weighed.uncertainty), ensemble, say),
     )
 
 
-def _error(expected: ExpectedError, ensemble: Learned, say: float) -> ExpectedError:
+def _error(expected: Posterior, ensemble: Learned, say: float) -> Posterior:
     """As the evidence loses its `say`, ellipses take the size that validation gives them."""
     if say == 1:
         return expected
@@ -73,4 +73,4 @@ def _error(expected: ExpectedError, ensemble: Learned, say: float) -> ExpectedEr
     measured = estimate_uncertainty(sample, geometry, ensemble.held_out, ensemble.field)
     between = (sample.source + sample.source[nearest(sample.source, 3)[:, -1]]) / 2
     ratios = determinants(measured.at(between, True)) / determinants(expected.at(between, True))
-    return expected.times(float(np.nanmedian(ratios)) ** ((1 - say) / 4))
+    return expected.times(float(np.nanmedian(ratios)) ** ((1 - say) / 2))

@@ -16,7 +16,7 @@ from ...base.arrays import Array, squared_distances
 from ...base.feedback import Feedback
 from ..geometric.polynomial import monomials
 from ..scaling import Scaling
-from .kriging import CURVE_SCALES, Kriging, curves
+from .kriging import CURVE_SCALES, Kriging, RandomField, curves
 from .radial import Kernel, RadialNetwork
 from .residuals import Residuals
 
@@ -105,10 +105,13 @@ def collocate(residuals: Residuals, search: HypothesisGrid, feedback: Feedback) 
 
     best = int(weights.argmax())
     level, variance = spectra[kernel[best]].noises[noise[best]], misfits[best] / rank
-    likeliest = kernels[names[kernel[best]]], float(bends[best]), float(level)
+    field = RandomField((kernels[names[kernel[best]]],), np.ones(1), bend=float(bends[best]))
+    usual = np.full((1, 1), level * variance)
     return Collocation(
         RadialNetwork(scaling, unit, used, bumps, trend),
-        Kriging(scaling, unit, *likeliest, residuals.noise, float(variance)),
+        Kriging(
+            scaling, unit, field.times(variance), np.multiply.outer(residuals.noise, usual), usual
+        ),
         residuals.own - errors,
         variance / diagonal[best],
         tuple(names[place] for place in groups),

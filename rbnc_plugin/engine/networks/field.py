@@ -32,8 +32,8 @@ class Field:
         total = np.zeros(len(source))
         for patch, rows, weights in shares(self.network.tree, source):
             kriging = self.krigings[patch]
-            own = kriging.variance * kriging.noise * noise[rows]
-            total[rows] += weights * (kriging.predict(source[rows], kriging.centres)[1] + own)
+            errors = kriging.predict(source[rows], kriging.centres)[1][:, 0, 0]
+            total[rows] += weights * (np.maximum(errors, 0) + kriging.noise[0, 0] * noise[rows])
         return total
 
 

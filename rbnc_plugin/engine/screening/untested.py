@@ -14,7 +14,7 @@ from ..geometric.polynomial import monomials
 from ..sample import Sample
 from ..scaling import Scaling
 from ..uncertainty.covariance import Covariance, Uncertainty
-from ..uncertainty.expected import ExpectedError
+from ..uncertainty.posterior import Posterior
 from .mistakes import CLEAR
 
 LONE = 0.99  # leverage: an affine fit passes through such a point wherever it lies
@@ -30,7 +30,7 @@ class Untested:
 
     def allowed_for(self, uncertainty: Covariance) -> Covariance:
         """The `uncertainty`, if the point may be wrong by all of its miss."""
-        if isinstance(uncertainty, ExpectedError):
+        if isinstance(uncertainty, Posterior):
             size = lengths(self.miss) * uncertainty.geometry.source_per_target
             noises = uncertainty.noises.copy()
             noises[self.row] += (size / uncertainty.scaling.scale[0]) ** 2 * np.eye(2)

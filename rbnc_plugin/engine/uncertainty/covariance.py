@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ...base.arrays import Array, blockwise, jacobians, propagate, solve_pairs
+from ...base.arrays import Array, blockwise, propagate, solve_pairs
 from ..evidence.priors import UNTESTED_LEVEL
 from ..geometric import Geometry
 from ..geometric.validation import source_residuals
@@ -71,7 +71,7 @@ class Uncertainty:
         count, field = len(source), np.zeros((len(source), len(source)))
         for patch, rows, weights in shares(self.tree, source) if self.krigings else ():
             root = np.sqrt(weights)
-            field[np.ix_(rows, rows)] += np.outer(root, root) * self.krigings[patch].joint(
+            field[np.ix_(rows, rows)] += np.outer(root, root) * self.krigings[patch].joint_errors(
                 source[rows]
             )
         total = propagate(self._spread(source).reshape(2 * count, 2), self.shape)
@@ -83,12 +83,9 @@ class Uncertainty:
         total = propagate(design.reshape(2 * count, -1), self.coefficients)
         return total.reshape(count, 2, count, 2)
 
-    def _slopes(self, source: Array) -> Array:
-        return jacobians(self.geometry, source, self.geometry.source_scaling.scale[0])
-
     def _spread(self, source: Array) -> Array:
         """a J."""
-        slopes = self._slopes(source)
+        slopes = self.geometry.slopes(source)
         if self.hull is not None:
             growth = np.interp(self.hull.radii(source), self.margin_radii, self.margin_factors)
             slopes *= growth[:, None, None]
@@ -98,10 +95,7 @@ class Uncertainty:
     def _effects(self) -> list[Array]:
         """J⁻¹ ∂target/∂θ at each patch's centres, as rows."""
         centres = (kriging.scaling.undo(kriging.centres) for kriging in self.krigings)
-        return [
-            (np.linalg.pinv(self._slopes(xy)) @ self.geometry.design(xy)).reshape(len(xy), -1)
-            for xy in centres
-        ]
+        return [self.geometry.source_design(xy).reshape(len(xy), -1) for xy in centres]
 
     def _parts(self, source: Array) -> tuple[Array, Array, Array]:
         """R, v, and the noise's variance in the units of v."""
@@ -111,25 +105,27 @@ class Uncertainty:
         undone = np.zeros(design.shape)
         for patch, rows, weights in shares(self.tree, source):
             kriging = self.krigings[patch]
-            predicted, variance = kriging.predict(source[rows], self._effects[patch])
-            undone[rows] += (weights[:, None] * predicted).reshape(-1, *design.shape[1:])
-            variances[rows] += weights * variance
-            noises[rows] += weights * kriging.variance * kriging.noise
-        return design - self._slopes(source) @ undone, variances, noises
+            predicted, errors = kriging.predict(source[rows], self._effects[patch])
+            undone[rows] += (weights[:, None] * predicted[:, 0]).reshape(-1, *design.shape[1:])
+            variances[rows] += weights * np.maximum(errors[:, 0, 0], 0)
+            noises[rows] += weights * kriging.noise[0, 0]
+        return design - self.geometry.slopes(source) @ undone, variances, noises
 
 
 def estimate_uncertainty(
     sample: Sample, geometry: Geometry, held_out: Array, field: Field | None
 ) -> Uncertainty:
     """Calibrate on where points landed when left out; untested, on given or usual deviations."""
-    slopes = jacobians(geometry, sample.source, geometry.source_scaling.scale[0])
+    slopes = geometry.slopes(sample.source)
     errors = solve_pairs(slopes, sample.target - held_out)
     tested, given = np.isfinite(errors).all(axis=1), sample.covariance(geometry)
     given_in_source = propagate(np.linalg.pinv(slopes), given)
     if not tested.any():
         if not sample.weighted:
             return _as_is_usual(sample, geometry, slopes)
-        return Uncertainty(geometry, geometry.posterior_covariance(sample), _usual(given_in_source))
+        return Uncertainty(
+            geometry, geometry.posterior_covariance(sample), median_covariance(given_in_source)
+        )
 
     noise = source_residuals(sample, geometry).noise if sample.weighted else np.ones(len(sample))
     if field is None:
@@ -148,7 +144,7 @@ def estimate_uncertainty(
     shape = shape + floor / np.median(variances)
 
     if sample.weighted:
-        factor = np.trace(shape) / np.trace(_usual(given_in_source))
+        factor = np.trace(shape) / np.trace(median_covariance(given_in_source))
         coefficients = factor * geometry.posterior_covariance(sample)
     else:
         coefficients = geometry.coefficient_covariance(sample.source, propagate(slopes, shape))
@@ -166,6 +162,6 @@ def _as_is_usual(sample: Sample, geometry: Geometry, slopes: Array) -> Uncertain
     return Uncertainty(geometry, coefficients, shape)
 
 
-def _usual(covariances: Array) -> Array:
+def median_covariance(covariances: Array) -> Array:
     """The one of median size."""
     return covariances[np.argsort(np.trace(covariances, axis1=1, axis2=2))[len(covariances) // 2]]

@@ -9,11 +9,12 @@ from typing import Any
 
 from ...base.errors import RbncError
 from ...runtime.output import PathLike, staged
-from . import version1
+from . import version1, version2
 from .model_parts import MODEL
 
 FORMAT = "rbnc-model"
-VERSION = 2
+VERSION = 3
+_UPGRADES = version1.upgrade, version2.upgrade  # each from its version to the next
 MAX_BYTES = 200_000_000
 
 
@@ -38,11 +39,18 @@ def read_model_file(path: PathLike) -> dict[str, Any]:
     edited = f"The model file {path} has been edited or damaged since it was saved. Fit it again."
     try:
         body = document["model"]
-        if version not in (1, VERSION) or document["sha256"] != _checksum(body):
+        if version not in range(1, VERSION + 1) or document["sha256"] != _checksum(body):
             raise RbncError(edited)
-        return MODEL.read(version1.upgrade(body) if version == 1 else body)
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        return MODEL.read(upgraded(body, int(document["version"])))
+    except (KeyError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
         raise RbncError(edited) from error
+
+
+def upgraded(body: Any, version: int) -> Any:
+    """A file's `model`, as the present version writes it."""
+    for upgrade in _UPGRADES[version - 1 :]:
+        body = upgrade(body)
+    return body
 
 
 def _parse(path: PathLike) -> Any:

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from ...engine.block.distortion import Distortion
-from ...engine.block.estimate import SheetUncertainty
-from ...engine.networks.kriging import Kriging
+from ...engine.networks.kriging import Kriging, RandomField
 from ...engine.uncertainty.calibration import LocalScale
 from ...engine.uncertainty.covariance import Uncertainty
-from ...engine.uncertainty.expected import ExpectedError
 from ...engine.uncertainty.gaps import AcrossGaps
+from ...engine.uncertainty.posterior import Posterior
 from .transform_parts import GEOMETRY, HULL, KERNEL, MATRIX, POSITIONS, SCALING, TREE
 from .values import ANY, NUMBER, Maybe, OneOf, Part, Several, Table
 
+FIELD = Part(
+    "random-field",
+    RandomField,
+    kernels=Several(KERNEL),
+    variances=Table(ANY),
+    shear=NUMBER,
+    bend=NUMBER,
+    reach=Maybe(NUMBER),
+)
 KRIGING = Part(
     "kriging",
     Kriging,
     scaling=SCALING,
     centres=POSITIONS,
-    kernel=KERNEL,
-    bend=NUMBER,
-    noise=NUMBER,
-    noises=Table(ANY),
-    variance=NUMBER,
+    field=FIELD,
+    noises=Table(ANY, 1, 1),
+    noise=Table(1, 1),
 )
 LOCAL_SCALE = Part(
     "local-scale",
@@ -33,29 +38,19 @@ LOCAL_SCALE = Part(
     prior_points=NUMBER,
     falloff=NUMBER,
 )
-DISTORTION = Part(
-    "distortion",
-    Distortion,
-    kernel=KERNEL,
-    bumps=NUMBER,
-    shear=NUMBER,
-    bend=NUMBER,
-    point_noise=NUMBER,
-    tie_noise=NUMBER,
-)
 UNCERTAINTY = OneOf(
     Part(
-        "expected-error",
-        ExpectedError,
-        geometry=GEOMETRY,
+        "posterior",
+        Posterior,
         scaling=SCALING,
         centres=POSITIONS,
-        root=Table(ANY, ANY),
-        kernels=Several(KERNEL),
-        variances=Table(ANY),
-        reach=NUMBER,
+        field=FIELD,
         noises=Table(ANY, 2, 2),
         noise=MATRIX,
+        geometry=GEOMETRY,
+        root=Table(ANY, ANY),
+        ties=Table(ANY, ANY),
+        nugget=NUMBER,
     ),
     Part(
         "uncertainty",
@@ -69,18 +64,6 @@ UNCERTAINTY = OneOf(
         hull=Maybe(HULL),
         margin_radii=Several(NUMBER),
         margin_factors=Several(NUMBER),
-    ),
-    Part(
-        "sheet-uncertainty",
-        SheetUncertainty,
-        geometry=GEOMETRY,
-        scaling=SCALING,
-        distortion=DISTORTION,
-        centres=POSITIONS,
-        noises=Table(ANY),
-        ties=Table(ANY, ANY),
-        freedom=NUMBER,
-        factor=NUMBER,
     ),
 )
 ACROSS_GAPS = Part(
