@@ -21,6 +21,7 @@ from ..rbnc_plugin.base.errors import RbncError
 from ..rbnc_plugin.translation import tr
 from .base import Algorithm
 from .support.control_points import gcp_crs_parameter
+from .support.fit_settings import read_settings, settings_parameters
 from .support.parameters import TABLE, ManyImages, dem_parameter, hinted
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class AdjustSheets(Algorithm):
         "own, those found by matching where images overlap, and those along the edges that their "
         "masks share. A sheet with ties alone is placed by its neighbours.\n"
         "Each sheet gets an ordinary model, for 'Mosaic sheets' or 'Warp raster with model'. The "
-        "log names any wrong tie, and any sheet that nothing holds."
+        "log names any wrong tie, and any sheet that cannot be placed."
     )
 
     def inputs(self) -> list[Any]:
@@ -60,6 +61,7 @@ class AdjustSheets(Algorithm):
             QgsProcessingParameterBoolean("CORNERS", tr("Join the edges of adjoining masks"), True),
             dem_parameter(),
             gcp_crs_parameter(),
+            *settings_parameters(),
             QgsProcessingParameterFolderDestination("OUTPUT", tr("Folder of models")),
             QgsProcessingParameterFeatureSink(
                 "ADJUSTED_TIES", tr("Adjusted ties"), kinds.TypeVectorPoint, optional=True
@@ -94,6 +96,7 @@ class AdjustSheets(Algorithm):
             corners=job.flag("CORNERS"),
             crs=job.crs("GCP_CRS"),
             dem=job.dem(),
+            settings=read_settings(job),
             feedback=job.feedback,
         )
         for name, model in models.items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
@@ -54,18 +54,33 @@ def adjust(
     feedback: Receives the progress and the log, and can cancel.
     """
     ties, fits = given_ties(ties, feedback), SheetFits(dem, settings)
-    while True:
-        try:
-            models = adjusted_models(sheets, ties, fits, skip_loose, feedback)
-            break
-        except SheetError as error:
-            if not skip_loose or error.sheet not in sheets or len(sheets) == 1:
-                raise
-            feedback.warn(f"{error} It was left out.")
-            sheets = _without(sheets, error.sheet)
-            ties = {tie: _without(marks, error.sheet) for tie, marks in ties.items()}
+
+    def attempt(sheets: Mapping[Any, ControlPoints], ties: Ties) -> dict[Any, Model]:
+        return adjusted_models(sheets, ties, fits, skip_loose, feedback)
+
+    models = past_failures(attempt, sheets, ties, feedback) if skip_loose else attempt(sheets, ties)
     tell_warnings(models, feedback)
     return models
+
+
+def past_failures(
+    attempt: Callable[[Mapping[Any, ControlPoints], Ties], dict[Any, Model]],
+    sheets: Mapping[Any, ControlPoints],
+    ties: Ties,
+    feedback: Feedback,
+) -> dict[Any, Model]:
+    """Repeat an adjustment without each sheet that cannot be fitted, while others have points."""
+    while True:
+        try:
+            return attempt(sheets, ties)
+        except SheetError as error:
+            others = _without(sheets, error.sheet)
+            placed = (len(one) or one.frame.rpcs is not None for one in others.values())
+            if error.sheet not in sheets or not any(placed):
+                raise
+            feedback.warn(f"{error} It was left out.")
+            sheets = others
+            ties = {tie: _without(marks, error.sheet) for tie, marks in ties.items()}
 
 
 def _without(by_name: Mapping[Any, Any], sheet: object) -> dict[Any, Any]:

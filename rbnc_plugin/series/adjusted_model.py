@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from ..engine.settings import Settings
 from ..engine.terrain.covariance import TerrainUncertainty
 from ..engine.terrain.view import TerrainTransform, identity
 from ..engine.transform import Correction, Stage, Transform
+from ..engine.uncertainty.covariance import Covariance
 from ..model.model import Model
 from ..model.plane_choice import in_plane
 from ..model.points import ControlPoints
@@ -178,14 +179,12 @@ class Entry:
         )
         return replace(with_remarks(model, 0, []), outliers=tuple(sorted(outliers)))
 
-    def _uncertainty(self, estimate: Estimate, transform: Transform, factor: float) -> Any:
+    def _uncertainty(self, estimate: Estimate, transform: Transform, factor: float) -> Covariance:
         own = self.first.uncertainty
         if not isinstance(own, TerrainUncertainty):
             return estimate.uncertainty(transform.geometry).times(factor)
         # The sensor's errors count apart from those of the distortion within the image.
-        in_image: Any = estimate.uncertainty(identity(transform.geometry.source_scaling)).times(
-            factor
-        )
+        in_image = estimate.uncertainty(identity(transform.geometry.source_scaling)).times(factor)
         return replace(
             own,
             coefficients=factor * estimate.coefficient_covariance,

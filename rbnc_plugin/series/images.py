@@ -16,7 +16,7 @@ from ..model.model import Model
 from ..model.points import ControlPoints
 from ..runtime.raster_names import raster_name
 from ..sheet.sheet import Sheet, labelled
-from .adjust import adjusted_models, tell_warnings
+from .adjust import adjusted_models, past_failures, tell_warnings
 from .first_models import SheetFits
 from .tie_search import TieSearch
 from .ties import Ties, given_ties, on_their_images, with_own_names
@@ -36,7 +36,7 @@ def adjust_images(
 ) -> dict[str, Model]:
     """Find ties between images, adjust them together, and return each one's model by its name.
 
-    An image that nothing holds is left out, with a warning.
+    An image that nothing holds, or whose points cannot be fitted, is left out, with a warning.
 
     images: Paths or raster layers, which are then named by their files without the ending; or a
         dictionary of them by name. Further maps on a scan take part too, as in "atlas (inset)".
@@ -62,7 +62,12 @@ def adjust_images(
     paths = {name: sheet.path for name, sheet in sheets.items()}
     marks = with_own_names(given_ties(ties, feedback), paths)
     fits = SheetFits(dem, settings)
-    models = tied_together(sheets, own, marks, fits, feedback, overlaps, corners)
+
+    def attempt(left: Mapping[str, ControlPoints], ties: Ties) -> dict[str, Model]:
+        some = {name: sheets[name] for name in left}
+        return tied_together(some, dict(left), ties, fits, feedback, overlaps, corners)
+
+    models = past_failures(attempt, own, marks, feedback)
     tell_warnings(models, feedback)
     return models
 

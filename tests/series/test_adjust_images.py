@@ -1,5 +1,6 @@
 """Finding the ties of a series of images, and adjusting it, from Python and Processing."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -78,6 +79,26 @@ def test_an_image_that_nothing_holds_is_named_and_left_out(images, tmp_path, cap
     save(tmp_path / "stray.tif", landscape(200, 200, seed=5))
     assert set(rbnc.adjust_images([images["west"], tmp_path / "stray.tif"])) == {"west"}
     assert "Nothing holds sheet stray" in caplog.text
+
+
+def test_an_image_that_cannot_be_fitted_is_named_and_left_out(images, caplog):
+    east = rbnc.read_gcps(images["east"])
+    points = {"east": replace(east, target=0 * east.target + CORNER)}
+    models = rbnc.adjust_images(images, points=points)
+    assert set(models) == {"west", "middle"}
+    assert gap(models) < 0.3
+    assert "Sheet east: The control points all mark one place" in caplog.text
+    with pytest.raises(rbnc.RbncError, match="all mark one place"):
+        rbnc.adjust_images([images["east"]], points=points)
+
+
+def test_the_algorithm_takes_the_fit_settings(run, images, tmp_path):
+    paths = [str(images[name]) for name in ("west", "middle")]
+    run("adjustsheets", INPUT=paths, OUTPUT=tmp_path / "models", EXACT=True, NEURONS=5)
+    model = rbnc.load(tmp_path / "models" / "west.rbnc.json")
+    assert model.tie_count
+    assert lengths(model.offsets[~model.ties]).max() < 1e-6
+    assert "'neurons' does not apply" in run.log
 
 
 def cut_at(images, seams):
