@@ -89,10 +89,17 @@ def fit(
     return model
 
 
+def are_enough(points: ControlPoints, settings: Settings) -> bool:
+    """Whether a fit without a DEM can start: from two points, or one that shifts a placed image."""
+    count = points.to_fit.sum()
+    if count == 1 and settings.method == settings.geometry == "auto":
+        return is_placed(points.take(points.to_fit))
+    return bool(count >= 2)
+
+
 def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedback) -> Model:
     """Run the engine on the given rows."""
-    shifts = settings.method == settings.geometry == "auto" and len(rows) == 1
-    if len(rows) < 2 and not (shifts and is_placed(points.take(rows))):
+    if not are_enough(points, settings):
         complaint = f"A fit needs at least 2 enabled control points; there are {len(rows)}."
         if points.frame.rpcs is not None:
             complaint += " With a DEM, this image's RPCs place it without any."

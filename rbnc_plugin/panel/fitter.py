@@ -13,7 +13,7 @@ from ..base.arrays import Array
 from ..base.errors import Cancelled, RbncError
 from ..base.feedback import Feedback
 from ..engine.settings import Settings
-from ..model.fitting import fit
+from ..model.fitting import are_enough, fit
 from ..model.model import Model
 from ..model.points import ControlPoints
 from .background import Background, Drawing, Rendering
@@ -24,7 +24,7 @@ _THUMBNAIL = 360  # pixels along the layer's longer side
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """With fewer than two points there is neither a model nor a problem."""
+    """With too few points there is neither a model nor a problem."""
 
     model: Model | None = None
     problem: str = ""  # why the fit failed
@@ -72,7 +72,7 @@ class Fitter(QObject):
         self._suggestions.cancel()
         self.suggestion = self._to_suggest_for = None
         needs_none = dem is not None and points.frame.rpcs is not None
-        if points.to_fit.sum() < 2 and not needs_none:
+        if not (needs_none or are_enough(points, settings)):
             self._fits.cancel()
             self._accept(Outcome())
         else:

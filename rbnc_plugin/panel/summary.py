@@ -100,7 +100,7 @@ def _distance(value: float, model: Model) -> str:
 def _basis(model: Model) -> str:
     used, total = int(model.used.sum()), len(model.points)
     count = (
-        tr("{} points").format(total)
+        (tr("1 point") if total == 1 else tr("{} points")).format(total)
         if used == total
         else tr("{} of {} points").format(used, total)
     )

@@ -17,6 +17,7 @@ from qgis.gui import QgsGui
 from qgis.PyQt.QtWidgets import QMessageBox
 from rbnc.rbnc_plugin.coordinates.mask import Mask
 from rbnc.rbnc_plugin.panel import table
+from rbnc.rbnc_plugin.sheet.sheet import Sheet
 
 NEW = 480, -750
 
@@ -139,3 +140,17 @@ def test_georeferencing_asks_once_before_replacing_and_shows_in_the_history(user
         with open(f"{QgsApplication.qgisSettingsDirPath()}/processing/processing.log") as log:
             command = log.readlines()[-1]
     assert "rbnc:georeferenceraster" in command and str(output) in command
+
+
+def test_one_point_shifts_a_raster_that_is_already_placed(scene, photo):
+    image = photo.with_name("shifted.tif")
+    corners = [4_000_000, 3_000_000, 4_003_200, 2_997_600]
+    gdal.Translate(str(image), str(photo), outputSRS="EPSG:3035", outputBounds=corners)
+    source, shift = np.array([[4_001_000.0, 2_999_000]]), np.array([35, -20])
+    points = rbnc.ControlPoints.of(source, source + shift, 3035, frame=Sheet.of(image).frame)
+    rbnc.write_gcps(points, f"{image}.points")
+    scene.open_panel(scene.add_layer(image))
+    scene.settle()
+    assert scene.model.forward(corners[:2])[0] == pytest.approx(corners[:2] + shift, abs=0.01)
+    assert scene.panel.summary.detail.text().startswith("1 point ·")
+    assert scene.panel.footer.start.isEnabled()
