@@ -63,14 +63,14 @@ def closest_affine(source: Array, target: Array) -> tuple[Array, Array]:
 
 def jacobians(mapping: Mapping, xy: Array, scale: float, values: Array | None = None) -> Array:
     """(n, 2, 2) derivatives, by steps of a millionth of `scale`. `values` is mapping(xy)."""
-    values = mapping(xy) if values is None else values
-    columns = []
-    for axis in range(2):
-        beside = xy.copy()
-        beside[:, axis] += 1e-6 * scale
-        with np.errstate(all="ignore"):
-            columns.append((mapping(beside) - values) / (beside - xy)[:, axis, None])
-    return np.stack(columns, axis=-1)
+    beside = xy + 1e-6 * scale * np.eye(2)[:, None]
+    with np.errstate(all="ignore"):
+        # One call for all, since among few positions a mapping's time goes by its calls.
+        found = mapping(np.concatenate([*beside, xy] if values is None else beside))
+        by_x, by_y, here = np.split(found, [len(xy), 2 * len(xy)])
+        here = here if values is None else values
+        changes = np.stack([by_x - here, by_y - here], axis=-1)
+        return changes / (np.einsum("ini->ni", beside) - xy)[:, None]
 
 
 def blockwise(function: Mapping, xy: Array, width: int) -> Array:

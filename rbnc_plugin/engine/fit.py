@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from ..base.arrays import Array
 from ..base.feedback import Feedback
-from .findings import Findings, describe
+from .findings import Findings
 from .geometric import Geometry
+from .geometric.choice import GeometricFit
 from .methods.exactness import exact_rows, pass_through
 from .methods.method import Method
 from .methods.structure import look_for_structure
@@ -44,38 +45,45 @@ def fit(given: Sample, keep: Array, method: Method, settings: Settings, feedback
         lambda merged, told: method.find_blunders(merged, settings, told),
         feedback.part(0, 0.25),
     )
-    sample = screened.sample
 
     # 2. The geometric model, by weighted least squares.
-    geometric = method.fit_geometry(sample, settings, feedback.part(0.25, 0.3))
+    geometric = method.fit_geometry(screened.sample, settings, feedback.part(0.25, 0.3))
+    return fit_residuals(screened, geometric, method, settings, feedback.part(0.3, 1))
 
+
+def fit_residuals(
+    screened: Screened,
+    geometric: GeometricFit,
+    method: Method,
+    settings: Settings,
+    feedback: Feedback,
+) -> Fit:
+    """The steps after a geometric model, or after a sensor: see `terrain/fit.py`."""
     # 3. Its residuals, and whether they have spatial structure.
+    sample = geometric.plain.fit.sample
     structure = look_for_structure(sample, geometric.plain.geometry)
 
     # 4. Networks learn them. Steps 5 and 6, prediction and sum, are the transform's stages.
-    learned = method.correct(geometric, structure, settings, feedback.part(0.3, 0.95))
+    learned = method.correct(geometric, structure, settings, feedback.part(0, 0.93))
 
     # The errors at points left out say how far to trust every other position.
-    uncertainty = method.calibrate(learned, structure, settings, feedback.part(0.95, 0.99))
-
+    uncertainty = method.calibrate(learned, structure, settings, feedback.part(0.93, 0.98))
     lone = find_untested(sample, learned.transform)
     if lone is not None:
         uncertainty = lone.allowed_for(uncertainty)
 
     # Small bumps take up what is left at any points that are to be met exactly.
-    transform = pass_through(
-        learned.transform, sample, exact_rows(screened, keep, settings), feedback.part(0.99, 1)
-    )
+    plain, exact = learned.plain, exact_rows(screened, settings)
+    transform = pass_through(learned.transform, plain.fit.to_meet, exact, feedback.part(0.98, 1))
     feedback.step(1)
 
-    plain = learned.plain
     notes = (plain.note, structure.verdict, *learned.notes)
     return Fit(
         screened,
         transform,
         plain.geometry,
         uncertainty,
-        describe(sample, plain.geometry, structure, learned.members, notes),
+        Findings(*plain.fit.describe(), structure, learned.members, notes, ()),
         screened.held_out(transform, learned.held_out),
         screened.held_out(plain.geometry, plain.held_out),
         None if learned.spread is None else screened.for_each_given(learned.spread),

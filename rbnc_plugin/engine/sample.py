@@ -25,6 +25,7 @@ class Scene:
     camera: bool = False  # whether a camera took it
     corner_tolerance: float | None = None  # if the points are corners, which are to be met
     typed: bool = False  # whether the targets are printed values, and no clicks
+    round_corners: bool = False  # whether they are as round as those of a sheet in a series
     raster: bool = False  # whether the source is known to have pixels
     placement: Array | None = None  # of a georeferenced image: target = source @ this + a shift
     thinned: bool = False  # whether blunders were set aside, which may leave a line
@@ -89,6 +90,17 @@ class Sample:
         arrays = {name: rows for name, rows in vars(self).items() if isinstance(rows, np.ndarray)}
         picked: dict[str, Any] = {name: rows[which] for name, rows in arrays.items()}
         return replace(self, scene=replace(self.scene, corner_tolerance=None), **picked)
+
+    def without(self, blunders: Array) -> Sample:
+        """Less the points in a mask. It is made once, so that its explanations are too."""
+        if (key := blunders.tobytes()) not in self._thinned:
+            thinned = self.take(~blunders)
+            self._thinned[key] = replace(thinned, scene=replace(thinned.scene, thinned=True))
+        return self._thinned[key] if blunders.any() else self
+
+    @cached_property
+    def _thinned(self) -> dict[bytes, Sample]:
+        return {}
 
     def covariance(self, mapping: Mapping) -> Array:
         """(n, 2, 2) of each residual: C_target + J C_source Jᵀ, or identity if neither is given."""

@@ -25,7 +25,7 @@ from .neighbours import spread_out
 
 _NEWTON_STEPS = 60
 _RESTARTS = 4
-_SQUEEZED = 0.55
+_SQUEEZED, _AROUND = 0.55, 1.5  # folds lie within so many coarse cells of areas that shrink so
 
 
 class Stage(Protocol):
@@ -120,9 +120,12 @@ class Transform:
         coarse = np.vstack([grid_over(bounds, nodes // 4 + 1, nodes // 4 + 1), self.anchors])
         plain = determinants(jacobians(self.geometry, coarse, self.scale)) * self.orientation
         areas = determinants(self.jacobian(coarse)) * self.orientation
-        if (areas > _SQUEEZED * np.abs(plain)).all():
-            return coarse[:0]
-        grid = grid_over(bounds, nodes, nodes)
+        squeezed = coarse[~(areas > _SQUEEZED * np.abs(plain))]
+        if not len(squeezed):
+            return squeezed
+        grid, cell = grid_over(bounds, nodes, nodes), 4 * bounds.size / nodes + 1e-9 * self.scale
+        gaps = squared_distances(*((xy - bounds.middle) / cell for xy in (grid, squeezed)))
+        grid = grid[gaps.min(axis=1) < _AROUND**2]
         return grid[determinants(self.jacobian(grid)) * self.orientation <= 0]
 
     def inverse(self, target: Array, start: Array | None = None) -> Array:

@@ -301,6 +301,7 @@ MIRROR_CHANCE = 0.02  # where it is known which way the rows count
 # must join those of the next sheet; an image's corners get their places by clicks, which err.
 MAP_CORNERS, IMAGE_CORNERS = 1e-4, 4e-3
 _MOST_STEPS = 60  # of a printed grid, across the points
+_SERIES_STEPS = 40  # the same for the corners of a series' sheet
 
 
 def scene_of(points: ControlPoints) -> Scene:
@@ -309,7 +310,8 @@ def scene_of(points: ControlPoints) -> Scene:
         bounds=frame.bounds,
         camera=frame.focal_length is not None,
         corner_tolerance=_corner_tolerance(points),
-        typed=_corner_tolerance(points) == MAP_CORNERS or _round(points.target),
+        typed=_corner_tolerance(points) == MAP_CORNERS or _round(points.target, _MOST_STEPS),
+        round_corners=_round(points.target, _SERIES_STEPS),
         raster=frame.pixel_size is not None,
         mirror_chance=Scene.mirror_chance if frame.kind == "unknown" else MIRROR_CHANCE,
     )
@@ -332,10 +334,10 @@ def _corners(positions: Array) -> bool:
     return bool(lengths(halves @ positions).min() <= tiny)
 
 
-def _round(target: Array) -> bool:
+def _round(target: Array, most_steps: int) -> bool:
     """Whether these are round values, as at the crossings of a grid or a graticule."""
     seconds = 3600 * target
     if not len(target) or not (np.abs(seconds - seconds.round()) < 0.01).all():
         return False
     step = np.gcd.reduce(seconds.round().astype(np.int64).ravel())
-    return bool(0 < np.ptp(seconds, axis=0).max() <= _MOST_STEPS * step)
+    return bool(0 < np.ptp(seconds, axis=0).max() <= most_steps * step)

@@ -46,11 +46,11 @@ def test_printed_corners_state_about_the_error_at_the_grid(sheets):
 
 
 @pytest.mark.parametrize("typo", [15 / 3600, -15 / 3600])
-@pytest.mark.parametrize("axis", [0, 1])
-def test_a_typo_in_a_corner_never_lowers_the_stated_error(sheets, axis, typo):
+@pytest.mark.parametrize(("rows", "axis"), [([0], 0), ([0], 1), ([0, 3], 0), ([0, 1], 1)])
+def test_a_typo_in_a_corner_or_an_edge_never_lowers_the_stated_error(sheets, rows, axis, typo):
     for _, corners, fit in sheets:
         mistyped = corners.copy()
-        mistyped[0, axis] += typo
+        mistyped[rows, axis] += typo
         assert fit(mistyped).image_error > fit(corners).image_error
 
 

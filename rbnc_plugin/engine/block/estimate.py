@@ -69,7 +69,7 @@ class Estimate:
         """The sheet after the Gauss-Newton step of its geometry."""
         geometry = self.sheet.geometry
         return replace(
-            self.sheet, geometry=replace(geometry, coefficients=geometry.coefficients + self.step)
+            self.sheet, geometry=geometry.with_coefficients(geometry.coefficients + self.step)
         )
 
     def network(self) -> RadialNetwork:

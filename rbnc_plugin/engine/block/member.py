@@ -46,7 +46,7 @@ class Member:
     roughness: float = 1.0  # its deviations against those of the series
 
     def without(self, among_used: Array) -> Member:
-        """The same with some more rows set aside, given by their places among the used ones."""
+        """The same with some more rows set aside, given as indices or a mask of the used ones."""
         used = self.used.copy()
         used[np.flatnonzero(used)[among_used]] = False
         return replace(self, used=used)

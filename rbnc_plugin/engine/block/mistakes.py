@@ -7,6 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...base.arrays import Array, lengths
+from ...base.feedback import Feedback
+from ..screening.outliers import Verdict, find_outliers, worst
 from .block import Block
 from .distortion import Distortion
 from .estimate import Estimate
@@ -31,13 +33,18 @@ def without_mistakes(block: Block, estimates: list[Estimate]) -> list[Member] | 
         tie_noise=max(distortion.tie_noise, least),
     )
     usual = [_usual_score(one) for one in trimmed.solve(distortion)[0]]
-    sheets = None
-    while wrong := _worst_mistakes(block, distortion, usual):
-        sheets = [
-            sheet.without(wrong.get(i, np.zeros(0, int))) for i, sheet in enumerate(block.sheets)
-        ]
-        block = block.with_sheets(sheets)
-    return sheets
+    ends = np.cumsum([sheet.used.sum() for sheet in block.sheets])
+
+    def without(aside: Array) -> list[Member]:
+        return list(map(Member.without, block.sheets, np.split(aside, ends[:-1])))
+
+    def test(aside: Array, _: Feedback) -> Verdict:
+        rest, outliers = block.with_sheets(without(aside)) if aside.any() else block, aside.copy()
+        outliers[~aside] = _worst_mistakes(rest, distortion, usual)
+        return Verdict(outliers)
+
+    outliers = find_outliers(np.zeros(ends[-1], bool), test, block.feedback, ends[-1])
+    return without(outliers) if outliers.any() else None
 
 
 def _doubtful(estimate: Estimate) -> Array:
@@ -56,17 +63,18 @@ def _usual_score(estimate: Estimate) -> float:
     return max(float(np.median(scores)), 1) if len(scores) else 1.0
 
 
-def _worst_mistakes(block: Block, distortion: Distortion, usual: list[float]) -> dict[int, Array]:
-    """By sheet. A mistake casts doubt on those around it, so of neighbours the worst counts."""
-    worst = []
+def _worst_mistakes(block: Block, distortion: Distortion, usual: list[float]) -> Array:
+    """A mask of all used points. A mistake casts doubt on those around it, so the worst counts."""
+    found = []
     for estimate, score in zip(block.solve(distortion)[0], usual):
         sheet = estimate.sheet
         keep = np.append(sheet.keep, np.zeros(len(sheet.ties), bool))[sheet.used]
         wrong = ~keep & (estimate.scores > OUTLYING * score) & (lengths(estimate.misses) > HARMLESS)
-        worst.append(np.where(wrong, estimate.scores, 0))
-    highest = [scores.max(initial=0) for scores in worst]
-    return {
-        index: np.array([worst[index].argmax()])
-        for index, neighbours in enumerate(block.dissection.neighbours)
-        if highest[index] > 0 and index == max([index, *neighbours], key=lambda i: (highest[i], i))
-    }
+        found.append(np.where(wrong, estimate.scores, 0))
+    highest = [(scores.max(initial=0), index) for index, scores in enumerate(found)]
+    return np.concatenate(
+        [
+            worst(scores, int(all(own >= highest[index] for index in neighbours)))
+            for scores, own, neighbours in zip(found, highest, block.dissection.neighbours)
+        ]
+    )

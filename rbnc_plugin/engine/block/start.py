@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...base.arrays import Array
+from ...base.arrays import Array, as_pairs
+from ..screening.outliers import consensus, jury
 
-PAIRS = 60  # that are tried for a robust similarity
 THIRD_OFF = 0.1  # of their radius: three points that miss a similarity by more have a mistake
 
 
@@ -85,25 +85,26 @@ def _similarity(
     pairs: list[tuple[complex, complex]], scale: float | None
 ) -> tuple[complex, complex] | None:
     """Least squares on the points that agree with the best two. None if they mark one place."""
-    if len(pairs) < 2:
+    z, w = np.array(pairs, complex).reshape(-1, 2).T
+    if len(z) > 3:
+        terms = np.column_stack([np.ones(len(z)), z - z.mean()])
+        misses, median = consensus(terms, w - w.mean(), jury(as_pairs(z)))
+        agree = misses <= 8 * median + 1e-9 * np.abs(w - w[0]).max()
+        z, w = z[agree], w[agree]
+    elif len(z) == 3:
+        agree = _agreeing_of_three(z, w, scale)
+        z, w = z[agree], w[agree]
+    if len({*z}) < 2 or len({*w}) < 2:
         return None
-    z, w = np.array(pairs).T
-    first, second = np.triu_indices(len(z), 1)
-    apart = (z[first] != z[second]) & (w[first] != w[second])
-    if not apart.any():
-        return None
-    tried = np.random.default_rng(0).permutation(np.flatnonzero(apart))[:PAIRS]
-    first, second = first[tried, None], second[tried, None]
-    misses = np.abs(w[first] + (w[second] - w[first]) / (z[second] - z[first]) * (z - z[first]) - w)
-    if len(z) == 3 and scale and misses.max(axis=1).min() > THIRD_OFF * w.std():
-        # Three have no majority, but the sheets of a series are of one scale.
-        factors = ((w[second] - w[first]) / (z[second] - z[first]))[:, 0]
-        errors = np.abs(np.log(np.abs(factors) / scale))
-        if errors.min() < THIRD_OFF:
-            a, at = factors[errors.argmin()], first[errors.argmin(), 0]
-            return complex(a), complex(w[at] - a * z[at])
-    usual = np.sort(misses, axis=1)[:, min(len(z) // 2 + 1, len(z) - 1)]
-    agree = misses[usual.argmin()] <= 8 * usual.min() + 1e-9 * np.abs(w - w[0]).max()
-    z, w = z[agree], w[agree]
     a = np.vdot(z - z.mean(), w - w.mean()) / np.vdot(z - z.mean(), z - z.mean())
     return complex(a), complex(w.mean() - a * z.mean())
+
+
+def _agreeing_of_three(z: Array, w: Array, scale: float | None) -> Array:
+    """A mask. Three have no majority, but the sheets of a series are of one scale."""
+    with np.errstate(all="ignore"):
+        factors = (np.roll(w, 1) - np.roll(w, 2)) / (np.roll(z, 1) - np.roll(z, 2))  # without each
+        misses = np.abs(np.roll(w, 1) + factors * (z - np.roll(z, 1)) - w)
+        errors = np.nan_to_num(np.abs(np.log(np.abs(factors) / (scale or np.nan))), nan=np.inf)
+    mistaken = not (misses <= THIRD_OFF * w.std()).any() and errors.min() < THIRD_OFF
+    return np.arange(3) != (errors.argmin() if mistaken else -1)

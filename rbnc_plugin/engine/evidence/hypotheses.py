@@ -3,8 +3,9 @@
 A hypothesis is a texture of distortion, a prior for the departures from a similarity, a level, and
 at most one point that is a mistake. Under it the residuals r are Gaussian, with the covariance
 K = D P Dᵀ + level² S: D is the design, P the prior, and S the texture's noise and fields. With
-W S Wᵀ = I and the singular vectors U of W D √P, the inverse is Q = V diag(1 / (λ + level²)) Vᵀ,
-V = Wᵀ U. So all levels cost one decomposition, and a point left out misses by Qᵢᵢ⁻¹ (Q r)ᵢ.
+W S Wᵀ = I and the singular vectors U of W D √P, the inverse is Q = V G Vᵀ + R Rᵀ / level², where
+V = Wᵀ U, G = diag(1 / (λ + level²)), and R = Wᵀ (I - U Uᵀ) is the same for every P. So all levels
+cost one decomposition, and a point left out misses by Qᵢᵢ⁻¹ (Q r)ᵢ.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ import numpy as np
 
 from ...base.arrays import Array, determinants
 from ..geometric import Geometry
+from ..geometric.base import whitening
 from ..networks.kriging import CURVE_SCALES, curves
 from ..networks.radial import RadialNetwork
 from ..sample import Sample
@@ -84,32 +86,27 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
     ways = directions((residuals - explained).reshape(-1, 2))
     conformal, bends = factors[:, 2] * [one.conformal for one in TEXTURES], conformal_bend(unit)
     factors = factors - np.outer(conformal, (0, 0, 1))
-    shapes = covariance_of(np.tensordot(factors, fields(unit, unit), 1), ways, noises, noise)
+    shapes = _covariance_of(np.tensordot(factors, fields(unit, unit), 1), ways, noises, noise)
     shapes += np.multiply.outer(conformal, bends @ bends.T)
-    whiten = np.linalg.inv(np.linalg.cholesky(shapes))
-    scaled = (whiten @ problem.design)[:, None] * problem.deviations[:, None]
-    axes, sizes, _ = np.linalg.svd(scaled)
-    vectors = whiten.swapaxes(1, 2)[:, None] @ axes
-    squares = np.zeros(axes.shape[:-1])
-    squares[..., : sizes.shape[-1]] = sizes**2
-    gains = 1 / (squares[:, :, None] + LEVELS[:, None] ** 2)
-    spectral = (residuals @ vectors)[:, :, None]
+    whiten = whitening(shapes)
+    precision = _Precision(whiten, problem)
+    misfits = precision.misfits(LEVELS)
 
     level = min(kind.usual_level, TYPED_LEVEL) if sample.scene.typed else kind.usual_level
     usual = np.full(len(noises), level) if given is None else given / np.sqrt(noises)
     levels = level_chances(usual, LEVEL_SPREAD if given is None else GIVEN_SPREAD)
     priors = np.array([one.chance for one in kind.departures] or [1.0])
     logs = np.log(chances[:, None, None] * priors[:, None] * levels[:, None])
-    logs += (np.log(gains) - gains * spectral**2).sum(axis=-1) / 2
+    logs += (precision.log_determinants(LEVELS) - misfits) / 2
     logs += np.log(np.einsum("tii->ti", whiten)).sum(axis=1)[:, None, None]
     logs -= np.log(2 * np.pi * np.abs(determinants(problem.slopes))).sum()
 
     tried = _plausible_levels(logs, count)
-    logs, gains, squared_levels = logs[..., tried], gains[:, :, tried], LEVELS[tried] ** 2
-    misses, variances, densities = _left_out(vectors, gains, spectral)
+    logs, levels = logs[..., tried], LEVELS[tried]
+    misses, variances, densities = precision.left_out(levels, misfits[..., tried])
     without = logs[..., None] - densities
     mistaken = without + np.log(
-        mistake_density((misses**2).sum(axis=-1), variances, LEVELS[tried, None])
+        mistake_density((misses**2).sum(axis=-1), variances, levels[:, None])
     )
     mistaken[..., sample.trusted | (count < 3)] = -np.inf
     evidence = log_sum(np.append(logs, mistaken))
@@ -122,9 +119,8 @@ def weigh_hypotheses(kind: ImageKind, problem: Linearised, sample: Sample) -> We
 
     # Leaving a point out is the same as moving it to where the others put it.
     moved = (mistakes[..., None] * misses).reshape(*weights.shape, -1)
-    pulls = ((weights[..., None] * residuals - moved) @ vectors * gains) @ vectors.swapaxes(2, 3)
-    departures = (pulls.sum(axis=(0, 2)) @ problem.design * problem.deviations**2).sum(axis=0)
-    by_texture = squared_levels @ pulls.sum(axis=1) * sample.image_scaling.scale[0]
+    departures, solved = precision.solve(weights[..., None] * residuals - moved, levels)
+    by_texture = levels**2 @ solved.sum(axis=1) * sample.image_scaling.scale[0]
     coefficients = np.tensordot(factors.T, by_texture.reshape(-1, count, 2) @ ways, 1)
     a, b = conformal @ by_texture @ bends
     trend = np.zeros((6, 2))
@@ -154,7 +150,7 @@ def _plausible_levels(logs: Array, count: int) -> slice:
     return slice(max(likely[0] - 3, 0), likely[-1] + 1)
 
 
-def covariance_of(fields: Array, ways: Array, variances: Array, noise: Array) -> Array:
+def _covariance_of(fields: Array, ways: Array, variances: Array, noise: Array) -> Array:
     """(k, 2n, 2n): (k, n, n) `fields` times (k, 2, 2) `ways`, plus k `variances` of the `noise`."""
     count = len(noise)
     total = fields[:, :, None, :, None] * ways[:, None, :, None]
@@ -162,16 +158,55 @@ def covariance_of(fields: Array, ways: Array, variances: Array, noise: Array) ->
     return total.reshape(-1, 2 * count, 2 * count)
 
 
-def _left_out(vectors: Array, gains: Array, spectral: Array) -> tuple[Array, Array, Array]:
-    """Each point's miss when it is left out, its variance on an axis, and its log density."""
-    x, y = vectors[:, :, 0::2].swapaxes(2, 3), vectors[:, :, 1::2].swapaxes(2, 3)
-    pull_x, pull_y = (gains * spectral) @ x, (gains * spectral) @ y
-    xx, xy, yy = gains @ (x * x), gains @ (x * y), gains @ (y * y)
-    determinant = np.maximum(xx * yy - xy * xy, 1e-14 * xx * yy)
-    miss_x = (yy * pull_x - xy * pull_y) / determinant
-    miss_y = (xx * pull_y - xy * pull_x) / determinant
-    # The point's own misfit is rounded down, or the rest might seem to fit perfectly.
-    own = (miss_x * pull_x + miss_y * pull_y) * (1 - 4e-15 * (xx + yy) ** 2 / determinant)
-    own = np.clip(own, 0, (gains * spectral**2).sum(axis=-1, keepdims=True))
-    densities = (np.log(determinant) - own) / 2 - np.log(2 * np.pi)
-    return np.stack([miss_x, miss_y], axis=-1), (xx + yy) / (2 * determinant), densities
+class _Precision:
+    """Q, at any levels. Results run over textures, priors and levels."""
+
+    def __init__(self, whiten: Array, problem: Linearised) -> None:
+        span = np.linalg.svd(whiten @ problem.design, full_matrices=False)[0]
+        within = span.swapaxes(1, 2) @ whiten
+        scaled = (within @ problem.design)[:, None] * problem.deviations[:, None]
+        axes, sizes, turns = np.linalg.svd(scaled, full_matrices=False)
+        self._squares, self._vectors = sizes**2, axes.swapaxes(2, 3) @ within[:, None]  # λ and Vᵀ
+        self._rest = (whiten - span @ within)[:, None]  # Rᵀ
+        self._to_departures = sizes[..., None] * turns * problem.deviations[:, None]
+        self._residuals = problem.residuals
+
+    def _gains(self, levels: Array) -> Array:
+        return 1 / (self._squares[:, :, None] + levels[:, None] ** 2)
+
+    def _products(self, first: list[Array], second: list[Array], levels: Array) -> Array:
+        """aᵀ Q b, for a and b that are given as (..., k) columns of `_parts`."""
+        of_rest = np.einsum("tpik,tpik->tpk", first[1], second[1])[:, :, None]
+        return self._gains(levels) @ (first[0] * second[0]) + of_rest / levels[:, None] ** 2
+
+    def log_determinants(self, levels: Array) -> Array:
+        spare = len(self._residuals) - self._squares.shape[-1]
+        return np.log(self._gains(levels)).sum(axis=-1) - 2 * spare * np.log(levels)
+
+    def misfits(self, levels: Array) -> Array:
+        """rᵀ Q r."""
+        residuals = self._parts(self._residuals[:, None])
+        return self._products(residuals, residuals, levels)[..., 0]
+
+    def solve(self, values: Array, levels: Array) -> tuple[Array, Array]:
+        """For each hypothesis's own (2n,) `values` v: the sum of all P Dᵀ Q v, and each Q v."""
+        modes = values @ self._vectors.swapaxes(2, 3) * self._gains(levels)
+        rest = values @ self._rest.swapaxes(2, 3) @ self._rest / levels[:, None] ** 2
+        return (modes @ self._to_departures).sum(axis=(0, 1, 2)), modes @ self._vectors + rest
+
+    def _parts(self, columns: Array) -> list[Array]:
+        return [self._vectors @ columns, self._rest @ columns]
+
+    def left_out(self, levels: Array, misfits: Array) -> tuple[Array, Array, Array]:
+        """Each point's miss when it is left out, its variance on an axis, and its log density."""
+        x, y = ([self._vectors[..., axis::2], self._rest[..., axis::2]] for axis in range(2))
+        residuals = self._parts(self._residuals[:, None])
+        pairs = (x, x), (x, y), (y, y), (x, residuals), (y, residuals)
+        xx, xy, yy, xr, yr = (self._products(a, b, levels) for a, b in pairs)
+        determinant = np.maximum(xx * yy - xy * xy, 1e-14 * xx * yy)
+        miss_x, miss_y = (yy * xr - xy * yr) / determinant, (xx * yr - xy * xr) / determinant
+        # The point's own misfit is rounded down, or the rest might seem to fit perfectly.
+        own = (miss_x * xr + miss_y * yr) * (1 - 4e-15 * (xx + yy) ** 2 / determinant)
+        own = np.clip(own, 0, misfits[..., None])
+        densities = (np.log(determinant) - own) / 2 - np.log(2 * np.pi)
+        return np.stack([miss_x, miss_y], axis=-1), (xx + yy) / (2 * determinant), densities

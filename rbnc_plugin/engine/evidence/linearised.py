@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 from typing import cast
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..geometric import Affine, Geometry, Lens, Projective, Similarity, Undeterm
 from ..geometric.similarity import on_a_line
 from ..sample import Sample
 from ..scaling import Scaling
+from ..solver import Step, descend
 from .priors import FREE, LENS_CENTRE, PLACED, ImageKind
 
 _AFFINE_ORDER = [2, 0, 1, 5, 3, 4]  # where an affine's coefficients stand in a projective's
@@ -51,7 +53,7 @@ class Linearised:
 
     def geometry_with(self, departures: Array) -> Geometry:
         change = self.basis @ (departures - self.departures)
-        return replace(self.geometry, coefficients=self.geometry.coefficients + change)
+        return self.geometry.with_coefficients(self.geometry.coefficients + change)
 
     def noise(self, sample: Sample) -> tuple[Array, float | None]:
         """(n, 2, 2) covariances against the usual one, and its deviation if the user gave it."""
@@ -64,35 +66,35 @@ class Linearised:
 
 def linearise(kind: ImageKind, sample: Sample, start: Geometry) -> Linearised:
     """About the likeliest geometry under the kind's widest prior, by Gauss-Newton steps."""
-    problem = Linearised.at(start, kind, sample)
     spare = max(2 * len(sample) - len(start.coefficients), 0)
-    for _ in range(_STEPS):
+
+    @cache
+    def about(*coefficients: float) -> Linearised:
+        return Linearised.at(start.with_coefficients(np.array(coefficients)), kind, sample)
+
+    def propose(here: Array, _: Array) -> Step:
+        problem = about(*here[0])
         misses, widest = problem.misses, problem.deviations[-1]
         variance = (misses @ misses + kind.usual_level**2) / (spare + 1)
         design = problem.design * widest
         normal = design.T @ design + variance * np.eye(len(widest))
         step = widest * np.linalg.solve(normal, design.T @ problem.residuals) - problem.departures
-        moved = problem.design @ step
-        if moved @ moved < 0.3 * variance:
-            break
-        cost = _cost(problem, variance)
-        for length in 1, 0.4, 0.1:
-            with suppress(Undetermined):
-                geometry = problem.geometry_with(problem.departures + length * step)
-                trial = Linearised.at(geometry, kind, sample)
-                if _cost(trial, variance) < cost:
-                    problem = trial
-                    break
-        else:
-            break
-    return problem
+        # The hypotheses are weighed to first order, which takes up a small step unaided.
+        settled = np.sum((problem.design @ step) ** 2) < 0.3 * variance
 
+        def cost(trial: Array) -> Array:
+            """Twice the negative log of prior and likelihood, but for a constant."""
+            try:
+                there = about(*trial[0])
+            except Undetermined:
+                return np.array(np.inf)
+            departures = there.departures / np.maximum(there.deviations[-1], 1e-6)
+            areas = np.log(np.abs(determinants(there.slopes))).sum()
+            return there.misses @ there.misses / variance + departures @ departures + 2 * areas
 
-def _cost(problem: Linearised, variance: float) -> float:
-    """Twice the negative log of prior and likelihood, but for a constant."""
-    departures = problem.departures / np.maximum(problem.deviations[-1], 1e-6)
-    areas = np.log(np.abs(determinants(problem.slopes))).sum()
-    return float(problem.misses @ problem.misses / variance + departures @ departures + 2 * areas)
+        return Step((problem.basis @ step * ~settled)[None], cost, cost(here), settled)
+
+    return about(*descend(start.coefficients[None], propose, _STEPS)[0])
 
 
 def as_model(geometry: Geometry, model: type[Geometry]) -> Geometry:

@@ -12,6 +12,7 @@ from ...base.arrays import Array, jacobians, solve_pairs
 from ...base.errors import RbncError
 from ..sample import Sample
 from ..scaling import Scaling
+from ..solver import Step, descend
 
 
 class Undetermined(RbncError):  # noqa: N818
@@ -96,41 +97,46 @@ class Geometry(ABC):
             )
 
     def refit(self, sample: Sample) -> Geometry:
-        """Minimise Σ rᵀ C⁻¹ r from here, by Gauss-Newton steps that are halved until they gain."""
+        """Minimise Σ rᵀ C⁻¹ r from here, by damped Gauss-Newton steps."""
         self._require(sample)
         whiten = whitening(sample.covariance(self)) if sample.weighted else None
 
         def weigh(rows: Array) -> Array:
             return (rows if whiten is None else whiten @ rows).reshape(2 * len(sample), -1)
 
-        def misfit(model: Geometry) -> Array:
+        def misses(model: Geometry) -> Array:
             return weigh((sample.target - model(sample.source))[..., None])[:, 0]
 
-        model, residuals = self, misfit(self)
-        if not np.isfinite(residuals).all():
-            raise Undetermined(f"The {self.label} fit has a horizon between these points.")
-        for _ in range(40):
+        def propose(here: Array, _: Array | None = None) -> Step:
+            model = self.with_coefficients(here[0])
+            residuals = misses(model)
+            if not np.isfinite(residuals).all():
+                raise Undetermined(f"The {self.label} fit has a horizon between these points.")
             priors = self._priors(float(np.sqrt(np.mean(residuals**2))))
-            start = np.append(residuals, -priors @ model.coefficients)
+            left = np.append(residuals, -priors @ here[0])
             design = np.vstack([weigh(model.design(sample.source)), priors])
-            step, _, rank, _ = np.linalg.lstsq(design, start, rcond=1e-8)
-            if rank < len(step) and not self.priors:
+            change, rank = np.linalg.lstsq(design, left, rcond=1e-8)[::2]
+            if rank < len(change) and not self.priors:
                 raise Undetermined(
                     f"These points do not fix the {self.label} fit: too many of them lie on one "
                     "line or curve. Add points elsewhere, or choose a simpler geometric model."
                 )
-            if self.linear:
-                return replace(model, coefficients=model.coefficients + step)
-            for length in 0.5 ** np.arange(12):
-                trial = replace(model, coefficients=model.coefficients + length * step)
-                left = misfit(trial)
-                cost = left @ left + np.sum((priors @ trial.coefficients) ** 2)
-                if cost <= start @ start:
-                    model, residuals = trial, left
-                    break
-            if not cost < start @ start * (1 - 0.01 / len(sample)):
-                break
-        return model
+
+            def cost(trial: Array) -> Array:
+                left = np.append(misses(self.with_coefficients(trial[0])), priors @ trial[0])
+                return left @ left
+
+            promised = np.sum((design @ change) ** 2)
+            return Step(
+                change[None], cost, left @ left, promised <= 0.01 * left @ left / len(sample)
+            )
+
+        start = self.coefficients[None]
+        found = start + propose(start).change if self.linear else descend(start, propose, 40)
+        return self.with_coefficients(found[0])
+
+    def with_coefficients(self, coefficients: Array) -> Geometry:
+        return replace(self, coefficients=coefficients)
 
     def misfit(self, sample: Sample) -> float:
         """Σ rᵀ C⁻¹ r, where no residual counts as less than rounding error."""

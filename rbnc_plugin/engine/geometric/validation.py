@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,8 +13,17 @@ from ..accuracy import Accuracy
 from ..networks.residuals import Residuals
 from ..sample import Sample
 from ..transform import Transform
-from . import Geometry, Undetermined
+from . import MODELS, Geometry, Undetermined
 from .base import whitening
+
+_STEP = 1e-5  # of a scaled coefficient
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    value: float
+    deviation: float  # NaN if unknown
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +46,7 @@ class Validated:
 
     @classmethod
     def linearised(cls, sample: Sample, geometry: Geometry, splits: Array) -> Validated:
-        """Without refitting: each split's pull on the coefficients is undone, to first order."""
+        """Without refitting: each split's effect on the fit is undone, to first order."""
         whiten = whitening(sample.covariance(geometry))
         design = whiten @ geometry.design(sample.source)
         residuals = whiten @ (sample.target - geometry(sample.source))[..., None]
@@ -48,10 +57,23 @@ class Validated:
 
         start = geometry.coefficients - step(splits >= 0)
         refits = (
-            replace(geometry, coefficients=start + step(splits != split))
+            geometry.with_coefficients(start + step(splits != split))
             for split in range(splits.max() + 1)
         )
         return cls(sample, geometry, splits, tuple(refits))
+
+    @property
+    def to_meet(self) -> Sample:
+        """The points as an exact fit is to pass through them."""
+        return self.sample
+
+    def describe(self) -> tuple[str, tuple[Parameter, ...], str]:
+        """The model's name, parameters and formula. σ₀² is rᵀC⁻¹r over the redundancy."""
+        sample, geometry = self.sample, self.geometry
+        spare = 2 * len(sample) - len(geometry.coefficients)
+        unit = geometry.misfit(sample) / spare if spare > 0 else 1 if sample.weighted else np.nan
+        name = next(name for name, model in MODELS.items() if type(geometry) is model)
+        return name, *stated(geometry, unit * geometry.posterior_covariance(sample))
 
     def held_out(self, shifts: Array | float = 0.0) -> Array:
         """Where each point lands, after a shift in the source, by the fit that did not see it."""
@@ -81,6 +103,22 @@ class Validated:
         ]
         by_split = plain.values + np.nan_to_num(changes, posinf=0, neginf=0)
         return Residuals(plain.source, plain.values, plain.noise, self.splits, by_split)
+
+
+def stated(geometry: Geometry, covariance: Array) -> tuple[tuple[Parameter, ...], str]:
+    """The parameters in real units, given the coefficients' `covariance`; and their formula."""
+    formula, values = geometry.describe()
+
+    def change(step: Array) -> Array:
+        there = geometry.with_coefficients(geometry.coefficients + step).describe()[1]
+        return np.array([there[name] - value for name, value in values.items()])
+
+    # The smaller of the two one-sided slopes, since an angle jumps at ±180°.
+    steps = _STEP * np.eye(len(covariance))
+    ahead, behind = (np.array([change(s * step) for step in steps]).T * s for s in (1, -1))
+    slopes = np.where(np.abs(ahead) < np.abs(behind), ahead, behind) / _STEP
+    deviations = np.sqrt(np.abs(np.diagonal(propagate(slopes, covariance))))
+    return tuple(map(Parameter, values, map(float, values.values()), deviations.tolist())), formula
 
 
 def source_residuals(sample: Sample, geometry: Geometry) -> Residuals:

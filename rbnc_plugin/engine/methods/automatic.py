@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ...base.arrays import Array
 from ...base.feedback import Feedback
 from ..evidence.explanation import say_of_evidence
@@ -12,13 +10,11 @@ from ..sample import Sample
 from ..screening.mistakes import find_mistakes
 from ..settings import Settings
 from ..uncertainty.covariance import Covariance, estimate_uncertainty
-from .ensemble import learn_ensemble
+from .ensemble import ensemble_if_it_gains
 from .handover import with_ensemble
 from .method import Learned, Method, trust_every_point
 from .structure import StructureTest
 from .weighed import weigh_correction, weigh_geometry
-
-LEAST_GAIN = 0.01  # over the geometric fit, at points left out, for the networks to be kept
 
 
 def _find_blunders(sample: Sample, settings: Settings, feedback: Feedback) -> Array:
@@ -39,19 +35,11 @@ def _correct(
     base, plain = geometric.base, geometric.plain
     if settings.geometry == "rigid":
         return Learned.uncorrected(base, "Lengths are to be kept, so there is no correction.")
-    has_lens = base is not plain
-    if not (structure.found or has_lens or geometric.explanation):
+    if not (structure.found or base is not plain or geometric.explanation):
         return Learned.uncorrected(geometric.alone, "So there is no correction.")
     if say_of_evidence(len(base.fit.sample)):
         return with_ensemble(weigh_correction(geometric), settings, feedback)
-    learned = learn_ensemble(base, settings, feedback)
-    before, after = base.fit.mean_miss(plain.held_out), base.fit.mean_miss(learned.held_out)
-    if after > before * (1 - LEAST_GAIN):
-        note = "But networks do no better at points left out, so there is no correction."
-        return Learned.uncorrected(geometric.alone, note)
-    if has_lens:
-        return replace(learned, plain=plain, notes=(base.note, *learned.notes))
-    return learned
+    return ensemble_if_it_gains(geometric, settings, feedback)
 
 
 def _calibrate(

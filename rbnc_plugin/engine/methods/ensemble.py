@@ -11,7 +11,7 @@ from ...base.arrays import Array, lengths
 from ...base.bounds import Bounds, bounds_of
 from ...base.feedback import Feedback
 from ...base.units import rounded
-from ..geometric.choice import Choice
+from ..geometric.choice import Choice, GeometricFit
 from ..networks.restraint import Ensemble, Hull
 from ..settings import Settings
 from ..transform import Correction, Transform
@@ -19,7 +19,22 @@ from .members import MEMBERS
 from .method import Learned
 
 REACHES = 1.5, 0.6, 0.25, 0.1
+LEAST_GAIN = 0.01  # over the geometric fit, at points left out, for the networks to be kept
 LEAST_WEIGHT = 0.02  # a member with less is not worth its time
+
+
+def ensemble_if_it_gains(
+    geometric: GeometricFit, settings: Settings, feedback: Feedback
+) -> Learned:
+    base, plain = geometric.base, geometric.plain
+    learned = learn_ensemble(base, settings, feedback)
+    before, after = base.fit.mean_miss(plain.held_out), base.fit.mean_miss(learned.held_out)
+    if not after < before * (1 - LEAST_GAIN):
+        note = "But networks do no better at points left out, so there is no correction."
+        return Learned.uncorrected(geometric.alone, note)
+    if base is not plain:  # it has a lens
+        return replace(learned, plain=plain, notes=(base.note, *learned.notes))
+    return learned
 
 
 def learn_ensemble(choice: Choice, settings: Settings, feedback: Feedback) -> Learned:

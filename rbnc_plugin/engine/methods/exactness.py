@@ -44,8 +44,9 @@ class Exactness:
         return positions
 
 
-def exact_rows(screened: Screened, keep: Array, settings: Settings) -> Array:
+def exact_rows(screened: Screened, settings: Settings) -> Array:
     """A mask of the screened points that the settings ask to be met: none, the kept ones or all."""
+    keep = screened.keep
     asked = keep if settings.exact == "keep" else np.full(len(keep), bool(settings.exact))
     return np.isin(np.arange(len(screened.sample)), screened.rows[asked])
 
@@ -60,9 +61,14 @@ def pass_through(
     if not chosen.any():
         return transform
     landed = transform(sample.source)
-    chosen = chosen & np.isfinite(landed).all(axis=1)
+    chosen = chosen & np.isfinite(landed + sample.target).all(axis=1)
     here, goals, rounds = landed[chosen], sample.target[chosen], []
-    reach = _REACH * _distances(sample.target, 4).mean(axis=1)[chosen]
+    reach = (
+        _REACH
+        * _distances(np.where(np.isnan(sample.target), landed, sample.target), 4).mean(axis=1)[
+            chosen
+        ]
+    )
     reach = _harmless(here, goals - here, reach)
     rounding = 4 * np.spacing(np.abs(sample.target).max())
     for number in range(_ROUNDS):

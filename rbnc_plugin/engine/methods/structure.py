@@ -42,6 +42,8 @@ class StructureTest:
 
 def look_for_structure(sample: Sample, geometry: Geometry) -> StructureTest:
     """Test the residuals that `geometry` leaves, as shifts in the source."""
+    if not len(sample):  # as for a scene that its RPCs place
+        return StructureTest()
     if lengths(sample.target - geometry(sample.source)).max() <= sample.precision:
         return StructureTest(exact=True)
     residuals = source_residuals(sample, geometry)

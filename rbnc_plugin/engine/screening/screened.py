@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Screened:
     """Arrays have a row for each point that was given."""
 
     given: Sample
+    keep: Array  # a mask of those that are never set aside
     sample: Sample  # one point for each place, without blunders
     rows: Array  # each point's row in `sample`, or -1 if it was set aside
     blunders: Array  # a mask
@@ -45,8 +46,8 @@ class Screened:
 
         Points set aside were never seen. Merged ones lie a hair from their place's mean.
         """
-        pull = (mapping(self.sample.source) - held_out)[self.rows]
-        return mapping(self.given.source) - np.where(self.aside[:, None], 0, pull)
+        offsets = (mapping(self.sample.source) - held_out)[self.rows]
+        return mapping(self.given.source) - np.where(self.aside[:, None], 0, offsets)
 
 
 def screen_points(
@@ -67,7 +68,5 @@ def screen_points(
     row_of_place[~blunders] = np.arange((~blunders).sum())
     rows = row_of_place[repeats.places]
     rows[[left_out for left_out, _ in repeats.conflicts]] = -1
-    sample = repeats.merged.take(~blunders)
-    if blunders.any():
-        sample = replace(sample, scene=replace(sample.scene, thinned=True))
-    return Screened(given, sample, rows, blunders[repeats.places], repeats.conflicts)
+    sample = repeats.merged.without(blunders)
+    return Screened(given, keep, sample, rows, blunders[repeats.places], repeats.conflicts)

@@ -48,10 +48,12 @@ def find_untested(sample: Sample, transform: Mapping) -> Untested | None:
 
     Among four points or fewer, none is tested, and the verdict says so.
     """
+    if len(sample) <= UNTESTABLE:
+        return None
     unit = Scaling.round(sample.source).apply(sample.source)
     leverages = (np.linalg.qr(monomials(unit, 1))[0] ** 2).sum(axis=1)
     row = int(leverages.argmax())
-    if len(sample) <= UNTESTABLE or leverages[row] < LONE or sample.trusted[row]:
+    if leverages[row] < LONE or sample.trusted[row]:
         return None
     others = sample.take(np.arange(len(sample)) != row)
     fits, source, target = (

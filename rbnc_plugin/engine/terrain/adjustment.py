@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...base.arrays import Array
+from ..geometric.base import whitening
+from ..solver import Step, descend
 from .sensor import Hypothesis, Sensor
 
 NOISE_SPREAD = 1.0  # of the noise's logarithm, before the points are seen
@@ -32,11 +34,6 @@ class Sightings:
     def take(self, which: Array) -> Sightings:
         """The points picked by an array of indices or a mask."""
         return Sightings(self.source[which], self.ground[which], self.covariance[which])
-
-    @property
-    def whitening(self) -> Array:
-        """W with W C Wᵀ = I, for each covariance C."""
-        return np.linalg.inv(np.linalg.cholesky(self.covariance))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +63,7 @@ def adjust(
     subsets: Array | None = None,
     steps: int = 30,
 ) -> list[Adjusted]:
-    """The most probable coefficients under each hypothesis, by Levenberg-Marquardt steps.
+    """The most probable coefficients under each hypothesis, by damped Gauss-Newton steps.
 
     `starts` is (p,) or (hypotheses, p), and `subsets` gives each hypothesis its own mask of the
     points. The noise is unknown: each step takes the level that best explains the last residuals.
@@ -74,12 +71,12 @@ def adjust(
     mean = np.array([hypothesis.mean for hypothesis in hypotheses])
     deviation = np.array([hypothesis.deviation for hypothesis in hypotheses])
     used = np.ones((len(mean), len(sightings))) if subsets is None else subsets.astype(float)
-    whitening, identity = sightings.whitening, np.eye(mean.shape[1])
+    whiten, identity = whitening(sightings.covariance), np.eye(mean.shape[1])
 
     def misses(sets: Array, rows: Array) -> Array:
         """(sets, k, 2n) for (sets, k, p) coefficients."""
         offsets = sightings.source - sensor.project_sets(sets, sightings.ground)
-        white = offsets[..., :1] * whitening[..., 0] + offsets[..., 1:] * whitening[..., 1]
+        white = offsets[..., :1] * whiten[..., 0] + offsets[..., 1:] * whiten[..., 1]
         return (np.nan_to_num(white, nan=_LOST) * used[rows, None, :, None]).reshape(
             *sets.shape[:2], 2 * len(sightings)
         )
@@ -90,34 +87,30 @@ def adjust(
         slopes = (found[:, :1] - found[:, 1:]) * (deviation[rows, :, None] / _STEP)
         return _Linear(found[:, 0], slopes.swapaxes(1, 2))
 
-    scores = (starts - mean) / np.where(deviation > 0, deviation, np.inf)
-    everyone = np.arange(len(mean))
-    rows, damping, counts = everyone, np.full(len(mean), 1e-4), 2 * used.sum(axis=1)
-    for _ in range(steps):
-        here = linearise(scores[rows], rows)
-        sizes, axes, noise, _ = _weigh(here, scores[rows], counts[rows])
+    def propose(scores: Array, rows: Array) -> Step:
+        here = linearise(scores, rows)
+        sizes, axes, noise, _ = _weigh(here, scores, counts[rows])
         squares = (here.residuals**2).sum(axis=1)
         # Far from the answer, the residuals say more about the linearisation than the noise does.
-        noise = np.maximum(noise, 0.1 * squares / np.maximum(counts[rows], 1))[:, None]
-        downhill = _along(axes, _along(here.design, here.residuals) / noise - scores[rows])
-        trials = damping[rows, None] * [0.01, 1, 100]
-        curvature = (sizes / noise + 1)[:, None] + trials[..., None] * (1 + 1 / noise[..., None])
-        tried = scores[rows, None] + (downhill[:, None] / curvature) @ axes.swapaxes(1, 2)
-        left = misses(mean[rows, None] + deviation[rows, None] * tried, rows)
-        costs = (left**2).sum(axis=2) / noise + (tried**2).sum(axis=2)
-        best, each = costs.argmin(axis=1), np.arange(len(rows))
-        gain = squares / noise[:, 0] + (scores[rows] ** 2).sum(axis=1) - costs[each, best]
-        scores[rows[gain > 0]] = tried[each, best][gain > 0]
-        damping[rows] = np.where(gain > 0, trials[each, best], 1e4 * damping[rows])
-        rows = rows[
-            ((downhill**2 / (sizes / noise + 1)).sum(axis=1) > 1e-3) & (damping[rows] < 1e9)
-        ]
-        if not len(rows):
-            break
+        noise = np.maximum(noise, 0.1 * squares / np.maximum(counts[rows], 1))
+        downhill = _along(axes, _along(here.design, here.residuals) / noise[:, None] - scores)
+        change = downhill / (sizes / noise[:, None] + 1)
 
+        def cost(trial: Array) -> Array:
+            left = misses((mean[rows] + deviation[rows] * trial)[:, None], rows)[:, 0]
+            return (left**2).sum(axis=1) / noise + (trial**2).sum(axis=1)
+
+        present, promised = (
+            squares / noise + (scores**2).sum(axis=1),
+            (downhill * change).sum(axis=1),
+        )
+        return Step(_along(axes.swapaxes(1, 2), change), cost, present, promised < 1e-3)
+
+    counts, everyone = 2 * used.sum(axis=1), np.arange(len(mean))
+    scores = descend((starts - mean) / np.where(deviation > 0, deviation, np.inf), propose, steps)
     final = linearise(scores, everyone)
     sizes, axes, noise, evidence = _weigh(final, scores, counts, converged=True)
-    evidence += used @ np.log(np.abs(np.linalg.det(whitening)))
+    evidence += used @ np.log(np.abs(np.linalg.det(whiten)))
     left = 1 / (1 + sizes / noise[:, None])  # the share of each axis's prior variance
     roots = deviation[:, :, None] * axes * np.sqrt(left)[:, None]
     spare = counts - (1 - left).sum(axis=1) + 0.5 / NOISE_SPREAD**2

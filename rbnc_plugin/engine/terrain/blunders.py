@@ -8,7 +8,7 @@ import numpy as np
 
 from ...base.arrays import Array, propagate, solve_pairs
 from ...base.feedback import Feedback
-from ..sample import shuffled
+from ..screening.outliers import Verdict, find_outliers, jury, subsets, worst
 from .adjustment import Adjusted, Sightings, adjust
 from .choice import FEWEST, Clues, choose_sensor, rough_cameras
 from .dlt import Dlt
@@ -32,21 +32,22 @@ def find_blunders(sightings: Sightings, clues: Clues, feedback: Feedback) -> Arr
     rest, and stays out only if a mistake explains its position better than that fit does.
     """
     needed = FEWEST + 1 if clues.rpcs is None else 2
-    aside = np.zeros(len(sightings), bool)
     if len(sightings) <= needed:
-        return aside
+        return np.zeros(len(sightings), bool)
     most = min(len(sightings) // 3, len(sightings) - needed)
-    aside = _worst(_robust_scores(sightings, clues), most)
-    for turn in range(_ROUNDS):
-        feedback.step(turn / _ROUNDS)
-        if not aside.any():
-            break
-        odds = _log_odds(choose_sensor(sightings.take(~aside), clues), sightings)
-        guilty = _worst(odds, most)
-        if (guilty == aside).all():
-            break
-        aside = guilty
-    return aside
+
+    def test(aside: Array, told: Feedback) -> Verdict:
+        told.step(0)
+        fit = choose_sensor(sightings.take(~aside), clues)
+        outliers = worst(_log_odds(fit, sightings), most)
+        # A lens bends to a point at the image's edge, so its residual counts against what is left.
+        misses, noise, of_fit = _errors(fit, sightings)
+        squares = np.nan_to_num((misses * solve_pairs(noise - of_fit, misses)).sum(axis=1))
+        suspects = worst((squares - _SMALLEST**2) * ~aside, min(most - outliers.sum(), 1))
+        return Verdict(outliers, suspects)
+
+    suspects = worst(_robust_scores(sightings, clues), most)
+    return find_outliers(suspects, test, feedback, _ROUNDS) if suspects.any() else suspects
 
 
 def doubts(sightings: Sightings, clues: Clues) -> Array:
@@ -68,41 +69,35 @@ def doubts(sightings: Sightings, clues: Clues) -> Array:
     return mistaken.sum() / chances.sum() * np.sqrt(mistaken / mistaken.max())
 
 
-def _worst(scores: Array, most: int) -> Array:
-    """A mask of the highest positive scores."""
-    marked = np.zeros(len(scores), bool)
-    marked[np.argsort(-scores, kind="stable")[:most]] = True
-    return marked & (scores > 0)
-
-
 def _robust_scores(sightings: Sightings, clues: Clues) -> Array:
     """Positive for the points that stand out from the best of many fits to some of the points."""
-    rng, count = np.random.default_rng(0), min(len(sightings), _TRIED_ON)
-    some = sightings.take(shuffled(sightings.source, rng).argsort()[:count])
-    best = _best_of(~np.eye(count, dtype=bool)[: count if count <= 12 else 1], some, clues)
+    some = sightings.take(jury(sightings.source, _TRIED_ON))
+    count = len(some)
+    best = _best_of(subsets(count, count - 1, count if count <= 12 else 1), some, clues)
     if count > _SUBSET_SIZE + 1 and best[1].noise > 1:  # there may be more than one
-        subsets = rng.random((_SUBSETS, count)).argsort() < _SUBSET_SIZE
-        best = max(best, _best_of(subsets, some, clues), key=lambda pair: pair[0])
+        fewer = _best_of(subsets(count, _SUBSET_SIZE, _SUBSETS), some, clues)
+        best = max(best, fewer, key=lambda pair: pair[0])
     # The fit to a few points is rough, so suspect more than it condemns.
     return _log_odds(best[1], sightings) + _SUSPECT
 
 
-def _best_of(subsets: Array, sightings: Sightings, clues: Clues) -> tuple[float, Adjusted]:
-    """Of the fits to each mask of points, the one that makes all the points most probable.
+def _best_of(picked: Array, sightings: Sightings, clues: Clues) -> tuple[float, Adjusted]:
+    """Of the fits to each row of indices, the one that makes all the points most probable.
 
     A point that was left out may be good or a blunder. The probability's logarithm comes first.
     """
+    masks = (picked[..., None] == np.arange(len(sightings))).any(axis=1)
     if clues.rpcs is None:
         dlt = Dlt.start(clues.units)
         parallel = next(one for one in dlt.hypotheses() if one.name == "affine3d")
-        fits = adjust(dlt, dlt.coefficients, [parallel] * len(subsets), sightings, subsets)
-        fits += rough_cameras(sightings, clues.units, subsets, 1)
+        fits = adjust(dlt, dlt.coefficients, [parallel] * len(masks), sightings, masks)
+        fits += rough_cameras(sightings, clues.units, masks, 1)
     else:
-        loose = [clues.rpcs.hypotheses()[-1]] * len(subsets)
-        fits = adjust(clues.rpcs, clues.rpcs.coefficients, loose, sightings, subsets)
+        loose = [clues.rpcs.hypotheses()[-1]] * len(masks)
+        fits = adjust(clues.rpcs, clues.rpcs.coefficients, loose, sightings, masks)
     logs = [
         fit.evidence + float(np.logaddexp(*_log_densities(fit, sightings.take(~subset))).sum())
-        for fit, subset in zip(fits, cycle(subsets))
+        for fit, subset in zip(fits, cycle(masks))
     ]
     return max(zip(logs, fits), key=lambda pair: pair[0])
 
@@ -112,13 +107,16 @@ def _log_odds(fit: Adjusted, sightings: Sightings) -> Array:
     return bad - good
 
 
+def _errors(fit: Adjusted, sightings: Sightings) -> tuple[Array, Array, Array]:
+    """Each point's miss, the covariance of its noise, and that of the sensor there."""
+    of_fit = np.nan_to_num(propagate(fit.sensor.design(sightings.ground), fit.covariance))
+    return sightings.source - fit.sensor(sightings.ground), fit.noise * sightings.covariance, of_fit
+
+
 def _log_densities(fit: Adjusted, sightings: Sightings) -> tuple[Array, Array]:
     """Of each point's position if it is good, by Student's t; and if it is a blunder."""
-    misses = sightings.source - fit.sensor(sightings.ground)
-    expected = fit.noise * sightings.covariance
-    expected = expected + np.nan_to_num(
-        propagate(fit.sensor.design(sightings.ground), fit.covariance)
-    )
+    misses, noise, of_fit = _errors(fit, sightings)
+    expected = noise + of_fit
     squares = np.nan_to_num((misses * solve_pairs(expected, misses)).sum(axis=1), nan=1e30)
     good = -(fit.spare / 2 + 1) * np.log1p(squares / fit.spare)
     good -= np.log(2 * np.pi) + np.log(np.linalg.det(expected)) / 2

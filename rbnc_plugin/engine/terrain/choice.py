@@ -8,7 +8,7 @@ import numpy as np
 
 from ...base.arrays import Array, lengths
 from ..neighbours import spread_out
-from ..sample import shuffled
+from ..screening.outliers import jury
 from .adjustment import Adjusted, Sightings, adjust
 from .camera import Camera
 from .dlt import Dlt
@@ -51,8 +51,7 @@ def choose_sensor(sightings: Sightings, clues: Clues, near: Sensor | None = None
 def readjust(fit: Adjusted, sightings: Sightings) -> Adjusted:
     """The same hypothesis, fitted to other points."""
     if len(sightings) > _FITTED_ON:
-        order = shuffled(sightings.source, np.random.default_rng(0))
-        sightings = sightings.take(order < _FITTED_ON)
+        sightings = sightings.take(jury(sightings.source, _FITTED_ON))
     return adjust(fit.sensor, fit.sensor.coefficients, [fit.hypothesis], sightings)[0]
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...base.arrays import Array, blockwise, lengths, propagate
-from ..uncertainty.covariance import Uncertainty
+from ..uncertainty.covariance import Covariance
 from .noise import Noise
 from .view import ATTACHED, NOT_YET, TerrainTransform
 
@@ -28,7 +28,7 @@ class TerrainUncertainty:
     dem_error: float  # σ, in metres
     dem_reach: float  # the metres over which the DEM's errors are alike
     noise: Noise  # of a usual control point, but for its height
-    correction: Uncertainty | None  # within the image; it then has the noise too
+    correction: Covariance | None  # within the image; it then has the noise too
     rim: float = 2.45  # deviations from the middle to the rays: the 95 % ellipse
     transform: TerrainTransform = field(default=NOT_YET, metadata=ATTACHED)
 

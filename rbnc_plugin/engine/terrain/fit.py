@@ -1,23 +1,22 @@
-"""The fit on terrain: the steps of the flat one, with the networks working within the image."""
+"""The fit on terrain. After the resection it takes the steps of a flat one, within the image."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import cast
 
 import numpy as np
 
-from ...base.arrays import Array, lengths, propagate
+from ...base.arrays import Array, lengths
 from ...base.feedback import Feedback
 from ..accuracy import CHI2_95, f_quantile
-from ..findings import Findings, Parameter
-from ..fit import Fit
-from ..geometric.choice import Choice
-from ..geometric.validation import Validated
-from ..methods.ensemble import learn_ensemble
-from ..methods.exactness import exact_rows, pass_through
-from ..methods.method import Learned
-from ..methods.structure import StructureTest, look_for_structure
+from ..fit import Fit, fit_residuals
+from ..geometric.choice import Choice, GeometricFit
+from ..geometric.validation import Parameter, Validated, stated
+from ..methods.ensemble import ensemble_if_it_gains
+from ..methods.method import Learned, Method
+from ..methods.structure import StructureTest
 from ..networks.residuals import Residuals
 from ..sample import Sample, assign_splits
 from ..settings import SENSORS, Settings
@@ -30,7 +29,6 @@ from .resection import Resection
 from .rpc import Rpc
 from .view import TerrainTransform, View, identity
 
-LEAST_GAIN = 0.03  # over the sensor, at points left out, for the networks to be kept
 _JUMP = 4  # times its miss on level ground, past which a ray has gone over an edge
 _DEM_REACH = 3  # cells
 
@@ -40,6 +38,16 @@ class _InImage(Validated):
     """Points whose targets are where the sensor projects them. The geometry does nothing."""
 
     projected: Array  # (splits, n, 2): the same, by the sensor that did not see each split
+    adjusted: Adjusted
+    view: View
+    goals: Array  # (n, 2): where the sensor projects the surface at the targets
+
+    @property
+    def to_meet(self) -> Sample:
+        return replace(self.sample, target=self.goals)
+
+    def describe(self) -> tuple[str, tuple[Parameter, ...], str]:
+        return self.adjusted.hypothesis.name, *stated(self.view, self.adjusted.covariance)
 
     def held_out(self, shifts: Array | float = 0.0) -> Array:
         own = self.projected[self.splits, np.arange(len(self.splits))]
@@ -63,91 +71,74 @@ def fit_terrain(
     `anchors` are source positions spread over the points, or over the image if there are none.
     `targets` are those of all the given points, in the plane.
     """
-    sightings, screened, sensor = resection.sightings, resection.screened, view.sensor
-    transform, structure, learned = TerrainTransform((view,), anchors), StructureTest(), None
-    plain_held_out = held_out = np.full(sightings.source.shape, np.nan)
-    notes = [_note(resection.adjusted)]
-    if len(sightings) > (0 if isinstance(sensor, Rpc) else FEWEST):
-        base = _validated(resection, view, settings, feedback.part(0, 0.3))
-        plain_held_out = held_out = base.held_out()
-        structure = look_for_structure(base.sample, base.geometry)
-        notes.append(structure.verdict)
-        if settings.method == "auto" and structure.found:
-            learned = _corrected(base, settings, feedback.part(0.3, 0.95))
-            notes += learned.notes if learned else ["But networks do no better at points left out."]
+    base = _validated(resection, view, targets, settings, feedback.part(0, 0.3))
+    label = SENSORS[resection.adjusted.hypothesis.name]
+    note = f"The geometric model is three-dimensional, and chosen by its evidence: {label}."
+    choice = Choice(base, base.held_out(), note)
+    method = Method(correct=_correct, calibrate=partial(_calibrate, resection, view))
+    geometric = GeometricFit(choice, choice, choice)
+    fit = fit_residuals(resection.screened, geometric, method, settings, feedback.part(0.3, 1))
 
-    correction = None
-    if learned:
-        held_out = learned.held_out
-        transform = replace(transform, stages=(*learned.transform.stages[:-1], view))
-        correction = estimate_uncertainty(base.sample, base.geometry, held_out, learned.field)
-    if settings.exact and len(sightings):
-        transform = _exact(transform, resection, targets, settings, feedback.part(0.95, 1))
+    # The view takes the place of the geometry that does nothing, after all that moves in the image.
+    in_image = (stage for stage in fit.transform.stages if stage is not base.geometry)
+    transform = TerrainTransform((*in_image, view), anchors)
+    return replace(
+        fit,
+        transform=transform,
+        plain=view,
+        uncertainty=replace(cast(TerrainUncertainty, fit.uncertainty), transform=transform),
+        held_out=_landed(view, fit.held_out, resection.survey.ground),
+        plain_held_out=_landed(view, fit.plain_held_out, resection.survey.ground),
+        doubts=resection.doubts,
+    )
+
+
+def _validated(
+    resection: Resection, view: View, targets: Array, settings: Settings, feedback: Feedback
+) -> _InImage:
+    sightings, adjusted = resection.sightings, resection.adjusted
+    splits, projected = np.zeros(len(sightings), int), np.full((1, len(sightings), 2), np.nan)
+    if len(sightings) > (0 if isinstance(view.sensor, Rpc) else FEWEST):
+        splits = assign_splits(sightings.source, np.random.default_rng(settings.seed))
+        projected = np.repeat(projected, splits.max() + 1, axis=0)
+        for split in range(len(projected)):
+            feedback.step(split / len(projected))
+            refit = readjust(adjusted, sightings.take(splits != split))
+            projected[split] = refit.sensor(sightings.ground)
+    seen = view.sensor(sightings.ground)
+    seen = np.where(np.isnan(seen), sightings.source, seen)
+    goals = view.rough_inverse(targets[resection.screened.one_a_place])
+    sample = Sample(sightings.source, seen, adjusted.noise * sightings.covariance)
+    nothing = identity(view.source_scaling)
+    refits = (nothing,) * len(projected)
+    return _InImage(sample, nothing, splits, refits, projected, adjusted, view, goals)
+
+
+def _correct(
+    geometric: GeometricFit, structure: StructureTest, settings: Settings, feedback: Feedback
+) -> Learned:
+    if settings.method == "auto" and structure.found:
+        return ensemble_if_it_gains(geometric, settings, feedback)
+    return Learned.uncorrected(geometric.alone)
+
+
+def _calibrate(
+    resection: Resection, view: View, learned: Learned, *_: object
+) -> TerrainUncertainty:
+    base, correction = learned.plain.fit, None
+    if learned.field:
+        correction = estimate_uncertainty(
+            base.sample, base.geometry, learned.held_out, learned.field
+        )
     # The noise's prior has lighter tails than Student's t, so it counts for some degrees.
     factor = f_quantile(0.05, max(resection.adjusted.spare, 4)) / CHI2_95
-    uncertainty: Any = TerrainUncertainty(
+    return TerrainUncertainty(
         factor * resection.adjusted.covariance,
         resection.dem_error,
         _DEM_REACH * view.surface.cell,
         Noise(factor * resection.noise.source, factor * resection.noise.ground),
         correction,
-        transform=transform,
     )
-    feedback.step(1)
-    formula, parameters = _parameters(resection.adjusted)
-    name, members = resection.adjusted.hypothesis.name, learned.members if learned else ()
-    return Fit(
-        screened,
-        transform,
-        view,
-        uncertainty,
-        Findings(name, parameters, formula, structure, members, tuple(notes), ()),
-        _landed(view, screened.held_out(transform.in_image, held_out), resection.survey.ground),
-        _landed(view, screened.held_out(np.copy, plain_held_out), resection.survey.ground),
-        None,
-        resection.doubts,
-    )
-
-
-def _validated(
-    resection: Resection, view: View, settings: Settings, feedback: Feedback
-) -> _InImage:
-    sightings = resection.sightings
-    splits, projected = assign_splits(sightings.source, np.random.default_rng(settings.seed)), []
-    for split in range(splits.max() + 1):
-        feedback.step(split / (splits.max() + 1))
-        refit = readjust(resection.adjusted, sightings.take(splits != split))
-        projected.append(refit.sensor(sightings.ground))
-    seen = view.sensor(sightings.ground)
-    seen = np.where(np.isnan(seen), sightings.source, seen)
-    sample = Sample(sightings.source, seen, resection.adjusted.noise * sightings.covariance)
-    nothing = identity(view.source_scaling)
-    return _InImage(sample, nothing, splits, (nothing,) * len(projected), np.array(projected))
-
-
-def _corrected(base: _InImage, settings: Settings, feedback: Feedback) -> Learned | None:
-    """The ensemble, if it does better than the sensor alone at points left out."""
-    learned = learn_ensemble(Choice(base, base.held_out(), ""), settings, feedback)
-    gain = 1 - base.mean_miss(learned.held_out) / base.mean_miss(base.held_out())
-    return learned if gain > LEAST_GAIN else None
-
-
-def _exact(
-    transform: TerrainTransform,
-    resection: Resection,
-    targets: Array,
-    settings: Settings,
-    feedback: Feedback,
-) -> TerrainTransform:
-    """With bumps in the image that turn each chosen point's ray to its target on the surface."""
-    view, sightings = transform.view, resection.sightings
-    asked = exact_rows(resection.screened, resection.survey.keep, settings)
-    goals = view.rough_inverse(targets[resection.screened.one_a_place])
-    chosen = asked & np.isfinite(goals[:, 0])
-    sample = Sample(sightings.source, np.where(chosen[:, None], goals, sightings.source))
-    stages = pass_through(transform.in_image, sample, chosen, feedback).stages
-    bumps = stages[len(transform.stages) :]
-    return replace(transform, stages=(*transform.stages[:-1], *bumps, view))
 
 
 def _landed(view: View, projected: Array, ground: Array) -> Array:
@@ -165,19 +156,3 @@ def _landed(view: View, projected: Array, ground: Array) -> Array:
     hits = view.hits(projected)[:, :2]
     near = lengths(hits - ground[:, :2]) <= _JUMP * lengths(level - ground[:, :2])
     return view.to_ground.inverse(np.where(near[:, None], hits, level))
-
-
-def _parameters(adjusted: Adjusted) -> tuple[str, tuple[Parameter, ...]]:
-    sensor = adjusted.sensor
-    formula, values = sensor.describe()
-    here, slopes = np.array(list(values.values())), []
-    for step in 1e-7 * np.eye(len(sensor.coefficients)) * (adjusted.hypothesis.deviation > 0):
-        there = replace(sensor, coefficients=sensor.coefficients + step).describe()[1]
-        slopes.append((np.array(list(there.values())) - here) / 1e-7)
-    deviations = np.sqrt(np.abs(np.diagonal(propagate(np.array(slopes).T, adjusted.covariance))))
-    return formula, tuple(map(Parameter, values, here.tolist(), deviations.tolist()))
-
-
-def _note(adjusted: Adjusted) -> str:
-    label = SENSORS[adjusted.hypothesis.name]
-    return f"The geometric model is three-dimensional, and chosen by its evidence: {label}."

@@ -89,7 +89,9 @@ def resect(survey: GroundControl, clues: Clues, screening: bool, feedback: Feedb
         return find_blunders(sightings, clues, told)
 
     if len(given) < 2:
-        screened = Screened(given, given, np.arange(len(given)), np.zeros(len(given), bool), ())
+        screened = Screened(
+            given, survey.keep, given, np.arange(len(given)), np.zeros(len(given), bool), ()
+        )
     else:
         screened = screen_points(given, survey.keep, blunders, feedback.part(0, 0.7))
     usual = DEM_ERROR * survey.cell

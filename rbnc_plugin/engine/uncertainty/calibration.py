@@ -12,6 +12,7 @@ from ..neighbours import spread_out
 from ..scaling import Scaling
 
 PRIOR_POINTS = 4  # the weight of "errors are round, and alike everywhere", counted in points
+THINNEST = 0.05  # an ellipse's width: a direction that is exact among the points is not so beyond
 WIDTHS = 0.25, 0.5, 1.0  # of a neighbourhood, in the points' radius
 
 
@@ -61,6 +62,7 @@ def calibrate(source: Array, errors: Array, spare: int) -> tuple[Array, LocalSca
     by_count = np.interp(0.95 * (count + 1), np.arange(1, count + 1), np.sort(squares))
     trust = count / (count + 20)
     fitted = 1 + 4 / count  # shape and local scale have adapted to these very errors
+    shape += THINNEST**2 * np.trace(shape) * np.eye(2)
     return fitted * shape * by_count**trust * by_theory ** (1 - trust) / CHI2_95, local
 
 

@@ -23,6 +23,7 @@ POWER = 0.75
 WIDEN_COUNTS, WIDEN_FACTORS = (14, 30), (1.65, 1.35)  # more points leave less to surprise
 BEND_REACH = 2.5  # in the image's radii. Beyond it a bend's error grows only in proportion.
 UNSEEN_LEVEL = 0.002  # between points that agree by construction, such as an image's own corners
+HIDDEN_STRETCH = 0.004  # of paper, which an edge that is typed as an odd value may have cancelled
 SHEET_LEVEL = 6e-4  # between the printed corners of a sheet that is true to shape
 
 
@@ -67,5 +68,6 @@ def _level_between_corners(sample: Sample) -> float:
         lengths(fit(sample.source) - sample.target).mean() / fit.target_scaling.scale[0]
         for fit in (fitted(sample, Similarity, Affine) * 2)[:2]
     )
+    unlike += 0 if sample.scene.round_corners else HIDDEN_STRETCH
     level = float(np.linalg.norm([SHEET_LEVEL, min(unlike, 0.02) / 6, bent / 6]))
     return min(level, SCAN.usual_level)
