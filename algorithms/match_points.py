@@ -67,13 +67,16 @@ class MatchPoints(Algorithm):
         ]
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from .support.gcp_layer import write_gcp_layer
-        from .support.layers import present
+        return write_matches(job, matched_points(job, job.feedback))
 
-        points = matched_points(job, job.feedback)
-        output = write_gcp_layer(job, "OUTPUT", points, {"quality": points.quality})
-        present(job, output, tr("matched points"), _style)
-        return {"OUTPUT": output}
+
+def write_matches(job: Job, points: ControlPoints) -> dict[str, Any]:
+    from .support.gcp_layer import write_gcp_layer
+    from .support.layers import present
+
+    output = write_gcp_layer(job, "OUTPUT", points, {"quality": points.quality})
+    present(job, output, tr("matched points"), _style)
+    return {"OUTPUT": output}
 
 
 def reference_input(*, optional: bool = False) -> Any:

@@ -19,6 +19,7 @@ from .georeference_folder import GeoreferenceFolder
 from .georeference_raster import GeoreferenceRaster
 from .import_gcps import ImportGcps
 from .match_points import MatchPoints
+from .match_vectors import MatchVectors
 from .mosaic import Mosaic
 from .quality_map import QualityMap
 from .suggest_points import SuggestPoints
@@ -38,6 +39,7 @@ ALGORITHMS = (
     GeoreferenceRaster,
     ImportGcps,
     MatchPoints,
+    MatchVectors,
     Mosaic,
     QualityMap,
     SuggestPoints,

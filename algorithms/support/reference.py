@@ -79,6 +79,9 @@ class DrawnLayer(Drawable):
     def __repr__(self) -> str:
         return f"<DrawnLayer {self._layer.publicSource()}>"
 
+    def features(self) -> Any:
+        return self._layer.clone() if isinstance(self._layer, QgsVectorLayer) else None
+
     def _spare_openstreetmap(self, size: tuple[int, int]) -> None:
         """Its tile usage policy forbids bulk downloads."""
         if _OPENSTREETMAP in unquote(self._layer.source()).lower():

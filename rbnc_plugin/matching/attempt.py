@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from .windows import Matches
 GOOD_SHARE = 0.5  # of the windows with detail: with so many matched, edges are not needed
 _SPARSE, _NEARLY_ALL = 0.15, 0.85  # of the windows that there is room for; of those with detail
 _AS_GOOD, _BETTER = 0.92, 1.04  # another period's fit over the match's own
+_SUSPECT = 0.85  # the same for a correlation, above which that period is looked into
 _ROOM = 16  # pixels of an overlay that a match of edges keeps clear of one of grey values
 _NEAR = 6  # pixels
 _MOVES = 4  # from period to period
@@ -31,21 +33,32 @@ class Match:
     alignment: Alignment  # its guide follows the matches
     by_edges: int = 0  # how many of the matches
     ambiguous: bool = False  # another period of a repeating pattern fits as well
+    rival: float = 0  # how well the best other period fits, against this one
 
 
 def attempt(start: Start, count: int, feedback: Feedback) -> Match | None:
     """None if what matches from this start could be chance, or only a frame that both share."""
-    match = _match(start, count, feedback)
+    return at_best_period(start, lambda one, told: _match(one, count, told), _SUSPECT, feedback)
+
+
+def at_best_period(
+    start: Start,
+    match_from: Callable[[Start, Feedback], Match | None],
+    suspect: float,
+    feedback: Feedback,
+) -> Match | None:
+    """The match from this start, or from another period of a pattern if that fits better."""
+    match = match_from(start, feedback)
     done = feedback.part(1, 1)
     for _ in range(_MOVES):
         if match is None:
             return None
-        ratio, rival = best_rival(match.alignment, done)
+        ratio, rival = best_rival(match.alignment, suspect, done)
         if ratio < _BETTER:
-            return replace(match, ambiguous=start.ambiguous or ratio > _AS_GOOD)
+            return replace(match, ambiguous=start.ambiguous or ratio > _AS_GOOD, rival=ratio)
         start = replace(start, alignment=replace(start.alignment, guide=rival))
-        match = _match(start, count, done)
-    return match and replace(match, ambiguous=True)
+        match = match_from(start, done)
+    return match and replace(match, ambiguous=True, rival=1)
 
 
 def _match(start: Start, count: int, feedback: Feedback) -> Match | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 from osgeo import gdal, gdal_array
@@ -29,6 +30,10 @@ class Drawable(ABC):
     extent: Bounds
     has_pixels: bool = False  # it is a raster, and ends at its extent
     pixel_sizes: tuple[float, ...] = ()  # those of its zoom levels, if it has any
+
+    def features(self) -> Any:
+        """A vector layer's source of features, for this thread. None for any other layer."""
+        return None
 
     @abstractmethod
     def draw(self, bounds: Bounds, size: tuple[int, int], feedback: Feedback) -> Array:

@@ -17,17 +17,19 @@ from .overlay import Overlay
 from .windows import Windows
 
 _SIDE = 160  # pixels across the overlays in which periods are sought
-_SUSPECT = 0.85  # of the guide's own correlation there: a rival that high is looked into
 _RIVALS = 3
 _TELLING = 0.15  # the mean quality of windows, below which edges judge instead
 _LEAST_OVERLAP = 0.5
 _WINDOW, _WINDOWS = 32, 60
 
 
-def best_rival(alignment: Alignment, feedback: Feedback) -> tuple[float, Mapping]:
-    """The guide moved by the period that fits best, and how well: 1 is as well as the guide."""
+def best_rival(alignment: Alignment, suspect: float, feedback: Feedback) -> tuple[float, Mapping]:
+    """The guide moved by the period that fits best, and how well: 1 is as well as the guide.
+
+    A period is looked into if the overlay correlates there by `suspect` times as much.
+    """
     best = 0.0, alignment.guide
-    for period, step in _periods(alignment):
+    for period, step in _periods(alignment, suspect):
         rival = replace(alignment, guide=_moved(alignment.guide, period))
         own, other = _by_grey_values(alignment, rival, step, feedback)
         if max(own, other) < _TELLING:
@@ -40,7 +42,7 @@ def _moved(guide: Mapping, period: Array) -> Mapping:
     return lambda xy: guide(xy + period)
 
 
-def _periods(alignment: Alignment) -> Iterator[tuple[Array, float]]:
+def _periods(alignment: Alignment, suspect: float) -> Iterator[tuple[Array, float]]:
     """Shifts in the image's pixels that are suspect, on the whole overlap and on ever less."""
     overlap = alignment.overlap
     if overlap is None:
@@ -49,14 +51,15 @@ def _periods(alignment: Alignment) -> Iterator[tuple[Array, float]]:
     while True:
         box = np.clip([middle - step * _SIDE * 0.6, middle + step * _SIDE * 0.6], *overlap.box)
         part = replace(overlap, box=box)
-        for shift in _rival_shifts(Overlay.of(part, alignment.reference, alignment.guide, step)):
+        overlay = Overlay.of(part, alignment.reference, alignment.guide, step)
+        for shift in _rival_shifts(overlay, suspect):
             yield shift * step, step
         step /= 4
         if step < max(1, 1 / overlap.scale):
             return
 
 
-def _rival_shifts(overlay: Overlay) -> Array:
+def _rival_shifts(overlay: Overlay, suspect: float) -> Array:
     """(n, 2): the highest peaks of the whole overlay's correlation besides that at no shift."""
     shape = [fft.next_fast_len(size * 3 // 2) for size in overlay.image.shape]
     spectra, coverage = [], []
@@ -71,7 +74,7 @@ def _rival_shifts(overlay: Overlay) -> Array:
     own = surface[0, 0]
     surface[surface < ndimage.maximum_filter(surface, 5, mode="wrap")] = 0
     surface[np.ix_(np.arange(-2, 3), np.arange(-2, 3))] = 0
-    peaks = np.argwhere(surface > max(_SUSPECT * own, 0))
+    peaks = np.argwhere(surface > max(suspect * own, 0))
     peaks = peaks[np.argsort(-surface[tuple(peaks.T)])[:_RIVALS]]
     return np.where(peaks > np.divide(shape, 2), peaks - shape, peaks)[:, ::-1]
 

@@ -65,7 +65,7 @@ class Starts:
                 log = self.feedback.info if rough.vague else self.feedback.warn
                 log(f"No match lies near {rough.origin}. Looking further afield.")
                 scale, rough = alignment.overlap.scale if alignment.overlap else None, None
-            yield from _found(image, reference, scale, self.test, self.feedback.part(1, 1))
+            yield from BlindStarts(image, reference, scale, self.test, self.feedback.part(1, 1))
 
     def _in_telling_colours(self, grey: Alignment, region: Bounds) -> Iterator[Alignment]:
         """The grey pictures and, if colours show more, those too; the more promising first."""
@@ -114,21 +114,44 @@ class Starts:
         return Bounds.between(low, high) if (high - low).min() > 16 else None
 
 
-def _found(
-    image: Picture, reference: Picture, scale: float | None, test: ChanceTest, feedback: Feedback
-) -> Iterator[Start]:
+class BlindStarts:
     """Starts from the pixels alone, the cheapest first. `scale` is the expected one, if any."""
-    features, search = FeatureGuides(image, reference, feedback), Search(image, reference)
 
-    def from_features(budgets: Sequence[int]) -> Iterator[Start]:
-        guides = (guide for budget in budgets for guide in features.within(budget))
+    def __init__(
+        self,
+        image: Picture,
+        reference: Picture,
+        scale: float | None,
+        test: ChanceTest,
+        feedback: Feedback,
+    ) -> None:
+        self._pictures, self._scale, self._test, self._feedback = (
+            (image, reference),
+            scale,
+            test,
+            feedback,
+        )
+        self._features = FeatureGuides(image, reference, feedback)
+        self._search = Search(image, reference)
+
+    def __iter__(self) -> Iterator[Start]:
+        yield from self.from_features(BUDGETS[:1])
+        yield from self.from_search(mirrored=False)
+        yield from self.from_features(BUDGETS[1:])
+        yield from self.from_search(mirrored=True)
+
+    def from_features(self, budgets: Sequence[int]) -> Iterator[Start]:
+        guides = (guide for budget in budgets for guide in self._features.within(budget))
         for guide in islice(guides, 1):  # later ones only repeat it
-            yield Start("features that both rasters show", Alignment(image, reference, guide), test)
+            yield Start(
+                "features that both rasters show", Alignment(*self._pictures, guide), self._test
+            )
 
-    def from_search(*, mirrored: bool) -> Iterator[Start]:
-        guides = search.placements(search.scales(scale), feedback, mirrored=mirrored)[:_GLANCES]
+    def from_search(self, *, mirrored: bool) -> Iterator[Start]:
+        scales, feedback = self._search.scales(self._scale), self._feedback
+        guides = self._search.placements(scales, feedback, mirrored=mirrored)[:_GLANCES]
         glanced = in_threads(
-            lambda guide, _: Alignment(image, reference, guide).glanced(), guides, feedback
+            lambda guide, _: Alignment(*self._pictures, guide).glanced(), guides, feedback
         )
         ranked = _distinct(glanced)
         for rank, (score, alignment) in enumerate(ranked[:_SEARCH_STARTS]):
@@ -137,15 +160,10 @@ def _found(
                 yield Start(
                     "a search of every turn and scale",
                     alignment,
-                    test,
+                    self._test,
                     precise=False,
                     ambiguous=score > _LIKELY and bool(rivals),
                 )
-
-    yield from from_features(BUDGETS[:1])
-    yield from from_search(mirrored=False)
-    yield from from_features(BUDGETS[1:])
-    yield from from_search(mirrored=True)
 
 
 def _distinct(scored: list[tuple[float, Alignment]]) -> list[tuple[float, Alignment]]:

@@ -119,7 +119,7 @@ class Actions(QObject):
             self.undo: session.undo_title,
             self.redo: session.redo_title,
             self.save: len(points) and not editing.fitter.fitting,
-            self.find: raster and not self._runner.title,
+            self.find: not self._runner.title,
             self.mask: raster,
             self.find_frame: raster and not editing.outlining.searching,
             self.unmask: points.frame.mask,

@@ -15,6 +15,7 @@ from ..coordinates.mask import Mask
 from ..model.points import ControlPoints
 
 _SAME_PLACE = 4  # pixels
+_VECTOR_PIXELS = 5000  # that a vector layer counts as having along its longer side
 
 
 def no_points(frame: SourceFrame) -> ControlPoints:
@@ -47,7 +48,8 @@ def with_matches(points: ControlPoints, matches: ControlPoints) -> ControlPoints
             matches.source,
             kept.sum(),
         )
-        new &= gaps > (_SAME_PLACE * (points.frame.pixel_size or 1)) ** 2
+        pixel = points.frame.pixel_size or np.ptp(matches.source, axis=0).max() / _VECTOR_PIXELS
+        new &= gaps > (_SAME_PLACE * pixel) ** 2
     points = joined(replace(points, enabled=points.enabled & kept), matches.take(new))
     if matches.target_covariance is None or points.target_covariance is None:
         return points

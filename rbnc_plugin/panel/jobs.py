@@ -84,9 +84,8 @@ def find_points(editing: Editing, runner: Runner, reference: Any, feedback: Feed
         **_session_inputs(editing),
         "OUTPUT": str(_scratch_folder() / "matches.gpkg"),
     }
-    runner.run(
-        tr("Finding points"), "matchpoints", parameters, partial(_add_matches, editing, feedback)
-    )
+    name = "matchpoints" if editing.source.is_raster else "matchvectors"
+    runner.run(tr("Finding points"), name, parameters, partial(_add_matches, editing, feedback))
 
 
 def _add_matches(editing: Editing, feedback: Feedback, outputs: dict[str, Any]) -> None:

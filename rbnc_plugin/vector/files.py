@@ -10,6 +10,8 @@ from typing import Any
 
 from osgeo import gdal, ogr
 
+from ..base.errors import RbncError
+from ..coordinates.crs import to_wkt
 from .arrow import Columns, has_columns, read_columns
 from .mover import BATCH_BYTES, BATCH_FEATURES, Batch, Moving, in_batches
 from .styles import has_styles, restyle
@@ -106,3 +108,16 @@ def _dimension(geometry_type: int) -> int | None:
         if any(ogr.GT_IsSubClassOf(geometry_type, kind) for kind in kinds):
             return dimension
     return None
+
+
+def spatial_layers(dataset: gdal.Dataset, name: str | None = None) -> list[FileLayer]:
+    """Those of a file's layers that have geometries: all, or the one of that name."""
+    layers = [
+        FileLayer(dataset, layer, to_wkt(layer.GetSpatialRef()), layer.GetGeomType())
+        for layer in map(dataset.GetLayer, range(dataset.GetLayerCount()))
+        if layer.GetGeomType() != ogr.wkbNone and name in (None, layer.GetName())
+    ]
+    if not layers:
+        which = f"no layer '{name}'" if name else "no layer"
+        raise RbncError(f"{dataset.GetDescription()} has {which} with geometries.")
+    return layers
