@@ -64,14 +64,13 @@ class TransformVector(Algorithm):
     @single_threaded_blas()
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.vector.mover import Moving, move_layers
-        from ..rbnc_plugin.vector.route import output_crs
         from .support.layers import present
         from .support.vector_layers import open_copy
 
         model, drawing = job.model(), job.destination("ELLIPSES") is not None
         options = Moving(**read_moving(job), ellipses=drawing)
         with ExitStack() as stack:
-            copy, placed, drawn = open_copy(job, output_crs(model, options.inverse), options, stack)
+            copy, placed, drawn = open_copy(job, model, options, stack)
             move_layers(model, [copy], options, job.feedback)
         present(job, placed, tr("on the source") if options.inverse else tr("georeferenced"))
         present(job, drawn, tr("error ellipses"), _style_ellipses)

@@ -14,20 +14,24 @@ from qgis.core import (
     QgsFields,
     QgsGeometry,
     QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
     QgsProviderRegistry,
     QgsWkbTypes,
 )
 
 from ...rbnc_plugin.base.errors import RbncError
+from ...rbnc_plugin.model.model import Model
 from ...rbnc_plugin.runtime.vector_file import open_vector
 from ...rbnc_plugin.translation import tr
 from ...rbnc_plugin.vector.arrow import has_columns
+from ...rbnc_plugin.vector.dxf import can_rewrite, rewritten
 from ...rbnc_plugin.vector.files import FileCopy, FileLayer
 from ...rbnc_plugin.vector.mover import Batch, Layer, Moving, in_batches
+from ...rbnc_plugin.vector.route import output_crs
 from ...rbnc_plugin.vector.uncertainty import ELLIPSE_FIELDS
 from ...rbnc_plugin.vector.wkb import Packed
 from ...rbnc_plugin.vector.writer import Output, free_names
-from .destinations import sink_address
+from .destinations import output_layer, sink_address
 from .job import Job, crs_wkt
 from .layers import new_field
 from .sinks import file_adder, ogr_type, open_file, open_sink
@@ -69,11 +73,16 @@ class QgisCopy:
 
 
 def open_copy(
-    job: Job, crs: str | None, options: Moving, stack: ExitStack
+    job: Job, model: Model, options: Moving, stack: ExitStack
 ) -> tuple[Layer, str, str | None]:
     """INPUT on its way to OUTPUT and ELLIPSES, and the ids of those. `stack` closes them."""
     source, layer = job.features("INPUT"), job.layer("INPUT")
-    kind, address = _geometry_type(source, layer, job.subject), sink_address(job, "OUTPUT")
+    crs, address = output_crs(model, options.inverse), sink_address(job, "OUTPUT")
+    whole = _whole_file(job, layer)
+    if whole and address.provider == "ogr" and can_rewrite(model, whole, address.uri, options):
+        opening = rewritten(model, whole, address.uri, options, job.inputs, job.feedback)
+        return stack.enter_context(opening), output_layer(job, "OUTPUT", address.uri), None
+    kind = _geometry_type(source, layer, job.subject)
     plain = address.provider == "ogr" and address.geometry_column in ("", "geom")
     if plain and not options.ellipses and (file := _as_file(source, layer, kind)):
         output, table, placed = stack.enter_context(open_file(job, "OUTPUT", address))
@@ -103,6 +112,17 @@ def copy_into(
     more = _error_fields(options, kind)
     add = file_adder(output, table, _with_numbers(source.fields(), more), kind, crs, layer)
     return QgisCopy(source, crs_wkt(source.sourceCrs()), len(more), add)
+
+
+def _whole_file(job: Job, layer: Any) -> str | None:
+    """The file of INPUT, unless only some of its features are meant."""
+    if layer is None or layer.providerType() != "ogr" or layer.isModified():
+        return None
+    parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
+    picked = isinstance(job.parameters["INPUT"], QgsProcessingFeatureSourceDefinition)
+    return (
+        None if picked or parts.get("geometryType") or layer.subsetString() else parts.get("path")
+    )
 
 
 def _as_file(source: Any, layer: Any, kind: Any) -> FileLayer | None:

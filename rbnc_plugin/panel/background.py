@@ -16,6 +16,7 @@ from ..base.arrays import Array
 from ..base.errors import Cancelled
 from ..base.feedback import Feedback
 from ..coordinates.frame import SourceFrame
+from .drawings import shown_with
 
 
 class Background(QObject):
@@ -91,7 +92,7 @@ class Drawing(QObject):
     ) -> None:
         """Draw the QgsRectangle `box`, with pixels of the size `pixel`."""
         settings = QgsMapSettings()
-        settings.setLayers([self._layer])
+        settings.setLayers(shown_with(self._layer))
         settings.setDestinationCrs(self._layer.crs())
         settings.setBackgroundColor(QColor(0, 0, 0, 0))
         settings.setOutputDpi(dpi)

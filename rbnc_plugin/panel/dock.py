@@ -50,6 +50,7 @@ from ..runtime.raster_file import open_raster
 from ..runtime.raster_names import is_address, raster_name
 from ..sheet.sheet import labelled
 from ..translation import tr
+from . import drawings
 from .actions import Actions
 from .editing import BACKDROP, Editing
 from .footer import Footer
@@ -157,7 +158,7 @@ class Panel(QgsDockWidget):
             MapList.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.open = QToolButton(icon=_icon("/mActionAddRasterLayer.svg"), autoRaise=True)
-        self.open.setToolTip(tr("Open a scan or a photo…"))
+        self.open.setToolTip(tr("Open a scan, a photo or a drawing…"))
         self.open.setMenu(QMenu(self.open))
         self.open.setPopupMode(QToolButton.ToolButtonPopupMode.MenuButtonPopup)
         self.open_address = self.open.menu().addAction(tr("Open a IIIF image or annotation…"))
@@ -273,8 +274,10 @@ class Panel(QgsDockWidget):
             self.editing.zoom_to_selection()
 
     def _open_file(self) -> None:
-        kinds = QgsProviderRegistry.instance().fileRasterFilters()
-        path, _ = QFileDialog.getOpenFileName(self, tr("Open a Scan or a Photo"), "", kinds)
+        kinds = QgsProviderRegistry.instance().fileRasterFilters().split(";;")
+        kinds.insert(1, tr("Drawings (*.dxf *.DXF *.gpkg *.GPKG)"))
+        title = tr("Open a Scan, a Photo or a Drawing")
+        path, _ = QFileDialog.getOpenFileName(self, title, "", ";;".join(kinds))
         if path:
             self._open(path)
 
@@ -318,11 +321,12 @@ class Panel(QgsDockWidget):
             options = QgsRasterLayer.LayerOptions()
             options.skipCrsValidation = True  # a scan has none
             layer = QgsRasterLayer(source, labelled(Path(file).stem, page), "gdal", options)
-            if not layer.isValid():
-                complaint = tr("{} is no image that QGIS can open.")
+            if layer.isValid():
+                project.addMapLayer(layer)
+            elif (layer := next(iter(drawings.add_layers(source)), None)) is None:
+                complaint = tr("{} is no image that QGIS can open, and no drawing.")
                 self._feedback.warn(complaint.format(Path(file).name))
                 return
-            project.addMapLayer(layer)
         self.edit(layer)
 
     def _choose_map(self, title: str) -> None:

@@ -19,6 +19,7 @@ from ..runtime.raster_names import raster_name
 from ..sheet.sheet import Sheet
 from ..translation import tr
 from . import edits
+from .drawings import shown_with
 from .fitter import Fitter
 from .marks import Markings, Marks
 from .outline import Outlining
@@ -189,7 +190,7 @@ class Editing(QObject):
         canvas.setCanvasColor(
             QColor(BACKDROP) if self.source.is_raster else self.map.canvas.canvasColor()
         )
-        canvas.setLayers([layer])
+        canvas.setLayers(shown_with(layer))
         self._show_whole_layer()
         canvas.setMapTool(self.image_tool)
         snapping = QgsSnappingConfig(QgsProject.instance())

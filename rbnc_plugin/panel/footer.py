@@ -92,7 +92,7 @@ class Footer(QStackedWidget):
             "GeoTIFF (*.tif);;Virtual raster, not resampled (*.vrt);;PNG (*.png);;JPEG (*.jpg);;"
             "GeoPackage (*.gpkg);;Web tiles (*.tiles);;MBTiles (*.mbtiles);;KMZ (*.kmz)"
         )
-        vectors = tr("GeoPackage (*.gpkg);;Shapefile (*.shp);;GeoJSON (*.geojson)")
+        vectors = tr("GeoPackage (*.gpkg);;Shapefile (*.shp);;GeoJSON (*.geojson);;DXF (*.dxf)")
         self.output.setFilter(
             (rasters if editing.source.is_raster else vectors) + tr(";;All files (*)")
         )

@@ -8,14 +8,19 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProcessingOutputLayerDefinition, QgsProcessingUtils, QgsProject
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
+    QgsProject,
+)
 
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
 from ..coordinates.mask_input import as_shown
 from ..engine.settings import GEOMETRIES
 from ..translation import tr
-from . import edits
+from . import drawings, edits
 from .editing import Editing
 from .project import map_titles
 from .runner import Runner, Then
@@ -27,6 +32,8 @@ def usual_output(source: Source) -> Path:
     sheet, ending = source.sheet, ".tif" if source.is_raster else ".gpkg"
     folder = source.folder or Path(QgsProject.instance().homePath() or Path.home())
     table = source.table if sheet.base else "layer"
+    if not source.is_raster and drawings.is_whole(source.layer):
+        table, ending = "", ".dxf" if drawings.is_dxf(source.layer) else ending
     start = f"{sheet.label(table or sheet.path.stem)}_georeferenced"
     names = (f"{start}{ending}" if n == 1 else f"{start}_{n}{ending}" for n in count(1))
     return next(path for path in map(folder.joinpath, names) if not path.exists())
@@ -66,15 +73,29 @@ def georeference(editing: Editing, runner: Runner, output: str, load: bool, then
         runner.run(title, name, {**parameters, "OUTPUT": loaded}, then)
         return
     model = str(_scratch_folder() / "model.json")
-    moving = {"INPUT": parameters["SOURCE"], "MODEL": model, "OUTPUT": loaded}
+    layer, mover = editing.source.layer, "transformvector"
+    moving: dict[str, Any] = {"INPUT": layer.id(), "OUTPUT": loaded}
+    if drawings.is_dxf(layer):
+        moving = {"INPUT": drawings.file_of(layer), "OUTPUT": output}
+        then = partial(_show_drawing, output, editing.session.points.crs, then)
+    elif drawings.is_whole(layer):
+        mover = "transformvectors"
+        moving = {"LAYERS": drawings.tables(drawings.file_of(layer)), "OUTPUT": output}
+    moving["MODEL"] = model
     if "DEM" in parameters:
         moving["DEM"] = parameters["DEM"]
     runner.run(
         title,
         name,
         {**parameters, "MODEL": model},
-        lambda _: runner.run(title, "transformvector", moving, then),
+        lambda _: runner.run(title, mover, moving, then),
     )
+
+
+def _show_drawing(path: str, crs: str | None, then: Then, outputs: dict[str, Any]) -> None:
+    """Processing would load one kind of geometry, and without the CRS."""
+    drawings.add_layers(path, QgsCoordinateReferenceSystem.fromWkt(crs or ""))
+    then(outputs)
 
 
 def find_points(editing: Editing, runner: Runner, reference: Any, feedback: Feedback) -> None:

@@ -10,8 +10,6 @@ from typing import Any
 
 from osgeo import gdal, ogr
 
-from ..base.errors import RbncError
-from ..coordinates.crs import to_wkt
 from .arrow import Columns, has_columns, read_columns
 from .mover import BATCH_BYTES, BATCH_FEATURES, Batch, Moving, in_batches
 from .styles import has_styles, restyle
@@ -74,6 +72,13 @@ class FileCopy:
             and not (self._ellipses or source.styled or source.ids is not None)
         )
         self.crs = source.crs
+        if source.dataset.GetDriver().ShortName == "DXF":
+            styles = "the layers' colours" if placed.format == "DXF" else "colours and text styles"
+            placed.feedback.warn(
+                "Blocks and dimensions are broken up, circles and arcs become polylines, and "
+                f"{styles} and hatch patterns are not kept. To keep them, write the whole drawing "
+                "as a DXF, without errors and with a model that does not mirror."
+            )
 
     def read(self, factor: int) -> Iterable[tuple[Any, Packed]]:
         if not self._by_columns:
@@ -108,16 +113,3 @@ def _dimension(geometry_type: int) -> int | None:
         if any(ogr.GT_IsSubClassOf(geometry_type, kind) for kind in kinds):
             return dimension
     return None
-
-
-def spatial_layers(dataset: gdal.Dataset, name: str | None = None) -> list[FileLayer]:
-    """Those of a file's layers that have geometries: all, or the one of that name."""
-    layers = [
-        FileLayer(dataset, layer, to_wkt(layer.GetSpatialRef()), layer.GetGeomType())
-        for layer in map(dataset.GetLayer, range(dataset.GetLayerCount()))
-        if layer.GetGeomType() != ogr.wkbNone and name in (None, layer.GetName())
-    ]
-    if not layers:
-        which = f"no layer '{name}'" if name else "no layer"
-        raise RbncError(f"{dataset.GetDescription()} has {which} with geometries.")
-    return layers

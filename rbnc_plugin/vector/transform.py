@@ -20,6 +20,7 @@ from ..runtime.destination import split_address
 from ..runtime.output import PathLike, check_output, together
 from ..runtime.vector_file import open_vector
 from ..sheet.inputs import files_of
+from .dxf import can_rewrite, rewritten
 from .files import FileCopy, FileLayer
 from .mover import Moving, move_layers
 from .route import output_crs
@@ -66,6 +67,14 @@ def transform_vector(
         *files_of(model),
         *(file for dataset in datasets for file in dataset.GetFileList() or ()),
     ]
+    if (
+        len(paths) == 1
+        and writer.ShortName == "DXF"
+        and can_rewrite(model, paths[0], output, options)
+    ):
+        with rewritten(model, paths[0], output, options, inputs, feedback) as drawing:
+            move_layers(model, [drawing], options, feedback)
+        return
     file, table = split_address(output)
     names = table_names(_own_name(each) for each in layers)
     if len(layers) == 1 and (table or layers[0].dataset.GetLayerCount() == 1):
