@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsProcessingOutputString, QgsProcessingParameterString, QgsRasterLayer
+from qgis.core import (
+    QgsFeatureRequest,
+    QgsProcessingFeatureSource,
+    QgsProcessingOutputString,
+    QgsProcessingParameterString,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
 
 from ...rbnc_plugin.translation import tr
 from .parameters import advanced, choice, positive_number
@@ -61,10 +68,19 @@ def read_report_options(job: Job) -> dict[str, Any]:
     }
 
 
+def _features(job: Job, layer: Any) -> Any:
+    """A vector layer's, invalid ones included; None for anything else."""
+    if not isinstance(layer, QgsVectorLayer):
+        return None
+    features = QgsProcessingFeatureSource(layer, job.context)
+    features.setInvalidGeometryCheck(QgsFeatureRequest.InvalidGeometryCheck.GeometryNoCheck)
+    return features
+
+
 def deliver_report(
     job: Job, model: Model, source: str, feedback: Feedback, check: Check | None = None
 ) -> dict[str, Any]:
-    """REPORT and VERDICT. An image in the parameter `source` is shown under the arrows."""
+    """REPORT and VERDICT. The layer in the parameter `source` is shown under the arrows."""
     from ...rbnc_plugin.assess.tolerance import judge
 
     options, verdict = read_report_options(job), None
@@ -75,11 +91,14 @@ def deliver_report(
     if path := job.output_file("REPORT"):
         from ...rbnc_plugin.report.model_page import write_report
 
+        layer = job.layer(source)
         write_report(
             model,
             path,
             subject=job.subject,
-            source=job.raster(source) if isinstance(job.layer(source), QgsRasterLayer) else None,
+            source=job.raster(source)
+            if isinstance(layer, QgsRasterLayer)
+            else _features(job, layer),
             check=check,
             inputs=job.inputs,
             feedback=feedback,

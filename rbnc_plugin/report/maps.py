@@ -28,6 +28,7 @@ from .charts import (
     literal,
     new_axes,
 )
+from .layer import PlacedLayer
 
 MOST_ARROWS = 500  # of each status
 _MOST_LABELS = 12
@@ -35,6 +36,7 @@ _NODES = 3000
 _TALLEST = 3.2  # inches: two maps fill a printed page
 _TALLEST_ALONE = 4.2  # inches, for the map that leads a report
 _INK = 0.7  # of an image's darkness
+_LAYER = "#909090"
 _LONGEST = 0.6  # inches
 _ARROWS = {"scale": 1, "units": "inches", "width": 0.009, "headwidth": 4, "minlength": 0}
 _BOLD = {"width": 0.016, "edgecolor": "white", "linewidth": 0.25}  # on an image
@@ -57,20 +59,23 @@ def arrow_map(
     named: Any = (),
     image: Backdrop | None = None,
     *,
+    layer: PlacedLayer | None = None,
     tall: bool = False,
 ) -> str | None:
     """An arrow for each (n, 2) residual. One of length `key` is a quarter of an inch long.
 
     The first few of the `named` points get their ids beside them, and all do if there are few.
-    Without a `key`, only the points are drawn, and only if there is an `image` to lie under them.
+    Without a `key`, only the points are drawn, and only over an `image` or a `layer`.
     """
     shown = np.isin(status, list(_STATUSES))
     named = np.flatnonzero(shown) if shown.sum() <= _MOST_LABELS else named[:_MOST_LABELS]
     has_arrows = key > 0 and np.isfinite(residuals[shown]).any()
-    if not (has_arrows or image):
+    if not (has_arrows or image or layer):
         return None
     places, trusted = model.unwrapped(points.target).copy(), shown & (status != "blunder")
     area = np.vstack([places[trusted], np.reshape(image.bounds if image else (), (-1, 2))])
+    if layer:
+        area = np.vstack([area, layer.points, layer.lines[np.isfinite(layer.lines[:, 0])]])
     tallest = _TALLEST_ALONE if tall else _TALLEST
     axes, inch = _map_axes(model, area, margin=0.04 if image else 0.09, tallest=tallest)
     if image:
@@ -78,6 +83,9 @@ def arrow_map(
         axes.imshow(
             _paler(image.picture), extent=(left, right, bottom, top), aspect="auto", zorder=1
         )
+    if layer:
+        axes.plot(*layer.lines.T, color=_LAYER, linewidth=0.35, zorder=1)
+        axes.plot(*layer.points.T, ".", color=_LAYER, markersize=1.5, zorder=1)
     # A blunder's target can be anywhere, so it is drawn where the model puts it.
     places[status == "blunder"] = model.forward(points.source[status == "blunder"])
     with np.errstate(all="ignore"):

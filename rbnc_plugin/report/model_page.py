@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,17 @@ from ..engine.accuracy import Accuracy
 from ..engine.methods.structure import level
 from ..model.model import Model
 from ..runtime.blas import single_threaded_blas
+from ..runtime.destination import split_address
 from ..runtime.output import PathLike, check_output
+from ..runtime.sidecars import sidecars
 from ..sheet.inputs import files_of
-from ..sheet.sheet import Sheet
+from ..vector.sources import sheet_unless_vector
 from .backdrop import backdrop
 from .charts import error_distribution
+from .layer import PlacedLayer, placed_layer
 from .maps import MOST_ARROWS, arrow_map, key_length, uncertainty_map
 from .page import draw, write_page
-from .point_table import point_table
+from .point_table import along_grid, point_table
 
 _SUSPECT = 3  # times the RMSE: one normal error in 8,000 is larger
 
@@ -50,8 +54,8 @@ def write_report(
     model: The model to report on.
     path: The file to write.
     subject: Follows the title, such as a sheet's name.
-    source: The image that the points were picked on, as a path or a QGIS layer. It is shown
-        georeferenced under the arrows.
+    source: The image or vector layer that the points were picked on, as a path or a QGIS layer. It
+        is shown georeferenced under the arrows, and its polygons' areas are listed.
     project: The job's name. This and the next two head the page.
     author: Who made the fit. The page then has a line to sign on.
     client: Whom it was made for, who gets such a line too.
@@ -59,16 +63,23 @@ def write_report(
         judged at check points if there are any, and else at control points left out in turn.
     criterion: What must lie within it: "every" point, "95%" of them, or the "rmse".
     check: A result of `check_model`. The page then reports on that test, and not on the fit.
-    inputs: Files that the page must not replace.
+    inputs: The files that the job read. The page names them, and must not replace them.
     feedback: Takes the progress and the log, and can cancel.
     """
     judgement = None if tolerance is None else judge(model, tolerance, criterion, check)
-    inputs = [*inputs, *files_of(model, None if source is None else Sheet.of(source))]
+    sheet = None if source is None else sheet_unless_vector(source)
+    inputs = [*inputs, *files_of(model, sheet or source)]
     check_output(path, inputs)
+    image, layer = (source if sheet else None), None
+    if source is not None and sheet is None:
+        layer, feedback = placed_layer(model, source, feedback.part(0, 0.3)), feedback.part(0.3, 1)
     if check is None:
-        template, content = "model.html", _content(model, judgement, source, feedback)
+        template, content = "model.html", _content(model, judgement, image, layer, feedback)
     else:
-        template, content = "check.html", check_content(model, check, judgement, source, feedback)
+        template, content = (
+            "check.html",
+            _check_content(model, check, judgement, image, layer, feedback),
+        )
     write_page(
         template,
         path,
@@ -79,11 +90,40 @@ def write_report(
         client=client,
         model=model,
         judgement=judgement,
+        files=_file_names(inputs),
+        layer=layer,
+        unjudged=_unjudged(model, judgement),
         most_arrows=MOST_ARROWS,
         **_control(model),
         **content,
     )
     return judgement.verdict if judgement else None
+
+
+def _file_names(inputs: list[PathLike | None]) -> list[str]:
+    """Without their folders, which are private, and without the sidecars of a shapefile."""
+    given = [split_address(each) for each in inputs if each]
+    files = [(Path(file), table) for file, table in given if Path(file).exists()]
+    parts = {part for file, _ in files for part in sidecars(file, raster=False)}
+    names = (
+        f"{file.name} ({table})" if table else file.name
+        for file, table in files
+        if file not in parts
+    )
+    return list(dict.fromkeys(names))
+
+
+def _unjudged(model: Model, judgement: Judgement | None) -> list[tuple[str, float]]:
+    """The control points beyond a tolerance that is judged at check points, the worst first."""
+    if judgement is None or not judgement.at_check_points:
+        return []
+    errors = lengths(model.residuals)
+    beyond = model.points.to_fit & ~model.ties & (errors > judgement.tolerance)
+    return [(model.points.label(row), errors[row]) for row in np.argsort(-errors) if beyond[row]]
+
+
+def _on_grid(model: Model, check: Check) -> Check:
+    return replace(check, residuals=along_grid(model, check.points.target, check.residuals))
 
 
 def _control(model: Model) -> dict[str, Any]:
@@ -103,7 +143,11 @@ def _status(model: Model) -> Array:
 
 
 def _content(
-    model: Model, judgement: Judgement | None, source: Any, feedback: Feedback
+    model: Model,
+    judgement: Judgement | None,
+    source: Any,
+    layer: PlacedLayer | None,
+    feedback: Feedback,
 ) -> dict[str, Any]:
     points, status, check = model.points, _status(model), marked_check(model)
     before, after, control = model.geometric_residuals, model.residuals, status == "used"
@@ -126,7 +170,7 @@ def _content(
 
     def main_map() -> str | None:
         image = None if source is None else backdrop(model, source, feedback.part(0, 0.25))
-        return arrow_map(model, points, status, after, key, named, image, tall=True)
+        return arrow_map(model, points, status, after, key, named, image, layer=layer, tall=True)
 
     plots = draw(
         feedback,
@@ -143,7 +187,7 @@ def _content(
     if model.spread is not None:
         extra["Spread"] = lengths(model.spread)
     return {
-        "check": check,
+        "check": check and _on_grid(model, check),
         "plots": plots,
         "arrows": key > 0,
         "shown": shown,
@@ -170,8 +214,13 @@ def _doubtful(model: Model, errors: Array, beyond: Array) -> tuple[Array, Array]
     return np.append(first, order[((warned | large) & ~beyond)[order]]), order[large[order]]
 
 
-def check_content(
-    model: Model, check: Check, judgement: Judgement | None, source: Any, feedback: Feedback
+def _check_content(
+    model: Model,
+    check: Check,
+    judgement: Judgement | None,
+    source: Any,
+    layer: PlacedLayer | None,
+    feedback: Feedback,
 ) -> dict[str, Any]:
     """What the page of `write_report` shows of the findings of `check_model`."""
     rows = check.counted
@@ -184,7 +233,9 @@ def check_content(
 
     def main_map() -> str | None:
         image = None if source is None else backdrop(model, source, feedback.part(0, 0.5))
-        return arrow_map(model, points, status, residuals, key, named, image, tall=True)
+        return arrow_map(
+            model, points, status, residuals, key, named, image, layer=layer, tall=True
+        )
 
     plots = draw(
         feedback,
@@ -198,7 +249,7 @@ def check_content(
         extra = {"Final offset": lengths(model.residuals_at(points.source, points.target))}
     beyond = outside & (judgement is not None)
     return {
-        "check": check,
+        "check": _on_grid(model, check),
         "plots": plots,
         "shown": shown,
         "table": point_table(model, points, status, residuals, extra, shown, beyond),

@@ -24,6 +24,12 @@ class PointRows:
     total: int  # more than there are rows, if only the worst points are listed
 
 
+def along_grid(model: Model, target: Array, residuals: Array) -> Array:
+    """Errors towards true east and north, turned onto the axes of the targets' coordinates."""
+    left, _, right = np.linalg.svd(np.nan_to_num(model.ground_jacobian(target), posinf=0, neginf=0))
+    return np.einsum("nij,ni->nj", left @ right, residuals)
+
+
 def point_table(
     model: Model,
     points: ControlPoints,
@@ -37,7 +43,7 @@ def point_table(
 
     `beyond` marks the points that miss a tolerance.
     """
-    errors = lengths(residuals)
+    errors, residuals = lengths(residuals), along_grid(model, points.target, residuals)
     rows = np.arange(len(points))
     if len(points) > MOST_ROWS:
         rows = np.sort(np.lexsort((-errors, status == "disabled"))[:MOST_ROWS])

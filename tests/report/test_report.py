@@ -40,11 +40,12 @@ def test_the_verdict_comes_first_and_the_page_stands_alone(model, report):
     page = report(model, subject="<b>Sheet 7</b>")
     verdict, mean = page.text.partition("The points and their errors")[0], model.accuracy.mean_error
     assert "Georeferencing report: <b>Sheet 7</b>" in verdict
-    assert f"mean error of {rounded(mean)} m (" in verdict
+    assert verdict.count("mean error") == 1
+    assert f"mean error of {rounded(mean)} m (" in page.text
     assert float([row for row in page.rows if row[0] == "Mean error"][1][3]) == pytest.approx(
         mean / 2, rel=0.03
     )  # 2 m pixels
-    assert f"{100 * (1 - mean / model.geometric_accuracy.mean_error):.0f} % smaller" in verdict
+    assert f"{100 * (1 - mean / model.geometric_accuracy.mean_error):.0f} % smaller" in page.text
     assert "To re-check: Point <script>$\\x$東 (1" in verdict
     assert "At 10 independent check points" in verdict
     assert "script" not in page.tags
