@@ -34,6 +34,8 @@ JOBS = {  # name: module.function, which takes a Bench and yields Rows
     "matching": "matching.beside_sift",
     "unlike": "matching.unlike_pairs",
     "bigmatch": "matching.gigapixel",
+    "shapes": "shapes.real_pairs",
+    "bigshapes": "shapes.ten_million",
     "panel": "panel.clicks",
     "adjust": "adjustment.many_sheets",
     "report": "report.report",

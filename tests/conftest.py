@@ -89,6 +89,7 @@ def run(processing):
 def _workspace(processing, tmp_path_factory):
     import rbnc
     from rbnc.scripts.creased_page import Photo, draw_sheet
+    from towns import bent, streets, write
 
     folder, photo = tmp_path_factory.mktemp("workspace"), Photo(640)
     draw_sheet(folder / "reference.tif", photo.width)
@@ -104,6 +105,8 @@ def _workspace(processing, tmp_path_factory):
         options="-nlt LINESTRING -select name",
     )
     (folder / "traced.csv").unlink()
+    write(folder / "old_roads.gpkg", bent(streets()))
+    write(folder / "official_roads.gpkg", streets())
     (folder / "scans").mkdir()
     for name in ("north.jpg", "south.jpg"):
         for ending in ("", ".points"):

@@ -21,10 +21,7 @@ from ..engine.geometric.similarity import on_a_line
 from ..gcps.on_source import layer_frame, on_source
 from ..model.model import Model
 from ..model.points import ControlPoints
-from ..runtime.destination import split_address
-from ..runtime.raster_names import raster_name
-from ..runtime.vector_file import open_vector
-from ..sheet.sheet import Sheet
+from ..vector.sources import sheet_unless_vector
 from .attempt import GOOD_SHARE, Match, at_best_period
 from .clicks import with_clicks
 from .drawn import Drawable
@@ -46,19 +43,6 @@ _SETTLED = 0.4  # of that deviation: links that scatter by more have found no co
 _SUSPECT, _WEAK, _STRONG = 0.6, 4.0, 10.0
 _ALONG = 10  # a link's deviation along its line, against that across it
 _PIXELS = 2e6  # of a layer's drawing, for a reference that is a raster
-
-
-def sheet_unless_vector(source: Any) -> Sheet | None:
-    """A raster's first map; None for a vector layer or file."""
-    if hasattr(source, "getFeatures"):
-        return None
-    try:
-        return Sheet.of(source)
-    except RbncError:
-        with suppress(RbncError):
-            if open_vector(split_address(raster_name(source))[0]).GetLayerCount():
-                return None
-        raise
 
 
 def match_layer(

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,15 +15,10 @@ from ..base.arrays import Array, as_complex, as_pairs, lengths
 from ..base.bounds import Bounds, bounds_of
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
-from ..coordinates.crs import globe_of, in_crs, to_wkt
+from ..coordinates.crs import globe_of, in_crs
 from ..coordinates.ground import ground_jacobian
-from ..coordinates.source_view import defined_crs
-from ..runtime.destination import split_address
 from ..runtime.gdal_state import gdal_errors
-from ..runtime.vector_file import open_vector
-from ..vector.arrow import has_columns, read_columns
-from ..vector.files import FileLayer, spatial_layers
-from ..vector.mover import BATCH_FEATURES, in_batches
+from ..vector.sources import vector_sources
 from ..vector.wkb import ARCS, Packed, read_wkb
 
 _BLOCK = 500_000  # edges, or dots of ink, at a time
@@ -45,15 +39,16 @@ class Linework:
 
     @classmethod
     def read(cls, source: Any, feedback: Feedback) -> Linework:
-        """From all layers of a vector file, from "file|layername=one", or from QGIS's features."""
-        name, parts = _from_qgis(source) if hasattr(source, "getFeatures") else _from_file(source)
-        crs, positions, joins = parts[0][0], [np.empty((0, 2))], [np.empty(0, bool)]
+        """From all layers that `vector_sources` finds, in the CRS of the first."""
+        layers = vector_sources(source)
+        name, crs = ", ".join(layer.name for layer in layers), layers[0].crs
+        positions, joins = [np.empty((0, 2))], [np.empty(0, bool)]
         with gdal_errors(f"Cannot read the layer {name}"):
-            for own_crs, batches in parts:
-                for _, geometries in batches:
+            for layer in layers:
+                for geometries in layer.geometries():
                     feedback.step(0)
                     xy, joined = _vertices(geometries)
-                    xy = in_crs(xy, own_crs, crs)
+                    xy = in_crs(xy, layer.crs, crs)
                     known = (np.abs(xy) < 1e15).all(axis=1)
                     positions.append(xy[known])
                     joins.append((joined & np.roll(known, -1))[known])
@@ -165,29 +160,6 @@ def _dots(starts: Array, ends: Array, step: float) -> Iterator[tuple[Array, Arra
         distances = (np.arange(first, min(first + _BLOCK, count)) + 0.5) * step
         edges = reached.searchsorted(distances)
         yield ends[edges] - spans[edges] * (reached[edges] - distances) / sizes[edges], spans[edges]
-
-
-_Part = tuple["str | None", Iterable[tuple[Any, Packed]]]  # a layer's CRS, and its batches
-
-
-def _from_file(address: Any) -> tuple[str, list[_Part]]:
-    path, table = split_address(address)
-    layers = spatial_layers(open_vector(path), table)
-    return table or Path(path).name, [(defined_crs(one.crs), _batches(one)) for one in layers]
-
-
-def _batches(one: FileLayer) -> Iterator[tuple[Any, Packed]]:
-    by_columns = has_columns(one.layer, one.dataset)
-    yield from (
-        read_columns(one.layer, BATCH_FEATURES) if by_columns else in_batches(one.features(), 1)
-    )
-
-
-def _from_qgis(source: Any) -> tuple[str, list[_Part]]:
-    crs = source.sourceCrs()
-    features = ((None, each.geometry().asWkb().data()) for each in source.getFeatures())
-    label = defined_crs(to_wkt(crs)) if crs.isValid() else None
-    return source.sourceName(), [(label, in_batches(features, 1))]
 
 
 def _vertices(geometries: Packed) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..model.points import ControlPoints
 from ..runtime.blas import single_threaded_blas
 from ..runtime.optional import require
+from ..vector.sources import sheet_unless_vector
 from . import DEFAULT_COUNT, MAX_COUNT, MIN_COUNT
 
 
@@ -43,7 +44,7 @@ def match_points(
     feedback: Receives the progress and the log, and can cancel.
     """
     require("scipy", "Matching images")
-    from .layers import match_layer, sheet_unless_vector
+    from .layers import match_layer
     from .matcher import Matcher
 
     if not isinstance(count, Integral) or not MIN_COUNT <= int(count) <= MAX_COUNT:

@@ -27,7 +27,7 @@ from ..base.bounds import Bounds, bounds_of
 from ..base.feedback import Feedback
 from ..engine.geometric.polynomial import monomials
 from ..engine.neighbours import spread_out
-from ..vector.contacts import Contacts, VertexIndex
+from ..vector.contacts import VertexIndex
 from . import MAX_COUNT
 from .guide import FEWEST
 from .linework import Linework
@@ -89,22 +89,28 @@ def snapped(layer: Linework, other: Linework, pairs: Links, feedback: Feedback) 
 def _snapped(probes: _Lines | _Points, pairs: Links, feedback: Feedback) -> Links | None:
     if len(probes.places) < FEWEST:
         return None
-    field, deviation = _Field(pairs, probes.places), pairs.deviation / 2
+    field, deviation, linked = _Field(pairs, probes.places), pairs.deviation / 2, 0
     for done in range(_ROUNDS):
         feedback.step(done / _ROUNDS)
         expected, doubt = field.positions(), field.covariance()
-        rows, targets, along = probes.candidates(expected)
+        usual = np.quantile(np.trace(doubt, axis1=1, axis2=2), 0.98) + deviation**2
+        reach = min(_REACH * pairs.deviation, (_GATE + 0.5) * np.sqrt(usual))  # for rivals too
+        rows, targets, along = probes.candidates(expected, reach)
         links = Links(probes.places[rows], targets, along, deviation)
-        chosen = _clear(links, rows, targets - expected[rows], doubt[rows], probes.reach)
+        chosen = _clear(links, rows, targets - expected[rows], doubt[rows], reach)
         links, rows, trust = links.take(chosen), rows[chosen], np.ones(len(chosen))
         if len(links) < FEWEST:
             return None
+        before = deviation
         for _ in range(2):
             field.fit(links, rows, trust)
             misses = lengths(links.across(links.target - field.positions()[rows]))
             deviation = max(np.median(misses) / probes.MEDIAN, deviation / 2, 1e-5 * field.size)
             trust = 1 / (1 + (misses / (2 * deviation)) ** 2)
             links = replace(links, deviation=deviation)
+        if abs(len(links) - linked) < 0.005 * linked and abs(deviation - before) < 0.03 * before:
+            break
+        linked = len(links)
     return replace(links, share=min(len(links) / max(probes.in_common(expected), 1), 1))
 
 
@@ -146,7 +152,8 @@ class _Field:
         self._terms = _BEND * self.size * np.hstack([monomials(unit, 1), bumps])
         self._between = (_BEND * self.size) ** 2 * np.maximum(1 - (bumps**2).sum(axis=1), 0)
         self._flat, self._count = offset + both @ matrix.T, len(places)
-        self._normal, self._right = np.eye(2 * self._terms.shape[1]), 0
+        unknowns = 2 * self._terms.shape[1]
+        self._normal, self._right = np.eye(unknowns), np.zeros(unknowns)
         self._normal, self._right = self.fit(pairs, np.arange(len(places), len(both)), 1)
 
     def fit(self, links: Links, rows: Array, trust: Array | float) -> tuple[Array, Array]:
@@ -183,35 +190,31 @@ def _under(other: Linework, pairs: Links) -> Bounds:
 
 
 class _Lines:
-    """Evenly spaced probes on a layer's lines, and the other layer's edges near them."""
+    """Evenly spaced probes on a layer's lines, which seek the other layer's edges."""
 
     MEDIAN = 0.67  # of the misses across a line, in deviations
 
     def __init__(self, layer: Linework, other: Linework, pairs: Links) -> None:
         matrix = closest_affine(pairs.source, pairs.target)[1]
-        box, self._other, self.reach = _under(other, pairs), other, _REACH * pairs.deviation
+        box, self._other = _under(other, pairs), other
         step = layer.length(box) / _PROBES
         self.places, directions = layer.along(step, box)
         turned = directions @ matrix.T
         self._directions = turned / lengths(turned)[:, None]
         self._step = step * np.sqrt(abs(determinants(matrix)))
-        self._edges: list[tuple[Array, Array]] = []
-        self._around = np.full_like(self.places, np.inf)  # where the probes were, for `_edges`
 
-    def candidates(self, expected: Array) -> tuple[Array, Array, Array]:
+    @np.errstate(all="ignore")
+    def candidates(self, expected: Array, reach: float) -> tuple[Array, Array, Array]:
         """For each parallel edge beside a probe: the probe's row, its foot, and the direction."""
-        index = VertexIndex(expected, self.reach, distinct=False)
-        if np.quantile(lengths(expected - self._around).clip(max=1e300), 0.9) > self.reach:
-            self._around, self._edges = expected, []
-            for starts, ends in self._other.edges(bounds_of(expected).widened(2 * self.reach)):
-                near = np.unique(_beside(index, starts, ends, 2 * self.reach, -self.reach).edges)
-                self._edges.append((starts[near], ends[near]))
-        starts, ends = map(np.concatenate, zip(*self._edges))
-        found = _beside(index, starts, ends, self.reach, 0)
-        spans = (ends - starts)[found.edges]
-        along = as_pairs(spans / np.abs(spans))
-        parallel = np.abs((along * self._directions[found.vertices]).sum(axis=1)) > _PARALLEL
-        return found.vertices[parallel], as_pairs(found.feet[parallel]), along[parallel]
+        index, parts = VertexIndex(expected, reach, distinct=False), []
+        for starts, ends in self._other.edges():
+            found = index.beside(starts, ends, np.full(len(starts), reach), np.zeros(len(starts)))
+            spans = (ends - starts)[found.edges]
+            along = as_pairs(spans / np.abs(spans))
+            parallel = np.abs((along * self._directions[found.vertices]).sum(axis=1)) > _PARALLEL
+            parts.append((found.vertices[parallel], found.feet[parallel], along[parallel]))
+        rows, feet, along = map(np.concatenate, zip(*parts))
+        return rows, as_pairs(feet), along
 
     def in_common(self, expected: Array) -> int:
         """How many probes could be linked: in each cell, those of the layer that has fewer."""
@@ -223,11 +226,6 @@ class _Lines:
         return sum((mine & others).values())
 
 
-@np.errstate(all="ignore")
-def _beside(index: VertexIndex, starts: Array, ends: Array, reach: float, clear: float) -> Contacts:
-    return index.beside(starts, ends, np.full(len(starts), reach), np.full(len(starts), clear))
-
-
 class _Points:
     """The same for points, of which the layer has fewer than the other."""
 
@@ -235,13 +233,13 @@ class _Points:
 
     def __init__(self, layer: Linework, other: Linework, pairs: Links) -> None:
         places = layer.points(_under(other, pairs))
-        self.places, self.reach = places[:: len(places) // MAX_COUNT + 1], _REACH * pairs.deviation
+        self.places, self._near = places[:: len(places) // MAX_COUNT + 1], _CELL * pairs.deviation
         self._tree = cKDTree(other.xy, balanced_tree=False)
 
-    def candidates(self, expected: Array) -> tuple[Array, Array, Array]:
-        distances, others = self._tree.query(expected, _NEAREST, distance_upper_bound=self.reach)
+    def candidates(self, expected: Array, reach: float) -> tuple[Array, Array, Array]:
+        distances, others = self._tree.query(expected, _NEAREST, distance_upper_bound=reach)
         rows, ranks = np.nonzero(np.isfinite(distances))
         return rows, self._tree.data[others[rows, ranks]], np.zeros((len(rows), 2))
 
     def in_common(self, expected: Array) -> int:
-        return int((self._tree.query(expected)[0] < 3 * self.reach).sum())
+        return int((self._tree.query(expected)[0] < self._near).sum())

@@ -6,14 +6,14 @@ chosen by where the ink is.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import product
+from itertools import chain
 
 import numpy as np
 from osgeo import gdal, gdal_array
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 
 from ..base.arrays import Array, Mapping, closest_affine, determinants
 from ..base.bounds import Bounds, bounds_of, grid_over
@@ -28,8 +28,9 @@ from .raster import Raster
 from .starts import BlindStarts, Start
 
 # The share of the ink in a square, the margin around that, and the pixels of the drawing.
-_VIEWS = (0.6, 0.5, 3e5), (0.25, 0.25, 3e5), (1, 0, 3e5), (0.6, 0.5, 1e6)
+_MOST, _CORE, _WHOLE, _FINE = (0.6, 0.5, 3e5), (0.25, 0.25, 3e5), (1, 0, 3e5), (0.6, 0.5, 1e6)
 _ASTRAY = 0.2  # of a view's size: how far off a rough start may be
+_SEARCHED = "a search of every turn and scale"
 _LEAST_SIDE = 64  # pixels
 
 
@@ -53,7 +54,7 @@ def rough_views(
     if len(theirs) < FEWEST:
         return
     common = cKDTree(theirs).query(landed)[0] < room
-    for share, margin, pixels in _VIEWS if common.sum() >= FEWEST else ():
+    for share, margin, pixels in (_MOST, _CORE, _WHOLE, _FINE) if common.sum() >= FEWEST else ():
         image = drawn(layer, busiest(places[common], share, margin), pixels, feedback)
         probes = grid_over(image.bounds, 5, 5)
         landed = to_other(image.to_map(probes))
@@ -75,33 +76,30 @@ def _in_pixels(mapping: Mapping, image: Raster, reference: Raster) -> Mapping:
 
 
 def searched_views(layer: Linework, other: Linework, feedback: Feedback) -> Iterator[View]:
-    """At any place, turn and scale. Each kind of start is tried in all views, cheapest first."""
-
-    @cache
-    def prepared(share: float, margin: float, pixels: float) -> tuple[Raster, Raster, BlindStarts]:
+    """At any place, turn and scale. Few drawings are mirrored, so that search comes last."""
+    most, whole = (busiest(layer.sample, *one[:2]).size.prod() for one in (_MOST, _WHOLE))
+    order = (_WHOLE, _CORE, _FINE) if most > whole / 2 else (_CORE, _WHOLE, _FINE)
+    later = []
+    for share, margin, pixels in order:
         image, reference = (
             drawn(one, busiest(one.sample, share, margin), pixels, feedback)
             for one in (layer, other)
         )
         pictures = Picture(image, feedback), Picture(reference, feedback)
-        return image, reference, BlindStarts(*pictures, None, ChanceTest(framed=False), feedback)
-
-    kinds: list[Callable[[BlindStarts], Iterator[Start]]] = [
-        lambda blind: blind.from_features(BUDGETS[:1]),
-        lambda blind: blind.from_features(BUDGETS[1:]),
-        lambda blind: blind.from_search(mirrored=False),
-        lambda blind: blind.from_search(mirrored=True),
-    ]
-    for kind, framing in product(kinds, _VIEWS):
-        image, reference, blind = prepared(*framing)
-        for start in kind(blind):
-            yield View(image, reference, replace(start, origin="a search of every turn and scale"))
+        blind = BlindStarts(*pictures, None, ChanceTest(framed=False), feedback)
+        by_features = (blind.from_features(some) for some in (BUDGETS[:1], BUDGETS[1:]))
+        for start in chain(*by_features, blind.from_search(mirrored=False)):
+            yield View(image, reference, replace(start, origin=_SEARCHED))
+        later.append((image, reference, blind))
+    for image, reference, blind in later:
+        for start in blind.from_search(mirrored=True):
+            yield View(image, reference, replace(start, origin=_SEARCHED))
 
 
 def busiest(places: Array, share: float, margin: float) -> Bounds:
     """The smallest square that holds a share of the places, with a margin, cut to their box."""
     middles, whole = places[:: len(places) // 200 + 1], bounds_of(places)
-    radii = np.quantile(np.abs(middles[:, None] - places).max(axis=2), share, axis=1)
+    radii = np.quantile(cdist(middles, places, "chebyshev"), share, axis=1)
     whole = whole.widened(0.03 * (whole.size.max() or 1))
     middle, radius = middles[radii.argmin()], radii.min() * (1 + 2 * margin) or np.inf
     return Bounds.between(*np.clip([middle - radius, middle + radius], *whole.corners))
