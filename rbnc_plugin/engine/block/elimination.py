@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...base.arrays import Array
+from ..geometric.base import whitening
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,24 +107,23 @@ class Dissection:
             for places, part in zip(group.places, parts):
                 matrix[np.ix_(places, places)] += part.matrix
                 vector[places] += part.vector
-            lower = np.linalg.cholesky(matrix[:inner, :inner])
-            whiten = np.linalg.inv(lower)
-            across, pull = whiten @ matrix[:inner, inner:], whiten @ vector[:inner]
-            eliminated[group] = whiten, across, pull
-            gains.append(pull @ pull - 2 * np.log(np.diagonal(lower)).sum())
+            whiten = whitening(matrix[:inner, :inner])
+            across, side = whiten @ matrix[:inner, inner:], whiten @ vector[:inner]
+            eliminated[group] = whiten, across, side
+            gains.append(side @ side + 2 * np.log(np.diagonal(whiten)).sum())
             return Normals(
-                matrix[inner:, inner:] - across.T @ across, vector[inner:] - across.T @ pull
+                matrix[inner:, inner:] - across.T @ across, vector[inner:] - across.T @ side
             )
 
         found: dict[int, tuple[Array, Array]] = {}
 
         def expand(group: _Group, mean: Array, covariance: Array) -> None:
             """From the border's distribution to that of all the group's unknowns."""
-            whiten, across, pull = eliminated.pop(group)
+            whiten, across, side = eliminated.pop(group)
             follows = -whiten.T @ across
             mixed = follows @ covariance
             own = whiten.T @ whiten + mixed @ follows.T
-            mean = np.concatenate([whiten.T @ pull + follows @ mean, mean])
+            mean = np.concatenate([whiten.T @ side + follows @ mean, mean])
             covariance = np.block([[own, mixed], [mixed.T, covariance]])
             shares = [(mean[at], covariance[np.ix_(at, at)]) for at in group.places]
             if group.block is not None:

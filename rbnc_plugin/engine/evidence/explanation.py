@@ -15,7 +15,7 @@ from ..geometric.projective import triangle_areas
 from ..sample import Sample
 from .hypotheses import Weighed, log_sum, weigh_hypotheses
 from .linearised import Linearised, linearise, starts
-from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, PLACED, SCAN, ImageKind, turn_odds
+from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, PLACED, SCAN, WIDE_LENS, ImageKind, turn_odds
 
 # Between these counts of points, the weighed explanations hand their say over to validation.
 HANDOVER = 40, 60
@@ -98,13 +98,17 @@ def explain_under(sample: Sample, geometry: Geometry) -> Explanation:
 
 def _promising(kind: ImageKind, sample: Sample) -> bool:
     """Among more points, a kind that fits hardly better than a scan is not worth weighing."""
-    if kind in (SCAN, PLACED) or len(sample) < 15 or not (scans := _problems(SCAN, sample)):
+    if kind in (SCAN, PLACED) or len(sample) < 12 or not (scans := _problems(SCAN, sample)):
         return True
     stretched = lengths(scans[0].departures[4:]) > SCAN.departures[-1].stretch
     if not kind.needs_camera:
         return bool(stretched)
     left = np.linalg.norm(scans[0].misses)
-    return any(np.linalg.norm(one.misses) < 0.75 * left for one in _problems(kind, sample))
+
+    def gains(kind: ImageKind, share: float) -> bool:
+        return any(np.linalg.norm(one.misses) < share * left for one in _problems(kind, sample))
+
+    return gains(WIDE_LENS, 0.8) and gains(kind, 0.75)  # the freest camera speaks for all at first
 
 
 @lru_cache(maxsize=32)

@@ -171,8 +171,20 @@ class Geometry(ABC):
 
 
 def whitening(covariance: Array) -> Array:
-    """W with W C Wᵀ = I, for each C."""
-    return np.linalg.inv(np.linalg.cholesky(covariance))
+    """The triangular W with W C Wᵀ = I, for each C."""
+    return _inverse(np.linalg.cholesky(covariance))
+
+
+def _inverse(lower: Array) -> Array:
+    """By halves, which is several times quicker than numpy's inverse of any matrix."""
+    half = lower.shape[-1] // 2
+    if half < 12:
+        return np.linalg.inv(lower)
+    inverse = np.zeros(lower.shape)
+    first = inverse[..., :half, :half] = _inverse(lower[..., :half, :half])
+    second = inverse[..., half:, half:] = _inverse(lower[..., half:, half:])
+    inverse[..., half:, :half] = -second @ lower[..., half:, :half] @ first
+    return inverse
 
 
 def about_centroid(model: Geometry) -> str:

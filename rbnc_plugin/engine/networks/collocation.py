@@ -99,7 +99,9 @@ def collocate(residuals: Residuals, search: HypothesisGrid, feedback: Feedback) 
     quadratic = curved.T @ np.tensordot(bends, coefficients, 1)
     used = tuple(kernels[names[place]] for place in groups)
     bumps = np.array([coefficients[rows].sum(axis=0) for rows in groups.values()])
-    explained = curved @ quadratic + sum(one(squares) @ pull for one, pull in zip(used, bumps))
+    explained = curved @ quadratic + sum(
+        one(squares) @ factors for one, factors in zip(used, bumps)
+    )
     flat = np.linalg.lstsq(terms, (residuals.values - explained) * root, rcond=None)[0]
     trend = np.vstack([flat, quadratic * CURVE_SCALES[:, None]])
 
@@ -159,10 +161,10 @@ class Spectrum:
         self.d = 1 / (np.maximum(sizes[3:], 0) + self.noises[:, None])
 
         curves = self.vectors.T @ curves
-        pulled = self.d[:, :, None] * curves
-        squares, directions = np.linalg.eigh(curves.T @ pulled)
+        damped = self.d[:, :, None] * curves
+        squares, directions = np.linalg.eigh(curves.T @ damped)
         squares = np.maximum(squares, 0)
-        self.z = pulled @ directions
+        self.z = damped @ directions
         self.bends = BENDS / squares.mean(axis=1)[:, None]  # (noises, bends)
         growth = 1 + self.bends[..., None] * squares[:, None]
         self.gains = self.bends[..., None] / growth

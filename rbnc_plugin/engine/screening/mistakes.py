@@ -156,8 +156,10 @@ def _dissenters(sample: Sample, whole: Explanation | None, most: int) -> Iterato
             yield from _standing_out(misses, CLEAR * median, most)
     if whole and whole.mistakes.sum() > 0.2:
         misses = lengths(whole.best.misses)
-        groups = _standing_out(misses, STANDS_OUT * float(np.median(misses)), most)
-        yield from (group for group in groups if group.sum() > 1)
+        if misses.max() > CLEAR * (median := float(np.median(misses))):
+            yield from (
+                one for one in _standing_out(misses, STANDS_OUT * median, most) if one.sum() > 1
+            )
 
 
 def _standing_out(misses: Array, limit: float, most: int) -> Iterator[Array]:
