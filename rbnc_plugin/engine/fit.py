@@ -6,18 +6,29 @@ from dataclasses import dataclass
 
 from ..base.arrays import Array
 from ..base.feedback import Feedback
-from .findings import Findings
 from .geometric import Geometry
 from .geometric.choice import GeometricFit
+from .geometric.validation import Parameter
 from .methods.exactness import exact_rows, pass_through
 from .methods.method import Method
-from .methods.structure import look_for_structure
+from .methods.structure import StructureTest, look_for_structure
 from .sample import Sample
 from .screening.screened import Screened, screen_points
 from .screening.untested import find_untested
 from .settings import Settings
 from .transform import Transform
 from .uncertainty.covariance import Covariance
+
+
+@dataclass(frozen=True)
+class Findings:
+    geometry: str  # a key of settings.GEOMETRIES
+    parameters: tuple[Parameter, ...]
+    formula: str  # the geometric model's equations, in the parameters' names
+    structure: StructureTest
+    members: tuple[tuple[str, float], ...]  # label and weight of each member of the ensemble
+    notes: tuple[str, ...]  # what was chosen and why, in plain sentences
+    warnings: tuple[str, ...]  # blunders, conflicts, folds
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from ..base.units import rounded
 from ..coordinates.frame import SourceFrame
 from ..coordinates.ground import ground_jacobian, ground_offsets, plane_to_ground
 from ..engine.accuracy import Accuracy
-from ..engine.findings import Findings
+from ..engine.fit import Findings
 from ..engine.geometric import Geometry
 from ..engine.geometric.planes import Flat, Plane
 from ..engine.lattice import accelerated

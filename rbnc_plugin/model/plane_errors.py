@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..base.arrays import Array, Mapping
-from ..engine.uncertainty.covariance import Covariance
-from ..engine.uncertainty.terms import Term, smooth_terms
+from ..engine.uncertainty.covariance import Covariance, Term, smooth_terms
 
 
 @dataclass(frozen=True)

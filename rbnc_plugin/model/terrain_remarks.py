@@ -9,7 +9,7 @@ import numpy as np
 from ..base.arrays import jacobians
 from ..base.units import rounded
 from ..coordinates.site import Site
-from ..engine.findings import Findings
+from ..engine.fit import Findings
 from ..engine.geometric.validation import Parameter
 from ..engine.terrain.camera import Camera
 from ..engine.terrain.resection import Resection

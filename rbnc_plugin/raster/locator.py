@@ -48,7 +48,7 @@ class Locator:
 
     @classmethod
     def of(cls, placement: Placement, grid: Grid, feedback: Feedback) -> Locator:
-        """`placement` should be `hastened`, since each node takes a dozen evaluations."""
+        """`placement` should be `interpolated`, since each node takes a dozen evaluations."""
         near = _cover(placement, grid).grown(4)
         if not near.marks.any():
             raise RbncError("The extent lies outside the image. Check the extent and its CRS.")

@@ -152,7 +152,7 @@ def located(
     """A quicker `placement`, true to `tolerance` pixels, and the locator that suits its model."""
     if terrain := placement.model.terrain:
         return placement, OrthoLocator.of(placement, terrain, grid, feedback)
-    placement = placement.hastened(tolerance, feedback)
+    placement = placement.interpolated(tolerance, feedback)
     return placement, Locator.of(placement, grid, feedback)
 
 

@@ -126,7 +126,7 @@ class Placement:
         pixels = self.pixels(self.model.points.source[self.model.used])
         return pixels[((pixels >= 0) & (pixels <= self.size)).all(axis=1)]
 
-    def hastened(self, tolerance: float, feedback: Feedback) -> Placement:
+    def interpolated(self, tolerance: float, feedback: Feedback) -> Placement:
         """The same with the model's correction on a lattice, within `tolerance` pixels."""
         source = self.source(self.mesh(9).reshape(-1, 2))
         source = source[np.isfinite(source).all(axis=1)]

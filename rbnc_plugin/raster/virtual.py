@@ -126,7 +126,7 @@ class VirtualWarp:
         It covers the whole output, since PROJ reports an error for each position outside it.
         """
         quiet, size = self.feedback.part(0, 0), self.placement.size
-        placement = self.placement.hastened(_LATTICE_SHARE * self.tolerance, quiet)
+        placement = self.placement.interpolated(_LATTICE_SHARE * self.tolerance, quiet)
         origin, matrix = closest_affine(*self._tests)
 
         def pixels_at(places: Array) -> Array:

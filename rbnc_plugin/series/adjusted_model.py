@@ -12,8 +12,8 @@ from ..base.arrays import Array, lengths, propagate
 from ..base.feedback import DEFAULT_FEEDBACK
 from ..coordinates.ground import ground_offsets
 from ..engine.accuracy import Accuracy
+from ..engine.block.equations import FREEDOM, TiedSheet
 from ..engine.block.estimate import Estimate
-from ..engine.block.member import FREEDOM, Member
 from ..engine.geometric import Geometry, Lens, Similarity
 from ..engine.methods.exactness import pass_through
 from ..engine.neighbours import spread_out
@@ -64,7 +64,7 @@ class Entry:
         stages = self.first.transform.stages if self.dense else ()
         return [stage for stage in stages if isinstance(stage, Correction)]
 
-    def as_sheet(self, ground: Array) -> Member:
+    def as_sheet(self, ground: Array) -> TiedSheet:
         control = self.points.take(self.rows)
         source = np.vstack([control.source, self.ties.source])
         geometry, sample = self._geometry(source), in_plane(control, self.first.plane)
@@ -77,7 +77,7 @@ class Entry:
         if self.settings.find_blunders and self.first.tie_count and len(self.ties.numbers) == 3:
             wrong = astray(self.ties, self.first.forward, ground, control.crs)
             used[len(control) :] = ~wrong[self.ties.numbers]
-        return Member(
+        return TiedSheet(
             geometry,
             self.first.plane,
             scaling,

@@ -10,8 +10,8 @@ from ...base.arrays import Array
 from ...base.feedback import Feedback
 from .block import Block
 from .distortion import USUAL, Distortion
+from .equations import TiedSheet
 from .estimate import Estimate
-from .member import Member
 from .mistakes import without_mistakes
 
 MOST_STEPS = 12
@@ -30,7 +30,7 @@ class Adjustment:
 
 
 def adjust(
-    sheets: list[Member], ground: Array, steps: Array, screening: bool, feedback: Feedback
+    sheets: list[TiedSheet], ground: Array, steps: Array, screening: bool, feedback: Feedback
 ) -> Adjustment:
     """`ground` holds first guesses of the ties' targets; `steps` are small lengths on its axes.
 
@@ -86,7 +86,9 @@ def _calibration(estimates: list[Estimate]) -> float:
 PRIOR_EQUATIONS = 4  # the weight of "these ties are as noisy as we thought"
 
 
-def with_seam_noises(sheets: list[Member], estimates: list[Estimate]) -> tuple[list[Member], float]:
+def with_seam_noises(
+    sheets: list[TiedSheet], estimates: list[Estimate]
+) -> tuple[list[TiedSheet], float]:
     """One step of variance component estimation, and the largest factor by which it changed any."""
     seam_of = _seams(sheets)
     seams = seam_of[np.concatenate([estimate.sheet.used_ties for estimate in estimates])]
@@ -94,14 +96,14 @@ def with_seam_noises(sheets: list[Member], estimates: list[Estimate]) -> tuple[l
     found, expected = (np.bincount(seams, share, seam_of.max() + 1) for share in shares.T)
     factors = (PRIOR_EQUATIONS + found) / (PRIOR_EQUATIONS + expected)
 
-    def updated(sheet: Member) -> Member:
+    def updated(sheet: TiedSheet) -> TiedSheet:
         own = np.append(np.ones(len(sheet.control)), factors[seam_of[sheet.ties]])
         return replace(sheet, noises=sheet.noises * own)
 
     return list(map(updated, sheets)), float(np.exp(np.abs(np.log(factors)).max()))
 
 
-def _seams(sheets: list[Member]) -> Array:
+def _seams(sheets: list[TiedSheet]) -> Array:
     """For each tie, a number that stands for the first and the last sheet that it is on."""
     ends = np.zeros((max(sheet.ties.max() for sheet in sheets) + 1, 2), int)
     for index, sheet in enumerate(sheets):

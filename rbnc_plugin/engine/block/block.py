@@ -10,8 +10,8 @@ from ...base.arrays import Array
 from ...base.feedback import Feedback
 from .distortion import Distortion, most_probable
 from .elimination import Dissection
+from .equations import Equations, TiedSheet
 from .estimate import Estimate
-from .member import Equations, Member
 
 SAMPLED_SHEETS = 12  # these neighbours tell the distortion of the whole series
 HELD_WITHIN = 0.01
@@ -20,7 +20,7 @@ SAMPLED_TIES = 50  # about so many on one of them, since the time grows with the
 
 class Block:
     def __init__(
-        self, sheets: list[Member], ground: Array, steps: Array, feedback: Feedback
+        self, sheets: list[TiedSheet], ground: Array, steps: Array, feedback: Feedback
     ) -> None:
         """`ground` holds the ties' targets, and `steps` are small lengths along its two axes."""
         self.sheets, self.ground, self.steps, self.feedback = sheets, ground, steps, feedback
@@ -30,7 +30,7 @@ class Block:
             feedback.step(0)
             self._equations.append(Equations.of(sheet, ground, steps))
 
-    def with_sheets(self, sheets: list[Member]) -> Block:
+    def with_sheets(self, sheets: list[TiedSheet]) -> Block:
         return Block(sheets, self.ground, self.steps, self.feedback)
 
     def distortion(self) -> Distortion:
@@ -68,7 +68,7 @@ class Block:
         return list(map(Estimate, *parts)), self.ground + moves.reshape(-1, 2) * self.steps
 
 
-def _thinned(sheet: Member, stride: int) -> Member:
+def _thinned(sheet: TiedSheet, stride: int) -> TiedSheet:
     """With only the ties whose numbers are multiples of `stride`, as on its neighbours.
 
     Its geometry is held near the present one. A sample with few control points could otherwise

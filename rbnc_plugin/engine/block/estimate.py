@@ -12,7 +12,7 @@ from ..networks.kriging import CURVE_SCALES, curves
 from ..networks.radial import RadialNetwork
 from ..uncertainty.posterior import Posterior
 from .distortion import Distortion
-from .member import FREEDOM, Equations, Member
+from .equations import FREEDOM, Equations, TiedSheet
 
 PRIOR_EQUATIONS = 10  # the weight of "this sheet is as rough as the others"
 LEAST_REDUNDANCY = 1e-4  # a point with less has nothing to be tested against
@@ -27,7 +27,7 @@ class Estimate:
 
     def __init__(
         self,
-        sheet: Member,
+        sheet: TiedSheet,
         equations: Equations,
         distortion: Distortion,
         whiten: Array,
@@ -65,7 +65,7 @@ class Estimate:
         self.roughness = float(np.sqrt(squares / (PRIOR_EQUATIONS + max(2 * count - taken, 0))))
 
     @property
-    def improved(self) -> Member:
+    def improved(self) -> TiedSheet:
         """The sheet after the Gauss-Newton step of its geometry."""
         geometry = self.sheet.geometry
         return replace(

@@ -11,15 +11,15 @@ from ...base.feedback import Feedback
 from ..screening.outliers import Verdict, find_outliers, worst
 from .block import Block
 from .distortion import Distortion
+from .equations import TiedSheet
 from .estimate import Estimate
-from .member import Member
 
 TRIMMED = 0.1  # the share of each sheet's points that has no say in what errors are usual
 OUTLYING = 8.0  # deviations. Trimming shrinks them, and real distortion has long tails.
 HARMLESS = 2e-3  # radii, or about two pixels of a scan: no smaller miss is a mistake
 
 
-def without_mistakes(block: Block, estimates: list[Estimate]) -> list[Member] | None:
+def without_mistakes(block: Block, estimates: list[Estimate]) -> list[TiedSheet] | None:
     """The sheets with the worst mistakes set aside, or None if there is none.
 
     A mistake inflates the deviations and hides behind them, so those come from a block without
@@ -35,8 +35,8 @@ def without_mistakes(block: Block, estimates: list[Estimate]) -> list[Member] | 
     usual = [_usual_score(one) for one in trimmed.solve(distortion)[0]]
     ends = np.cumsum([sheet.used.sum() for sheet in block.sheets])
 
-    def without(aside: Array) -> list[Member]:
-        return list(map(Member.without, block.sheets, np.split(aside, ends[:-1])))
+    def without(aside: Array) -> list[TiedSheet]:
+        return list(map(TiedSheet.without, block.sheets, np.split(aside, ends[:-1])))
 
     def test(aside: Array, _: Feedback) -> Verdict:
         rest, outliers = block.with_sheets(without(aside)) if aside.any() else block, aside.copy()

@@ -12,13 +12,16 @@ from ...base.arrays import Array, determinants, jacobians, lengths, solve_pairs
 from ...base.bounds import grid_over
 from ..geometric import Geometry, Undetermined
 from ..geometric.projective import triangle_areas
+from ..networks.restraint import Ensemble, Hull
 from ..sample import Sample
+from ..transform import Correction, Transform
 from .hypotheses import Weighed, log_sum, weigh_hypotheses
 from .linearised import Linearised, linearise, starts
 from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, PLACED, SCAN, WIDE_LENS, ImageKind, turn_odds
 
 # Between these counts of points, the weighed explanations hand their say over to validation.
 HANDOVER = 40, 60
+TRUSTED_RADIUS = 1.5  # in the image's radii. Within as much again, the correction levels off.
 CONTENDER = 0.2  # of the likeliest kind's probability: one with less is never taken
 
 
@@ -54,6 +57,14 @@ class Explanation:
             gaps = np.fmin(lengths(solve_pairs(slopes, placed - true)), 3)  # 3 beyond a horizon
             losses += share * np.log(gaps**2 + (4 * one.roughness) ** 2).mean(axis=1)
         return kinds[int(losses.argmin())]
+
+    @cached_property
+    def mean(self) -> Transform:
+        """Over the hypotheses of the `best` kind of image."""
+        scaling = self.sample.image_scaling
+        disc = Hull.disc(scaling.origin, TRUSTED_RADIUS * scaling.scale[0])
+        correction = Correction(Ensemble((self.best.network,), np.ones(1), disc, 1.0))
+        return Transform.over(self.sample.source, self.best.geometry).preceded_by(correction)
 
     @property
     def evidence(self) -> float:

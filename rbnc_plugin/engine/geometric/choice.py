@@ -48,12 +48,18 @@ class GeometricFit:
     explanation: Explanation | None = None  # if the evidence has a say in the correction
     final: bool = False  # whether it is to be left as it is
 
+    @classmethod
+    def of(
+        cls, choice: Choice, explanation: Explanation | None = None, final: bool = False
+    ) -> GeometricFit:
+        return cls(choice, choice, choice, explanation, final)
+
 
 def fit_geometry(sample: Sample, settings: Settings, feedback: Feedback) -> GeometricFit:
     """One model, whether a correction follows or not."""
     splits = assign_splits(sample.source, np.random.default_rng(settings.seed))
     choice = choose_geometry(sample, settings.geometry, splits, feedback)
-    return GeometricFit(choice, choice, choice)
+    return GeometricFit.of(choice)
 
 
 def fit_geometry_and_base(sample: Sample, settings: Settings, feedback: Feedback) -> GeometricFit:

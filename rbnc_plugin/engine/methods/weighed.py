@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from ...base.arrays import Array, lengths, solve_pairs
-from ..evidence.blend import blend, excesses, members, plain_fits, tolerated_excess
+from ...base.arrays import Array, determinants, jacobians, lengths, solve_pairs
+from ..evidence.distortion import LABELS, texture_table
 from ..evidence.explanation import Explanation, explain, explain_under
+from ..evidence.linearised import shifted
 from ..evidence.priors import KINDS, PHOTO, PLACED, SCAN
-from ..geometric import Affine, Geometry, Projective, Similarity
+from ..geometric import Affine, Geometry, Projective, Similarity, Undetermined
 from ..geometric.choice import UNTESTABLE, Choice, GeometricFit, fitted, refuse_a_line
 from ..geometric.similarity import on_a_line
 from ..geometric.validation import Validated
 from ..sample import Sample
 from ..scaling import Scaling
+from ..transform import Transform
 from ..uncertainty.expected import expected_error
+from ..uncertainty.posterior import Posterior
 from .method import Learned
+
+# The share that a plain fit may add to the expected squared error: where the points speak for
+# distortion, and where they do not.
+AS_GOOD, AS_GOOD_FOR_NOISE = 0.01, 0.06
 
 
 def weigh_geometry(sample: Sample) -> GeometricFit:
@@ -30,17 +38,15 @@ def weigh_geometry(sample: Sample) -> GeometricFit:
     if geometry := _through_corners(sample):
         explanation = explain(sample, (PHOTO,) if isinstance(geometry, Projective) else KINDS)
         choice = _choice(sample, geometry, "it is the simplest that meets the corners")
-        return GeometricFit(choice, choice, choice, explanation, final=True)
+        return GeometricFit.of(choice, explanation, final=True)
     explanation = explain(sample)
     if sample.drawn_to_scale:
         choice = _choice(sample, Similarity.fit(sample), "the source is drawn to scale")
-        return GeometricFit(choice, choice, choice, explanation, final=True)
-    kind, geometry = explanation.best.kind, plain_fits(explanation)[-1]
+        return GeometricFit.of(choice, explanation, final=True)
+    kind, geometry = explanation.best.kind, _plain_fits(explanation)[-1]
     choice = _choice(sample, geometry, _reason(explanation))
     just_fixed = type(geometry) is kind.model and len(sample) == kind.model.minimum
-    return GeometricFit(
-        choice, choice, choice, explanation, final=just_fixed and kind not in (SCAN, PLACED)
-    )
+    return GeometricFit.of(choice, explanation, final=just_fixed and kind not in (SCAN, PLACED))
 
 
 def _reason(explanation: Explanation) -> str:
@@ -69,7 +75,7 @@ def weigh_correction(geometric: GeometricFit) -> Learned:
         return _uncorrected(
             plain, explanation, "It leaves nothing to learn, so there is no correction."
         )
-    return _mean_or_plain(explanation, plain_fits(explanation), _reason(explanation))
+    return _mean_or_plain(explanation, _plain_fits(explanation), _reason(explanation))
 
 
 def _uncorrected(plain: Choice, explanation: Explanation, note: str) -> Learned:
@@ -81,12 +87,12 @@ def _uncorrected(plain: Choice, explanation: Explanation, note: str) -> Learned:
 
 def _mean_or_plain(explanation: Explanation, fits: list[Geometry], reason: str) -> Learned:
     """The first of the plain `fits` that does as well as the mean, or else the mean."""
-    sample, mean = explanation.sample, blend(explanation)
+    sample, mean = explanation.sample, explanation.mean
     expected, doubts = expected_error(explanation), explanation.mistakes
-    added = excesses(fits, mean, expected, explanation.probes)
+    added = _excesses(fits, mean, expected, explanation.probes)
     exact = [lengths(fit(sample.source) - sample.target).max() <= sample.precision for fit in fits]
     spare = [len(sample) > fit.minimum for fit in fits]
-    as_good = (added <= tolerated_excess(explanation)) | np.logical_and(exact, spare)
+    as_good = (added <= _tolerated_excess(explanation)) | np.logical_and(exact, spare)
     nearest = -1 if explanation.best.kind.needs_camera else added.argmin()
     plain = _choice(sample, fits[as_good.argmax() if as_good.any() else nearest], reason)
     if as_good.any():
@@ -100,7 +106,7 @@ def _mean_or_plain(explanation: Explanation, fits: list[Geometry], reason: str) 
         mean,
         _if_testable(held_out),
         plain,
-        members(explanation),
+        _members(explanation),
         (note,),
         uncertainty=expected,
         doubts=doubts,
@@ -122,3 +128,40 @@ def _choice(sample: Sample, geometry: Geometry, reason: str) -> Choice:
 
 def _if_testable(held_out: Array) -> Array:
     return held_out if len(held_out) > UNTESTABLE else np.full(held_out.shape, np.nan)
+
+
+def _members(explanation: Explanation) -> tuple[tuple[str, float], ...]:
+    """The parts of the correction, each with the weight of the hypotheses that it leads."""
+    factors = texture_table()[2]
+    leads = (factors > 0) & (np.cumsum(factors[:, ::-1] > 0, axis=1)[:, ::-1] == 1)
+    shares = explanation.best.weights.sum(axis=(1, 2)) @ leads + 1e-300
+    shares[shares < 0.01 * shares.sum()] = 0
+    return tuple((label, float(one / shares.sum())) for label, one in zip(LABELS, shares) if one)
+
+
+def _plain_fits(explanation: Explanation) -> list[Geometry]:
+    """The least-squares fits that are no richer than the likeliest kind, simplest first."""
+    sample, geometry = explanation.sample, explanation.best.problem.geometry
+    mirrored = bool(determinants(explanation.best.problem.slopes[0]) < 0)
+    fits = [shifted(sample)] if explanation.best.kind is PLACED else []
+    with suppress(Undetermined):
+        fits.append(Similarity.handed(sample, mirrored).refit(sample))
+        fits.append(Affine.fit(sample))
+        if isinstance(geometry, Projective):
+            fits.append(Projective.fit(sample))
+    return fits
+
+
+def _tolerated_excess(explanation: Explanation) -> float:
+    noise_alone = explanation.best.weights[0].sum()
+    return AS_GOOD_FOR_NOISE if noise_alone >= texture_table()[0][0] else AS_GOOD
+
+
+def _excesses(fits: list[Geometry], mean: Transform, expected: Posterior, probes: Array) -> Array:
+    """The squared error that each of the `fits` adds to that of the `mean`, as a share of it."""
+    placed = mean(probes)
+    probes, placed = (xy[np.isfinite(placed[:, 0])] for xy in (probes, placed))
+    slopes = jacobians(mean.geometry, probes, mean.scale)
+    gaps = solve_pairs(slopes, np.array([fit(probes) for fit in fits]) - placed)
+    total = np.einsum("nii->", expected.in_source(probes, noise=True))
+    return np.nan_to_num((gaps**2).sum(axis=(1, 2)) / total, nan=np.inf)

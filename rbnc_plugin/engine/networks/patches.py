@@ -15,8 +15,8 @@ PATCH = 320  # points in a patch, when there are more
 
 
 @dataclass(frozen=True, eq=False)
-class Seam:
-    """A line, with the spacing of the points along it: a seam must widen where they are sparse."""
+class Border:
+    """A line, with the spacing of the points along it: a blend must widen where they are sparse."""
 
     origin: Array
     axes: Array  # the columns point along the line and across it
@@ -24,7 +24,7 @@ class Seam:
     spacings: Array
 
     @classmethod
-    def through(cls, points: Array) -> Seam:
+    def through(cls, points: Array) -> Border:
         """The line that halves the points' longer extent."""
         axes = np.linalg.eigh(np.cov(points.T))[1]
         origin = axes @ np.median(points @ axes, axis=0)
@@ -43,9 +43,9 @@ class Seam:
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """Two sides of a seam, blended smoothly from `start` to `end` across it."""
+    """Two sides of a border, blended smoothly from `start` to `end` across it."""
 
-    seam: Seam
+    border: Border
     start: float
     end: float
     low: Tree
@@ -63,15 +63,15 @@ def divide(source: Array) -> tuple[Tree, list[Array]]:
         if len(rows) <= most:
             patches.append(np.sort(rows))
             return len(patches) - 1
-        seam = Seam.through(source[rows])
-        across = seam.across(source[rows])
+        border = Border.through(source[rows])
+        across = border.across(source[rows])
         order = np.argsort(across, kind="stable")
         # About √n points lie in one row along the line. Each side takes two rows of the other's,
         # and hands over within one.
         middle, row = len(rows) // 2, int(np.sqrt(len(rows)))
         start, end = across[order[[middle - row, middle + row]]]
         low, high = rows[order[: middle + 2 * row]], rows[order[middle - 2 * row :]]
-        return Branch(seam, float(start), float(end), grow(low, PATCH), grow(high, PATCH))
+        return Branch(border, float(start), float(end), grow(low, PATCH), grow(high, PATCH))
 
     return grow(np.arange(len(source)), WHOLE_UP_TO), patches
 
@@ -84,7 +84,7 @@ def shares(tree: Tree, source: Array) -> Iterator[tuple[int, Array, Array]]:
         if not isinstance(node, Branch):
             yield node, rows, weights
             continue
-        across = node.seam.across(source.take(rows, 0))
+        across = node.border.across(source.take(rows, 0))
         if len(rows) and (across.max() < node.start or across.min() > node.end + 1e-9):
             pending.append((node.low if across[0] < node.start else node.high, rows, weights))
             continue

@@ -12,7 +12,6 @@ import numpy as np
 
 from ...base.arrays import Array, as_complex, determinants, lengths, solve_pairs
 from ...base.feedback import Feedback
-from ..evidence.blend import blend
 from ..evidence.explanation import Explanation, explain, say_of_evidence
 from ..evidence.priors import SWAP_CHANCE, TOO_FEW_NEIGHBOURS, mistake_density
 from ..geometric import Undetermined
@@ -102,7 +101,7 @@ def _suggestions(
 def _evidence_without(sample: Sample, marked: Array) -> float:
     """The log density of all points if the `marked` are mistakes. None is, unless it is `CLEAR`."""
     rest, points = explain(sample.without(marked)), sample.take(marked)
-    transform, radius = blend(rest), rest.sample.image_scaling.scale[0]
+    transform, radius = rest.mean, rest.sample.image_scaling.scale[0]
     middle = rest.sample.source.mean(axis=0, keepdims=True)
     slope = transform.geometry.slopes(middle) * radius
     placed = transform(points.source)

@@ -13,7 +13,7 @@ from ..geometric.choice import fitted
 from ..neighbours import nearest
 from ..sample import Sample
 from ..scaling import Scaling
-from .quick_fit import screen
+from .blunders import screen
 
 HAIR = 1e-4  # of the points' radius, or a hundredth of their spacing if that is less
 CONTRADICTION = 4.0  # times the usual error

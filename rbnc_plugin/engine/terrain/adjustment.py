@@ -145,8 +145,8 @@ def _weigh(
     sizes, variances = np.maximum(sizes, 0), np.exp(2 * _LOG_NOISES)[:, None]
     costs = (linear.residuals**2).sum(axis=1) / variances + (scores**2).sum(axis=1)
     curvature = 1 + sizes / variances[..., None]
-    pull = _along(axes, _along(linear.design, linear.residuals)) / variances[..., None]
-    gains = ((pull - _along(axes, scores)) ** 2 / curvature).sum(axis=2)
+    downhill = _along(axes, _along(linear.design, linear.residuals)) / variances[..., None]
+    gains = ((downhill - _along(axes, scores)) ** 2 / curvature).sum(axis=2)
     logs = counts * np.log(2 * np.pi * variances) + np.log(curvature).sum(axis=2) + costs
     logs = _LOG_PRIOR[:, None] - (logs - np.minimum(gains, 2 if converged else costs)) / 2
     peak = logs.max(axis=0)

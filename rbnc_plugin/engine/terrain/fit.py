@@ -76,7 +76,7 @@ def fit_terrain(
     note = f"The geometric model is three-dimensional, and chosen by its evidence: {label}."
     choice = Choice(base, base.held_out(), note)
     method = Method(correct=_correct, calibrate=partial(_calibrate, resection, view))
-    geometric = GeometricFit(choice, choice, choice)
+    geometric = GeometricFit.of(choice)
     fit = fit_residuals(resection.screened, geometric, method, settings, feedback.part(0.3, 1))
 
     # The view takes the place of the geometry that does nothing, after all that moves in the image.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...base.arrays import Array, lengths
+from ...base.sampling import within_cells
 from .surface import Surface
 
 _SAMPLES_AT_ONCE = 60_000
@@ -68,13 +69,8 @@ class Shadows:
             np.clip((values - first) / step, 0, count - 1.001)
             for values, first, step, count in zip(polar, self.first, self.steps, self.depths.shape)
         )
-        row, column, flat = down.astype(np.intp), across.astype(np.intp), self.depths.ravel()
-        corner, across = row * width + column, across - column
-        upper, lower = (
-            flat.take(left) * (1 - across) + flat.take(left + 1) * across
-            for left in (corner, corner + width)
-        )
-        return upper + (down - row) * (lower - upper)
+        row, column = down.astype(np.intp), across.astype(np.intp)
+        return within_cells(self.depths, row * width + column, across - column, down - row)
 
 
 def _polar(offsets: Array, bearing: float) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from ...coordinates import rpcs
 from ...coordinates.frame import SourceFrame
 from ...coordinates.mask import Mask
 from ...engine.accuracy import Accuracy
-from ...engine.findings import Findings
+from ...engine.fit import Findings
 from ...engine.geometric.validation import Parameter
 from ...engine.methods.structure import StructureTest
 from ...engine.settings import Settings

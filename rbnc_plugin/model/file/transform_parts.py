@@ -15,7 +15,7 @@ from ...engine.methods.direct import Remainder
 from ...engine.methods.exactness import Exactness
 from ...engine.methods.rubber_sheet import Hold
 from ...engine.networks.bumps import Bumps
-from ...engine.networks.patches import Branch, Patchwork, Seam, Tree
+from ...engine.networks.patches import Border, Branch, Patchwork, Tree
 from ...engine.networks.radial import Kernel, RadialNetwork
 from ...engine.networks.restraint import Ensemble, Hull
 from ...engine.networks.tanh import TanhNetworks
@@ -75,8 +75,10 @@ class _PatchTree:
 
 
 TREE = _PatchTree()
-SEAM = Part("seam", Seam, origin=POSITION, axes=MATRIX, stations=Table(ANY), spacings=Table(ANY))
-BRANCH = Part("branch", Branch, seam=SEAM, start=NUMBER, end=NUMBER, low=TREE, high=TREE)
+SEAM = Part("seam", Border, origin=POSITION, axes=MATRIX, stations=Table(ANY), spacings=Table(ANY))
+BRANCH = Part(
+    "branch", Branch, seam=Attribute("border", SEAM), start=NUMBER, end=NUMBER, low=TREE, high=TREE
+)
 KERNEL = Part("kernel", Kernel, shape=TEXT, width=NUMBER, rounding=NUMBER)
 HULL = Part("hull", Hull, centre=POSITION, normals=Table(2, ANY), power=WHOLE)
 

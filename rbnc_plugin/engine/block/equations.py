@@ -28,7 +28,7 @@ FREEDOM = 0.3  # a flat model's deviation of δθ, scaled: it damps the steps an
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class TiedSheet:
     """Its rows are the control points, then the ties."""
 
     geometry: Geometry
@@ -45,7 +45,7 @@ class Member:
     freedom: Array  # (p, p): a root of δθ's covariance
     roughness: float = 1.0  # its deviations against those of the series
 
-    def without(self, among_used: Array) -> Member:
+    def without(self, among_used: Array) -> TiedSheet:
         """The same with some more rows set aside, given as indices or a mask of the used ones."""
         used = self.used.copy()
         used[np.flatnonzero(used)[among_used]] = False
@@ -74,7 +74,7 @@ class Equations:
     controls: int  # they come first
 
     @classmethod
-    def of(cls, sheet: Member, ground: Array, steps: Array) -> Equations:
+    def of(cls, sheet: TiedSheet, ground: Array, steps: Array) -> Equations:
         """`ground` holds all ties' targets, and δT counts in `steps` of their two coordinates."""
         used, count = sheet.used, len(sheet.control)
         ties, radius = ground[sheet.used_ties], sheet.scaling.scale[0]
