@@ -93,10 +93,12 @@ class Sample:
 
     def without(self, blunders: Array) -> Sample:
         """Less the points in a mask. It is made once, so that its explanations are too."""
+        if not blunders.any():
+            return self
         if (key := blunders.tobytes()) not in self._thinned:
             thinned = self.take(~blunders)
             self._thinned[key] = replace(thinned, scene=replace(thinned.scene, thinned=True))
-        return self._thinned[key] if blunders.any() else self
+        return self._thinned[key]
 
     @cached_property
     def _thinned(self) -> dict[bytes, Sample]:

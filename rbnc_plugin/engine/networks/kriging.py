@@ -78,8 +78,8 @@ class Kriging:
         own = self.field.at(self.scaling.apply(source))[:, None, None] * np.eye(len(self.noise))
         cross = np.einsum("map,mbp->mab", design, half)
         errors = own - cross - cross.swapaxes(1, 2) - np.einsum("map,mbp->mab", *[explained] * 2)
-        predicted = np.tensordot(explained, whiten.T @ values, 1) + design @ (fit.T @ values)
-        return predicted, errors
+        rest = np.linalg.multi_dot([_rows(explained), whiten.T, values])
+        return design @ (fit.T @ values) + rest.reshape(*design.shape[:2], values.shape[1]), errors
 
     def joint_errors(self, source: Array) -> Array:
         """(m k, m k): the covariance of the predictions' errors."""

@@ -26,10 +26,11 @@ from .outliers import Verdict, consensus, find_outliers, jury, worst
 SURE = 0.95  # the probability at which a point is set aside. Below it, it only has less say.
 CLEAR = 6.0  # times the error of the other points: a smaller miss may be distortion
 ASTRAY = 100.0  # times as far from the others in the source as on the map
-_SURE_ODDS = np.log(SURE / (1 - SURE))
 AGREE = 0.7  # of the level of all the points: a consensus that is no closer shows nothing
-GAP = 2.0  # between one miss and the next
+GAP = 2.0  # times the next miss: a group of mistakes may end there
+ANY_MISTAKE = 0.2  # its probability, below which errors at points left out suggest no group
 STANDS_OUT = 4.0  # times the median miss, for a point to be tried as one of several mistakes
+_SURE_ODDS = np.log(SURE / (1 - SURE))
 
 
 def find_mistakes(sample: Sample, feedback: Feedback) -> Array:
@@ -99,7 +100,7 @@ def _suggestions(
 
 
 def _evidence_without(sample: Sample, marked: Array) -> float:
-    """The log density of all points if the `marked` are mistakes. None is, unless it is `CLEAR`."""
+    """The log density of all points if the `marked` are mistakes; -∞ unless that is `CLEAR`."""
     rest, points = explain(sample.without(marked)), sample.take(marked)
     transform, radius = rest.mean, rest.sample.image_scaling.scale[0]
     middle = rest.sample.source.mean(axis=0, keepdims=True)
@@ -152,13 +153,12 @@ def _dissenters(sample: Sample, whole: Explanation | None, most: int) -> Iterato
     for terms in [*models, affine] if len(sample) > UNTESTABLE else models:
         misses, median = consensus(terms, as_complex(target), rows)
         if median < AGREE * level:
-            yield from _standing_out(misses, CLEAR * median, most)
-    if whole and whole.mistakes.sum() > 0.2:
+            yield from _standing_out(misses, max(CLEAR * median, level if whole else 0), most)
+    if whole and whole.mistakes.sum() > ANY_MISTAKE:
         misses = lengths(whole.best.misses)
         if misses.max() > CLEAR * (median := float(np.median(misses))):
-            yield from (
-                one for one in _standing_out(misses, STANDS_OUT * median, most) if one.sum() > 1
-            )
+            groups = _standing_out(misses, STANDS_OUT * median, most)
+            yield from (group for group in groups if group.sum() > 1)
 
 
 def _standing_out(misses: Array, limit: float, most: int) -> Iterator[Array]:
