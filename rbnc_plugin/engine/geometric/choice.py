@@ -67,7 +67,18 @@ def fit_geometry_and_base(sample: Sample, settings: Settings, feedback: Feedback
     geometric = fit_geometry(sample, settings, feedback.part(0, 0.6))
     if settings.geometry != "auto":
         return geometric
-    return GeometricFit(geometric.alone, *choose_base(geometric.alone, feedback.part(0.6, 1)))
+    alone, geometry = geometric.alone, base_of_correction(sample)
+    fit = alone.fit
+    if type(geometry) is not type(alone.geometry):
+        fit = Validated.of(sample, geometry, fit.splits, feedback.part(0.6, 1))
+    if isinstance(geometry, Lens):
+        note = "The residuals are those of a lens, so its radial distortion is fitted too."
+        return GeometricFit(alone, Choice(fit, fit.held_out(), note), alone)
+    if isinstance(geometry, Projective):
+        base = Choice.of(fit, "no simpler model does as well")
+    else:
+        base = Choice.of(fit, "the networks take up what little perspective there is")
+    return GeometricFit(alone, base, base)
 
 
 def fitted(sample: Sample, *models: type[Geometry]) -> list[Geometry]:
@@ -126,8 +137,8 @@ def _refuted(sample: Sample, simple: Geometry, full: Geometry) -> bool:
     return bool(tail < 0.01)
 
 
-def plausible_bases(sample: Sample) -> list[Geometry]:
-    """The affine fit, then each richer model that earns its place under a correction.
+def base_of_correction(sample: Sample) -> Geometry:
+    """The richest model that earns its place under a correction, or else the affine fit.
 
     Perspective terms fitted to rough distortion bend the image's corners the wrong way, whereas the
     networks' own trend takes up a slight perspective safely. So the projective model must halve the
@@ -145,33 +156,8 @@ def plausible_bases(sample: Sample) -> list[Geometry]:
         return float(np.sqrt(fits[model].misfit(sample) / spare)) if spare > 0 else np.inf
 
     rivals = min(0.75 * error(Projective), 0.75 * error(Quadratic), 1.2 * error(Cubic))
-    limits: dict[type[Geometry], float]
-    limits = {Affine: np.inf, Projective: error(Affine) / 2, Lens: rivals}
-    bases = []
-    for model, fit in fits.items():
-        if error(model) < limits.get(model, 0):
+    for model, limit in (Lens, rivals), (Projective, error(Affine) / 2):
+        if error(model) < limit:
             with suppress(Undetermined):
-                bases.append(fit if len(whole) == len(sample) else fit.refit(whole))
-    return bases
-
-
-def choose_base(alone: Choice, feedback: Feedback) -> tuple[Choice, Choice]:
-    """The plausible base of a correction that validates best; and the same without a lens."""
-    sample, splits = alone.fit.sample, alone.fit.splits
-    if len(sample) <= UNTESTABLE + 1:
-        return alone, alone
-    reasons = {
-        Affine: "the networks take up what little perspective there is",
-        Projective: "no simpler model does as well",
-    }
-    choices = []
-    for base in plausible_bases(sample):
-        same = type(base) is type(alone.geometry)
-        fit = alone.fit if same else Validated.of(sample, base, splits, feedback)
-        if isinstance(base, Lens):
-            note = "The residuals are those of a lens, so its radial distortion is fitted too."
-            choices.append(Choice(fit, fit.held_out(), note))
-        else:
-            choices.append(Choice.of(fit, reasons[type(base)]))
-    best = min(choices, key=lambda choice: choice.fit.mean_miss(choice.held_out), default=alone)
-    return best, alone if isinstance(best.geometry, Lens) else best
+                return fits[model] if len(whole) == len(sample) else fits[model].refit(whole)
+    return Affine.fit(whole)

@@ -8,9 +8,8 @@ import numpy as np
 
 from ...base.arrays import Array, as_complex, lengths
 from ...base.feedback import Feedback
-from ..accuracy import f_quantile
-from ..geometric import Affine, Undetermined
-from ..geometric.choice import plausible_bases
+from ..geometric import Undetermined
+from ..geometric.choice import base_of_correction
 from ..geometric.polynomial import monomials
 from ..geometric.similarity import on_a_line
 from ..geometric.validation import source_residuals
@@ -27,7 +26,6 @@ SUSPECT = 3.0
 OUTLYING = 5.0
 GROSS = 12.0
 LARGE = 6.0  # against the mean error: a smaller fault may be the noise's own long tail
-FALSE_ALARMS = 0.01  # a fit, when the points are too few to know their own noise
 WILD = 8.0  # times the median error of a robust affine fit
 NEIGHBOURS = 8
 
@@ -38,7 +36,6 @@ class Screening:
     sizes: Array  # its length in the target, over the point's own deviation if given
     scores: Array  # its length over the deviation that is expected at that place
     absurd: Array  # it misses by half its distance from the others, and by more than their radius
-    spare: int  # equations beyond those that the geometric model takes
 
 
 def screen(sample: Sample, trusted: Array, feedback: Feedback) -> Screening:
@@ -46,7 +43,7 @@ def screen(sample: Sample, trusted: Array, feedback: Feedback) -> Screening:
     inliers = sample.take(trusted)
     if len(inliers) < FEWEST or on_a_line(inliers.source) or on_a_line(inliers.target):
         raise Undetermined("Too few points are left to test the others with.")
-    geometry = (plausible_bases(inliers) or [Affine.fit(inliers)])[-1]
+    geometry = base_of_correction(inliers)
     feedback.step(0)
     residuals = source_residuals(sample, geometry)
     feedback.step(0)
@@ -61,11 +58,10 @@ def screen(sample: Sample, trusted: Array, feedback: Feedback) -> Screening:
     slopes = np.nan_to_num(Transform((geometry,), inliers.source).jacobian(sample.source))
     sizes = lengths((slopes @ shifts[..., None])[..., 0])
     scores = lengths(shifts) / np.sqrt(variances + 1e-300) * (sizes > sample.precision)
-    spare = 2 * len(inliers) - len(geometry.coefficients)
     unit = Scaling.round(inliers.source)
     reach = np.maximum(lengths(unit.apply(sample.source)) / 2, 1) * unit.scale[0]
     deviations = np.nan_to_num(sample.deviations(geometry), nan=1)
-    return Screening(shifts, sizes / deviations, scores, lengths(shifts) > reach, spare)
+    return Screening(shifts, sizes / deviations, scores, lengths(shifts) > reach)
 
 
 def find_blunders(sample: Sample, feedback: Feedback) -> Array:
@@ -96,11 +92,8 @@ def _outliers(trial: Screening, aside: Array, neighbours: Array) -> Array:
     """Of those set aside, the ones that are far out, by local standards too, and alone in it."""
     usual = np.median(trial.scores[~aside])
     local = np.maximum(usual, np.median(trial.scores[neighbours], axis=1))
-    # The F(2, ν) quantile, as a score against the median of χ with two degrees.
-    spare = max(trial.spare - 1, 1)
-    chance = np.sqrt(f_quantile(FALSE_ALARMS / len(aside), spare) / np.log(4))
     large = trial.sizes > LARGE * trial.sizes[~aside].mean()
-    far = trial.scores > local * np.maximum(chance, np.where(large, OUTLYING, GROSS))
+    far = trial.scores > local * np.where(large, OUTLYING, GROSS)
 
     own, others = trial.shifts[:, None], trial.shifts[neighbours]
     along, size = (own * others).sum(axis=2), lengths(own)
