@@ -23,7 +23,7 @@ _MODULES = {
     "check_model": "assess.check",
     "compare_methods": "assess.compare",
     "export_model": "export.formats",
-    "find_mask": "raster.neatline.find",
+    "find_mask": "margins.frame",
     "fit": "model.fitting",
     "georeference_folder": "series.folder.job",
     "load": "model.model",

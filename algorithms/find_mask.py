@@ -57,7 +57,7 @@ class FindMask(Algorithm):
     def execute(self, job: Job) -> dict[str, Any]:
         from ..rbnc_plugin.coordinates.mask_input import as_shown
         from ..rbnc_plugin.coordinates.source_view import shown_view
-        from ..rbnc_plugin.raster.neatline.find import find_mask
+        from ..rbnc_plugin.margins.frame import find_mask
         from ..rbnc_plugin.sheet.reading import save_mask
         from .support.layers import present
         from .support.sinks import open_sink

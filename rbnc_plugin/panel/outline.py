@@ -15,7 +15,7 @@ from ..base.errors import RbncError
 from ..base.feedback import Feedback
 from ..coordinates.mask import Mask
 from ..coordinates.mask_input import as_mask
-from ..raster.neatline.find import find_mask
+from ..margins.frame import find_mask
 from ..translation import tr
 from . import edits
 from .background import Background

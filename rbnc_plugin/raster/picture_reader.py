@@ -23,6 +23,7 @@ class PictureReader:
     numbers: The bands to read; by default the first three that are not transparency.
     nodata: Whether a nodata value hides a pixel, as an alpha band or a mask does.
     least_opacity: From 1 to 255; a pixel with less is hidden.
+    once: Whether it is read just once, from the top down, so that little need be cached.
     """
 
     def __init__(
@@ -32,8 +33,9 @@ class PictureReader:
         *,
         nodata: bool = True,
         least_opacity: int = 1,
+        once: bool = False,
     ) -> None:
-        self._dataset, self._cache = dataset, CacheLimit(dataset, megabytes=128)
+        self._dataset, self._cache = dataset, CacheLimit(dataset, megabytes=128, once=once)
         self._least_opacity = least_opacity
         with reading(name_of(dataset)):
             contents = Contents.of(dataset)
@@ -68,7 +70,8 @@ class PictureReader:
                 values = greys.take(planes[0].astype(np.intp), mode="clip")
         for each in shown:
             values[~each] = np.nan
-        values[np.abs(values) > 1e30] = np.nan  # an undeclared nodata value, such as -3.4e38
+        if planes.dtype.kind == "f":
+            values[np.abs(values) > 1e30] = np.nan  # an undeclared nodata value, such as -3.4e38
         return values
 
     def thumbnail(self, longest: int) -> Array:

@@ -54,15 +54,23 @@ def _is_intact_png(path: str) -> bool:
 
 
 class CacheLimit:
-    """Bounds what reading a raster leaves in GDAL's block cache, which can grow to gigabytes."""
+    """Bounds what reading a raster leaves in GDAL's block cache, which can grow to gigabytes.
 
-    def __init__(self, dataset: gdal.Dataset, megabytes: int) -> None:
+    once: Whether no row is read again.
+    """
+
+    def __init__(self, dataset: gdal.Dataset, megabytes: int, *, once: bool = False) -> None:
         self._dataset, self._room, self._floor = dataset, megabytes << 20, gdal.GetCacheUsed()
+        self._once = once
 
     def enforce(self) -> None:
         if driver_of(self._dataset) in _READ_FROM_THE_TOP:
-            return  # a block that is dropped would cost a pass through the file
-        if gdal.GetCacheUsed() > self._floor + self._room:
+            # A block that is dropped would cost a pass through the file, and so would a flush of
+            # the whole dataset, which rewinds it.
+            file = _file_behind(self._dataset)
+            for number in range(file.RasterCount if self._once else 0):
+                file.GetRasterBand(number + 1).FlushCache()
+        elif gdal.GetCacheUsed() > self._floor + self._room:
             self._dataset.FlushCache()
             self._floor = gdal.GetCacheUsed()
 

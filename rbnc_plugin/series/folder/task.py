@@ -18,12 +18,12 @@ from ...coordinates.datum_shifts import Choices, choosing, current_chooser
 from ...coordinates.mask import Mask
 from ...engine.settings import Settings
 from ...gcps.file import GcpFile
+from ...margins.frame import find_mask
 from ...matching.drawn import Drawable
 from ...matching.match import match_points
 from ...model.fitting import fit
 from ...model.model import Model, load
 from ...model.points import ControlPoints
-from ...raster.neatline.find import find_mask
 from ...raster.warp import warp_raster
 from ...report.model_page import write_report
 from ...runtime.output import staged, together

@@ -9,70 +9,48 @@ from __future__ import annotations
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...base.arrays import Array
+from ..base.arrays import Array
 
-SEGMENTS = 32
+SEGMENTS = 24
 _STEEPEST = 0.27  # 15 degrees
 _TURNS = np.array([0, -1, 1, -2, 2])  # changes of the rise between two segments, in pixels
-_TURN_COST = 0.2  # for its square; a segment that follows an edge throughout earns 1
-_LEAST_SEGMENTS = 5
-_ROUNDS = 4
-_FAINTEST = 0.03  # of the paper's brightness
-_THICKEST = 0.015  # of the picture's width, for a line
+_TURN_COST = 0.15  # for its square; a segment that follows a clear edge throughout earns 1
+_LEAST_EARNED = 3
+_ROUNDS = 3
 
 
-def edges(picture: Array) -> tuple[Array, Array]:
-    """Two bool pictures: where going down enters something darker, and where it leaves a line."""
-    smooth = _windows(picture, 5, axis=1).transpose(2, 0, 1).mean(axis=0)
-    down, across = np.gradient(smooth)
-    strength = np.abs(down)
-    noise = float(np.quantile(strength[::3, ::3], 0.2)) / 0.25  # where the paper is blank
-    steep = (strength > max(_FAINTEST / 2, min(4 * noise, _FAINTEST))) & (
-        strength > 2 * np.abs(across)
-    )
-    steep &= strength > 0.25 * _greatest(strength, 4, 2)  # not the ringing beside a stronger edge
-    entering = steep & (-down >= _greatest(-down, 1, 1))
-    leaving = steep & (down >= _greatest(down, 1, 1))
-    # The paper's own edge against a dark scanner bed has nothing brighter above it.
-    above = _greatest(smooth, max(round(_THICKEST * picture.shape[1]), 4), 0)
-    return entering, leaving & (above > smooth)
+def trace(evidence: Array) -> Array:
+    """(paths, columns): each path's row in every column.
 
-
-def near(marks: Array, rows: int) -> Array:
-    """`marks`, and as many rows above and below them."""
-    return _greatest(marks, rows, rows)
-
-
-def trace(marks: Array) -> tuple[Array, list[Array]]:
-    """The columns between the segments, and each path's rows at those columns."""
-    knots = np.linspace(0, marks.shape[1], SEGMENTS + 1).round().astype(int)
+    evidence: From -1 to 1 for each pixel. That of a map's detail cancels along a segment.
+    """
+    knots = np.linspace(0, evidence.shape[1], SEGMENTS + 1).round().astype(int)
     most = int(np.ceil(_STEEPEST * np.diff(knots).max()))
-    margin = 6 * most  # a slanted line leaves the picture beyond its own ends
+    margin = 5 * most  # a slanted line leaves the picture beyond its own ends
     rises, half = np.arange(-most, most + 1), SEGMENTS // 2
-    marks = np.pad(near(marks, 1), ((margin, margin), (0, 0)))
+    marks = np.pad((100 * evidence).astype(np.int8), ((margin, margin), (0, 0)))
     # Both halves run towards the middle, where a frame is sure to be. Its ends are then free.
     left = _Half(marks, knots[: half + 1], rises)
     right = _Half(marks[:, ::-1], knots[-1] - knots[half:][::-1], rises)
-    paths: list[Array] = []
+    paths = np.empty((0, len(knots)), int)
     for _ in range(_ROUNDS):
         totals = left.sweep() + right.sweep()[::-1]
         best = totals.max(axis=0)
-        rows = np.flatnonzero((best >= _greatest(best, 2, 2)) & (best >= _LEAST_SEGMENTS))
-        if not len(rows):
-            break
+        around = sliding_window_view(np.pad(best, 1), 3).max(axis=1)
+        rows = np.flatnonzero(best >= np.maximum(around, _LEAST_EARNED))
         rows = rows[np.argsort(-best[rows], kind="stable")]
-        rise = totals[:, rows].argmax(axis=0)
-        found: list[Array] = []
+        rise, before = totals[:, rows].argmax(axis=0), len(paths)
         halves = left.paths_to(rows, rise), right.paths_to(rows, len(rises) - 1 - rise)
         for first, second in zip(*halves):
             path = np.concatenate([first, second[-2::-1]])
             # One that leans on a better path gets another turn, once that one earns nothing.
-            if not any((np.abs(path - other) <= 2).sum() > 1 for other in found):
-                found.append(path)
+            if not ((np.abs(path - paths[before:]) <= 1).sum(axis=1) > 1).any():
+                paths = np.vstack([paths, path])
                 left.forget(first)
                 right.forget(second)
-        paths += found
-    return knots, [path - margin for path in paths]
+    columns = np.arange(evidence.shape[1])
+    rows_by_column = [np.interp(columns, knots, path) for path in paths - margin]
+    return np.reshape(rows_by_column, (-1, len(columns)))
 
 
 class _Half:
@@ -113,34 +91,18 @@ class _Half:
         """Let no other path earn by running along this one."""
         for earned, start, end in zip(self._earned, path[:-1], path[1:]):
             rows = np.arange(max(start - 4, 0), min(start + 5, earned.shape[1]))
-            earned[:, rows] *= np.abs(rows + self._rises[:, None] / 2 - (start + end) / 2) > 2
+            earned[:, rows] *= np.abs(rows + self._rises[:, None] / 2 - (start + end) / 2) > 1.5
 
 
 def _earnings(marks: Array, knots: Array, rises: Array) -> Array:
     """(segments, rises, rows): from 0 to 1, how well a straight piece from that row is marked."""
     most, rows = rises[-1], len(marks)
-    columns = np.ascontiguousarray(np.pad(marks, ((most, most), (0, 0))).T).view(np.uint8)
+    columns = np.ascontiguousarray(np.pad(marks, ((most, most), (0, 0))).T)
     shifted = sliding_window_view(columns, rows, axis=1)  # [column, most + shift] starts at shift
     earned = np.empty((len(knots) - 1, len(rises), rows), np.float32)
     for segment, (first, last) in enumerate(zip(knots[:-1], knots[1:])):
-        along = np.arange(first, last, 1 + (last - first) // 30)
+        along = np.arange(first, last, 1 + (last - first) // 45)
         shifts = np.rint(np.outer((along - first) / (last - first), rises)).astype(int)
-        hits = shifted[along[:, None], most + shifts].sum(axis=0, dtype=np.uint8)
-        earned[segment] = np.clip((hits / np.float32(len(along)) - 0.5) / 0.47, 0, 1) ** 2
+        total = shifted[along[:, None], most + shifts].sum(axis=0, dtype=np.int16)
+        earned[segment] = np.clip(total / np.float32(60 * len(along)) - 0.35, 0, 1)
     return earned
-
-
-def _windows(values: Array, width: int, axis: int) -> Array:
-    padding = [(0, 0)] * values.ndim
-    padding[axis] = (width // 2, width // 2)
-    return sliding_window_view(np.pad(values, padding, mode="edge"), width, axis=axis)
-
-
-def _greatest(values: Array, above: int, below: int) -> Array:
-    """The greatest value from so many rows above to so many below, by doubling the reach."""
-    padding = [(above, below)] + [(0, 0)] * (values.ndim - 1)
-    greatest, reach, width = np.pad(values, padding, mode="edge"), 1, above + below + 1
-    while reach < width:
-        shift = min(reach, width - reach)
-        greatest, reach = np.maximum(greatest[:-shift], greatest[shift:]), reach + shift
-    return greatest

@@ -1,1 +1,0 @@
-"""Finding a scan's neatline. Start at `find.py`."""
