@@ -23,6 +23,7 @@ _MODULES = {
     "check_model": "assess.check",
     "compare_methods": "assess.compare",
     "export_model": "export.formats",
+    "find_grid": "margins.grid",
     "find_mask": "margins.frame",
     "fit": "model.fitting",
     "georeference_folder": "series.folder.job",

@@ -51,7 +51,7 @@ def lines_along(side: int, values: Array) -> Lines:
     # The grain shows where the paper is blank. A white scanner bed has none.
     changes = np.abs(half[::4, 2:] - half[::4, :-2])
     least = max(1.5 * CONTRAST, min(8 * np.quantile(np.append(changes[changes > 0], 0), 0.2), 0.12))
-    depths = trace(_saturated(beyond[:-2] - beyond[2:]))
+    depths = trace(saturated(beyond[:-2] - beyond[2:]))
     depths = depths[np.argsort(depths.mean(axis=1))]
     thickest, cell = round(THICKEST * max(values.shape)) + 2, max(half.shape[1] // _CELLS, 3)
     edge = _STRIP + 1
@@ -61,7 +61,7 @@ def lines_along(side: int, values: Array) -> Lines:
     outside, inside = np.zeros(depths.shape), np.zeros(depths.shape)
     for line, depth in enumerate(depths):
         band = bilinear(half, columns, (depth + offsets[:, None]).clip(0, len(half) - 1))
-        falls = _saturated(band[edge - 2 : edge + 1] - band[edge : edge + 3])
+        falls = saturated(band[edge - 2 : edge + 1] - band[edge : edge + 3])
         inked[line] = _smoothed(falls, 4 * cell).max(axis=0) > 0.33
         if not inked[line].any():
             continue
@@ -87,7 +87,7 @@ def _ink(profile: Array) -> tuple[int, float]:
     return rows, float(min(before, profile[2 + rows : 5 + rows].max()) - darkest[rows])
 
 
-def _saturated(fall: Array) -> Array:
+def saturated(fall: Array) -> Array:
     """From -1 to 1, so that a faint line counts nearly as much as a black one."""
     return fall / (np.abs(fall) + CONTRAST)
 

@@ -78,7 +78,8 @@ def _smoothed(shifts: Array, limit: float) -> Array:
     nearest = np.argsort(np.abs(known - np.arange(len(shifts))[:, None]), axis=1)[:, :_NEIGHBOURS]
     usual = np.median(shifts[known[nearest]], axis=1)
     with np.errstate(invalid="ignore"):
-        return np.where(np.abs(shifts - usual) <= limit, shifts, usual)
+        kept = np.where(np.abs(shifts - usual) <= limit, shifts, usual)
+    return np.convolve(np.pad(kept, 1, mode="edge"), [0.25, 0.5, 0.25], "valid")
 
 
 def _thickness(profile: Array) -> int:

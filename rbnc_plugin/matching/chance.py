@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
 from ..base.arrays import Array, lengths
+from ..base.chance import surprise
 from .cells import Cells
 
 _NEAR = 2.0  # pixels of the overlay between a cell's peak and the guide, for a hit
@@ -59,13 +59,3 @@ class ChanceTest:
         least, most = _NEEDED_IN_MIDDLE
         needed = most if self.saw_frame else min(max(evidence.whole / 8, least), most)
         return evidence.whole >= _NEEDED and evidence.middle >= needed
-
-
-def surprise(hits: Array, luck: float) -> float:
-    """-log10 of the binomial probability of at least so many hits, each with a chance of `luck`."""
-    count, least = len(hits), int(hits.sum())
-    more = np.arange(least, count + 1)
-    factorials = np.append(0, np.log(np.arange(1, count + 1)).cumsum())
-    terms = factorials[count] - factorials[more] - factorials[count - more]
-    terms += more * math.log(luck) + (count - more) * math.log1p(-luck)
-    return max(-float(np.logaddexp.reduce(terms)) / math.log(10), 0)

@@ -9,8 +9,8 @@ from matched_pair import COPY, LAND
 from rbnc.benchmarks.pairs import Copy, landscape, save
 from rbnc.rbnc_plugin.base.arrays import lengths
 from rbnc.rbnc_plugin.base.bounds import grid_over
+from rbnc.rbnc_plugin.base.chance import surprise
 from rbnc.rbnc_plugin.matching.attempt import ground_plane
-from rbnc.rbnc_plugin.matching.chance import surprise
 from rbnc.rbnc_plugin.matching.windows import Matches
 from scipy import stats
 
