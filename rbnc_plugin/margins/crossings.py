@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..base.arrays import Array, lengths, solve_pairs
+from ..base.arrays import Array, lengths
 from ..base.feedback import Feedback
+from .arms import Ruler
 from .grid_search import Seeds
 from .grid_view import GridView
-from .lines import saturated
 
-_SAMPLES = 32  # along an arm
 _ROUNDS = 40
-_BATCH = 100  # crossings, whose samples stay in the processor's cache
 _FAINTEST = 0.4  # of a usual arm's ink
+_CHANCE = 0.15  # that a map's own detail passes for an arm
+_CONTROLS = 60
 _STRAY = 5  # times the usual distance from where its neighbours put a crossing
 
 
@@ -23,6 +23,7 @@ _STRAY = 5  # times the usual distance from where its neighbours put a crossing
 class Crossings:
     """The lattice's nodes that lie on the map."""
 
+    step: Array  # (2,)
     places: Array  # (n, 2)
     expected: Array  # (n, 2) pixels, by the other crossings
     pixels: Array  # (n, 2) as measured; NaN for one that was left out
@@ -37,34 +38,48 @@ def grow(view: GridView, seeds: Seeds, feedback: Feedback) -> Crossings:
     first, last = np.ceil(view.bounds.low / seeds.step), np.floor(view.bounds.high / seeds.step)
     axes = (np.arange(low, high + 1) for low, high in zip(first, last))
     places = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1) * seeds.step
-    rough, cell = view.pixels(places), float((seeds.step * view.scale).min())
-    probes = 0.002 * view.size / view.scale * np.eye(2)
-    slopes = np.stack([view.pixels(places + s) - view.pixels(places - s) for s in probes], axis=-1)
-    slopes *= seeds.step / (2 * probes.diagonal())  # pixels for a step along each axis
+    rough, slopes = view.pixels(places), view.slopes(places) * seeds.step
     shifts = np.full(places.shape, np.nan)
     at = tuple((seeds.nodes - first.astype(int)).clip(0, np.array(places.shape[:2]) - 1).T)
     shifts[at] = seeds.pixels - rough[at]
-    arm = max(min(seeds.arm, 0.45 * cell), 4 * view.scan.step)
-    reach = np.clip(0.03 * cell, 3 * view.scan.step, max(0.005 * view.size, 3 * view.scan.step))
-    tried_at, measured, usual = np.full(places.shape, np.inf), np.full(places.shape, np.nan), 0.0
+    ruler = Ruler.of(view.scan, view.size, float((seeds.step * view.scale).min()), seeds.arm)
+    faintest = _faintest(ruler, seeds.pixels, slopes[at])
+    tried_at, measured = np.full(places.shape, np.inf), np.full(places.shape, np.nan)
     for done in range(_ROUNDS):
         feedback.step(1 - 0.7**done)
         known = np.isfinite(shifts[..., 0])
         shift, bend = _from_neighbours(shifts)
         expected = rough + shift
-        on_map = view.on_map(expected.reshape(-1, 2)).reshape(known.shape)
+        on_map = _clear_of_frame(*view.on_map(expected, ruler.reach + 2 * view.scan.step))
         due = on_map & _near(known) & np.isfinite(slopes).all(axis=(2, 3))
         # A node is tried again once its neighbours put it elsewhere.
-        due &= (~known | (done == 0)) & (lengths(expected - tried_at) > reach / 2)
+        due &= (~known | (done == 0)) & (lengths(expected - tried_at) > ruler.reach / 2)
         if not due.any():
             break
-        centres = np.where(known[..., None], rough + shifts, expected)
-        tried_at[due] = centres[due]
-        positions, inks = _measured(view, centres[due], (slopes + bend)[due], arm, reach)
-        usual = usual or float(np.median(inks[known[due]]) if known[due].any() else 1)
-        measured[due] = _crossing(centres[due], positions, inks, (slopes + bend)[due], usual, view)
+        tried_at[due] = np.where(known[..., None], rough + shifts, expected)[due]
+        measured[due] = ruler.crossings(tried_at[due], (slopes + bend)[due], faintest)
         shifts = _without_strays(measured - rough, view.scan.step)
-    return Crossings(places[on_map], expected[on_map], (rough + shifts)[on_map])
+    return Crossings(seeds.step, places[on_map], expected[on_map], (rough + shifts)[on_map])
+
+
+def _faintest(ruler: Ruler, pixels: Array, slopes: Array) -> float:
+    """The least ink of an arm, by what shows at the seeds and at places between them."""
+    random = np.random.default_rng(0)
+    some = random.integers(len(pixels), size=_CONTROLS)
+    pixels, slopes = pixels[some], np.nan_to_num(slopes[some], nan=1)
+    inwards = np.sign(np.einsum("nij,ni->nj", slopes, pixels.mean(axis=0) - pixels) + 1e-9)
+    between = (
+        pixels + (slopes @ (inwards * random.uniform(0.3, 0.7, pixels.shape))[..., None])[..., 0]
+    )
+    on_lines, elsewhere = (ruler.arms(at, slopes)[1] for at in (pixels, between))
+    return float(max(_FAINTEST * np.quantile(on_lines, 0.35), np.quantile(elsewhere, 1 - _CHANCE)))
+
+
+def _clear_of_frame(on_map: Array, at_edge: Array) -> Array:
+    """The neatline would be taken for a line that runs close beside it, unless it is that line."""
+    rows, columns = (at_edge.sum(axis=axis) > 0.8 * on_map.sum(axis=axis) for axis in (1, 0))
+    long_rows, long_columns = (on_map.sum(axis=a) > on_map.sum(axis=a).max() / 2 for a in (1, 0))
+    return np.asarray(on_map & (~at_edge | (rows & long_rows)[:, None] | (columns & long_columns)))
 
 
 def _near(known: Array) -> Array:
@@ -103,46 +118,3 @@ def _without_strays(shifts: Array, pixel: float) -> Array:
         limit = max(_STRAY * np.median(misses[misses > 0]), pixel)
         shifts[misses > max(limit, misses.max() / 3)] = np.nan
     return shifts
-
-
-def _measured(
-    view: GridView, centres: Array, slopes: Array, arm: float, reach: float
-) -> tuple[Array, Array]:
-    """(n, 2 lines, 2 arms): how many pixels to its left each arm's line lies, and its ink."""
-    scan = view.scan
-    width = int(np.clip(round(view.size / scan.step / 1300), 2, 4))  # values, to the paper beside
-    offsets = scan.step * np.arange(-(half := int(reach / scan.step) + 2 * width), half + 1)
-    along = arm * np.outer([-1, 1], np.linspace(0.1, 1, _SAMPLES))
-    ways = (slopes / lengths(slopes.swapaxes(1, 2))[:, None]).swapaxes(1, 2) @ [1, 1j]
-    around = along[:, None] + 1j * offsets[:, None]
-    profiles = []
-    for start in range(0, len(centres), _BATCH):
-        rows = slice(start, start + _BATCH)
-        at = (centres[rows] @ [1, 1j])[:, None, None, None, None] + ways[
-            rows, :, None, None, None
-        ] * around
-        values = scan.at(at.real, at.imag)
-        before, here, after = (
-            values[..., n : len(offsets) - 2 * width + n, :] for n in (0, width, 2 * width)
-        )
-        profiles.append(np.nan_to_num(saturated(((before + after) / 2 - here) / 2)).mean(axis=-1))
-    ridges, offsets = np.concatenate(profiles), offsets[width:-width]
-    # The line is where both arms show it, and as near to the middle as may be.
-    both = ridges.sum(axis=2)[..., width:-width] * (1 - 0.5 * (offsets[width:-width] / reach) ** 2)
-    near = both.argmax(axis=-1)[..., None, None] + np.arange(2 * width + 1)
-    ink = np.take_along_axis(ridges, near, axis=-1)
-    weights = np.maximum(ink - 0.2 * ink.max(axis=-1, keepdims=True), 1e-9)
-    return (weights * offsets[near]).sum(axis=-1) / weights.sum(axis=-1), ink.max(axis=-1)
-
-
-def _crossing(
-    centres: Array, positions: Array, inks: Array, slopes: Array, usual: float, view: GridView
-) -> Array:
-    """(n, 2) pixels where the lines meet. NaN unless three arms show, and opposite ones agree."""
-    clear = inks > _FAINTEST * usual
-    apart = np.abs(positions[..., 0] - positions[..., 1]) * clear.all(axis=2)
-    sound = (clear.sum(axis=(1, 2)) >= 3) & (apart < 1.5 * view.scan.step).all(axis=1)
-    offsets = (positions * clear).sum(axis=2) / np.maximum(clear.sum(axis=2), 1)
-    ways = (slopes / lengths(slopes.swapaxes(1, 2))[:, None]).swapaxes(1, 2)
-    moved = solve_pairs(ways[..., ::-1] * [-1, 1], offsets)
-    return np.where(sound[:, None], centres + moved, np.nan)

@@ -17,7 +17,7 @@ _MARKS = 0.025  # of the picture's side: what fiducial marks and rounded corners
 
 
 def picture_on_film(scan: Scan) -> Array | None:
-    """(4, 2) corners clockwise from the top left, as GDAL's (pixel, line). None if it is no film."""
+    """(4, 2) corners clockwise from the top left, as (pixel, line). None if it is no film."""
     if _is_drawing(scan.values):
         return None
     scan = scan.reduced(_LONGEST)

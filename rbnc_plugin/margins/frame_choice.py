@@ -215,7 +215,7 @@ def _refuse_broken_ring(lines: Sequence[Lines], frame: Frames) -> None:
 
 
 def _refuse_second_map(lines: Sequence[Lines], frame: Frames) -> None:
-    """A second map begins at a line of its own, far from the frame's, with blank paper before it."""
+    """A second map begins at a line of its own, far from the frame, after blank paper."""
     for side, each in enumerate(lines):
         rows, (first, last) = np.arange(len(each)), frame.ends[side]
         inked, outside, inside = (

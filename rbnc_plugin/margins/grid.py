@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,15 @@ import numpy as np
 from ..base.arrays import Array, closest_affine, lengths
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
-from ..coordinates.crs import crs_name, globe_of, in_crs, to_wkt
+from ..coordinates.crs import crs_name, globe_of, in_crs, spatial_reference, to_wkt
 from ..coordinates.mask import Mask
-from ..gcps.on_source import on_source
+from ..engine.geometric import Undetermined
 from ..model.fitting import fit
 from ..model.model import Model
 from ..model.points import ControlPoints
 from ..runtime.blas import single_threaded_blas
+from ..sheet.reading import placed_on
+from ..sheet.sheet import Sheet
 from .crossings import Crossings, grow
 from .frame import find_frame
 from .frame_choice import Unsure
@@ -25,10 +27,12 @@ from .grid_search import find_seeds, round_steps
 from .grid_view import GridView
 from .scan import Scan
 
+_MOST_LINES = 400
 _LEAST_FOUND = 0.35  # of the nodes on the map
 _LEAST_SPAN = 0.7  # of the map's rows of nodes, and of its columns
-_FARTHEST = 0.25  # of a cell, from a rough point to where the grid puts it
-_SHIFTED = 0.005  # of the map's size
+_FARTHEST_IN_CELLS = 0.25  # from a rough point to where the grid puts it
+_FARTHEST = 0.008  # the same, in the map's size
+_SHIFTED = 0.004  # of the map's size
 
 
 def find_grid(
@@ -45,7 +49,8 @@ def find_grid(
     shows, or if the points are too rough to tell which line is which.
 
     image: A raster's path or layer. Only what lies inside the points' mask is searched.
-    points: Two or more that place the sheet to within a quarter of the grid's cell.
+    points: Two or more that place the sheet to within a quarter of the grid's cell, and a
+        hundredth of the map's size.
     grid_crs: The CRS of the grid, and of the result; by default that of the points.
     step: The distance between its lines in the CRS's units, or a pair for x and y. By default it
         is found.
@@ -53,9 +58,10 @@ def find_grid(
     """
     if not isinstance(points, ControlPoints):
         raise RbncError("Give the rough points as rbnc.read_gcps or ControlPoints.of returns them.")
-    step, crs = checked_step(step), to_wkt(grid_crs)
+    step, crs, sheet = checked_step(step), to_wkt(grid_crs), Sheet.of(image)
+    points = placed_on(points, sheet, feedback)
     return grid_on(
-        Scan.read(image, feedback.part(0, 0.3)), points, crs, step, feedback.part(0.3, 1)
+        Scan.read(sheet.image, feedback.part(0, 0.3)), points, crs, step, feedback.part(0.3, 1)
     )
 
 
@@ -71,35 +77,91 @@ def checked_step(step: Any) -> Array | None:
 def grid_on(
     scan: Scan, points: ControlPoints, crs: str | None, step: Array | None, feedback: Feedback
 ) -> ControlPoints:
-    """`find_grid` for a scan that has been read."""
+    """`find_grid` for a scan that has been read, and points in its frame."""
     if crs and not points.crs:
         raise RbncError("The grid's CRS is of no use without the CRS of the rough points.")
-    points, crs = on_source(points, scan.frame, feedback), crs or points.crs
-    rough = fit(points, feedback=feedback.muted().part(0, 0.05))
-    area, whole = _area(scan, rough, feedback.part(0.05, 0.25))
-    view, globe = GridView.of(scan, area, rough, crs), crs and globe_of(crs)
-    degrees = bool(globe and globe.turn == 360)
-    steps = round_steps(view, degrees) if step is None else [step]
-    system = f" of {crs_name(crs)}" if crs else ""
-    if step is not None and (view.bounds.size / step).max() > 400:
-        raise RbncError(f"A step of {step.min():g}{system} gives hundreds of lines on {scan.name}.")
-    if (seeds := find_seeds(view, steps, feedback.part(0.25, 0.7))) is None:
-        raise RbncError(
-            f"No printed grid{system} lies where the points put it on {scan.name}. Check the "
-            "points, and that the grid's CRS is the one that the sheet was printed with."
-        )
-    crossings = grow(view, seeds, feedback.part(0.7, 1))
-    _refuse_patch(crossings, view, whole)
-    _refuse_doubtful_numbers(crossings, seeds.step, view, rough, crs)
+    crs, quiet = crs or points.crs, feedback.muted().without_progress()
+    rough = fit(points, feedback=quiet)
+    search = _Search(scan, crs, step, *_area(scan, rough, feedback.part(0, 0.2)))
+    guides = [rough]
+    if plane := _true_to_shape(rough):
+        guides.insert(0, fit(points, map_crs=plane, feedback=quiet))
+    for guide, searching in zip(guides, feedback.part(0.2, 1).split([4, 1])):
+        try:
+            crossings, view = search.crossings(guide, searching)
+            break
+        except _NoGrid:
+            if guide is rough:
+                raise
+    _refuse_doubtful_numbers(crossings, view, rough, crs)
     found = crossings.found
-    sizes = " by ".join(dict.fromkeys(_length(size, degrees) for size in seeds.step))
+    sizes = " by ".join(dict.fromkeys(_length(size, search.degrees) for size in crossings.step))
     feedback.info(
-        f"The grid{system} has a step of {sizes}. Of its {len(found)} crossings on the map, "
-        f"{found.sum()} are clear enough to use."
+        f"The grid{search.system} has a step of {sizes}. Of its {len(found)} crossings on the "
+        f"map, {found.sum()} are clear enough to use."
     )
+    feedback.step(1)
     source = scan.frame.from_pixels(crossings.pixels[found])
     grid = ControlPoints.of(source, crossings.places[found].round(12), crs, frame=points.frame)
     return replace(grid, map_crs=points.map_crs)
+
+
+class _NoGrid(RbncError):  # noqa: N818
+    """None shows, or just a patch."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    scan: Scan
+    crs: str | None
+    step: Array | None
+    area: Mask  # in pixels
+    whole: bool  # whether all of that is known to be map
+
+    @property
+    def degrees(self) -> bool:
+        return bool(self.crs and (globe := globe_of(self.crs)) and globe.turn == 360)
+
+    @property
+    def system(self) -> str:
+        return f" of {crs_name(self.crs)}" if self.crs else ""
+
+    def crossings(self, guide: Model, feedback: Feedback) -> tuple[Crossings, GridView]:
+        scan, step = self.scan, self.step
+        for attempt in feedback.split([8, 2, 1]):
+            view = GridView.of(scan, self.area, guide, self.crs)
+            if step is not None and (view.bounds.size / step).max() > _MOST_LINES:
+                raise RbncError(f"A step of {step.min():g} gives hundreds of lines on {scan.name}.")
+            steps = round_steps(view, self.degrees) if step is None else [step]
+            if (seeds := find_seeds(view, steps, attempt.part(0, 0.7))) is None:
+                raise _NoGrid(
+                    f"No printed grid{self.system} lies where the points put it on {scan.name}. "
+                    "Check the points, and that the grid's CRS is the one that the sheet was "
+                    "printed with."
+                )
+            crossings = grow(view, seeds, attempt.part(0.7, 1))
+            if _covers_map(crossings, view, self.whole):
+                return crossings, view
+            # A patch may show the shape of a curved graticule better than the points did.
+            patch = scan.frame.from_pixels(seeds.pixels), seeds.nodes * seeds.step
+            with suppress(Undetermined):
+                guide = fit(*patch, self.crs, feedback=attempt.muted().without_progress())
+        raise _NoGrid(
+            f"Only a patch of a grid shows on {scan.name}: {crossings.found.sum()} of "
+            f"{len(crossings.found)} crossings. Check the points. If the grid covers just a part "
+            "of the sheet, draw a mask round that part."
+        )
+
+
+def _true_to_shape(rough: Model) -> str | None:
+    """Two points in degrees cannot show that meridians converge, as they do on most maps."""
+    if rough.used.sum() > 2 or rough.points.map_crs or not (rough.crs and globe_of(rough.crs)):
+        return None
+    plane = spatial_reference(rough.crs)
+    middle = rough.forward(rough.points.source[rough.used].mean(axis=0))[0]
+    longitude, latitude = np.degrees(middle * plane.GetAngularUnits()).tolist()
+    plane.SetOS(latitude, longitude, 1, 0, 0)
+    return to_wkt(plane)
 
 
 def _area(scan: Scan, rough: Model, feedback: Feedback) -> tuple[Mask, bool]:
@@ -115,27 +177,22 @@ def _area(scan: Scan, rough: Model, feedback: Feedback) -> tuple[Mask, bool]:
     return Mask.of([[np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * scan.size]]), False
 
 
-def _refuse_patch(crossings: Crossings, view: GridView, whole: bool) -> None:
+def _covers_map(crossings: Crossings, view: GridView, whole: bool) -> bool:
     """Where the map's extent is unknown, half of the image may be margin."""
-    found, pixels = crossings.found, crossings.expected
-    leeway, enough = 1 if whole else 0.7, found.sum() >= 4
-    if enough:
-        # A sparse graticule's outer nodes may lie on the frame, where they have too few arms.
-        inner = view.area.contains(pixels + 0.02 * (pixels - view.area.bounds.middle))
-        spans = np.ptp(pixels[found], axis=0) / np.ptp(pixels[inner | found], axis=0)
-        enough = found.sum() >= leeway**2 * _LEAST_FOUND * inner.sum()
-        enough &= (spans >= leeway * _LEAST_SPAN).all() and np.ptp(
-            crossings.places[found], axis=0
-        ).all()
-    if not enough:
-        raise RbncError(
-            f"Only a patch of a grid shows on {view.scan.name}: {found.sum()} of {len(found)} "
-            "crossings. If it covers just a part of the sheet, draw a mask round that part."
-        )
+    found, pixels, leeway = crossings.found, crossings.expected, 1 if whole else 0.7
+    lines = [np.unique(values) for values in np.rint(crossings.places[found] / crossings.step).T]
+    # With every other line alone, the numbers may well be half a cell off.
+    if found.sum() < 4 or any(len(each) < max(2, 0.7 * (np.ptp(each) + 1)) for each in lines):
+        return False
+    # A sparse graticule's outer nodes may lie on the frame, where they have too few arms.
+    inner = view.area.contains(pixels + 0.02 * (pixels - view.area.bounds.middle))
+    spans = np.ptp(pixels[found], axis=0) / np.ptp(pixels[inner | found], axis=0)
+    enough = found.sum() >= leeway**2 * _LEAST_FOUND * inner.sum()
+    return bool(enough and spans.min() >= leeway * _LEAST_SPAN)
 
 
 def _refuse_doubtful_numbers(
-    crossings: Crossings, step: Array, view: GridView, rough: Model, crs: str | None
+    crossings: Crossings, view: GridView, rough: Model, crs: str | None
 ) -> None:
     """Raise unless the rough points agree with the lines' numbers."""
     places, pixels = crossings.places[crossings.found], crossings.pixels[crossings.found]
@@ -149,11 +206,13 @@ def _refuse_doubtful_numbers(
     )
     if not len(misses := misses[np.isfinite(misses[:, 0])]):
         return
-    cell = (step * view.scale).min()
-    if (usual := np.median(lengths(misses))) > _FARTHEST * cell:
+    # With more leeway, every third line of a grid can pass for the grid of another CRS.
+    limit = min(_FARTHEST_IN_CELLS * (crossings.step * view.scale).min(), _FARTHEST * view.size)
+    if (usual := np.median(lengths(misses))) > limit:
         raise RbncError(
-            f"The points lie {usual / cell:.2f} of a cell from the grid on {view.scan.name}, too "
-            "far to tell which line is which. Click two crossings, and type their coordinates."
+            f"The points lie {usual:.0f} pixels from the lines on {view.scan.name}, too far to "
+            "tell which line is which. Check the grid's CRS, or click two crossings and type their "
+            "coordinates."
         )
     shift = lengths(misses.mean(axis=0))
     scatter = lengths(misses - misses.mean(axis=0)).mean()

@@ -26,6 +26,7 @@ _MOST_REACH = 0.3  # of a cell
 _CELLS = 1.4, 130  # along the map's longer side
 _BLOCK, _MOST_MARKS = 6, 20_000
 _SURPRISE = 9.0  # -log10 of the chance; some hundred lattices are tried
+_ON_A_LINE = 0.2  # the share of hits by chance, among nodes that lie on one line of a grid
 _TRIALS = 120
 _DECIMAL = 1, 2, 2.5, 4, 5
 _SIXTIETHS = 1, 2, 2.5, 3, 4, 5, 6, 7.5, 10, 12, 15, 20, 30, 36
@@ -62,7 +63,8 @@ def find_seeds(view: GridView, steps: list[Array], feedback: Feedback) -> Seeds 
         return list(filter(None, found))
 
     found = [seeds for some in in_threads(search, _ARMS, feedback) for seeds in some]
-    return max(found, key=lambda seeds: seeds.merit, default=None)
+    # Where the lines run on, longer stretches of them are measured more surely.
+    return max(found, key=lambda seeds: seeds.merit * seeds.arm**0.1, default=None)
 
 
 def round_steps(view: GridView, degrees: bool) -> list[Array]:
@@ -124,10 +126,19 @@ def _seeds(view: GridView, marks: Marks, step: Array, reach: float) -> Seeds | N
     luck = np.pi * tolerance**2 / (4 * window.prod())
     if hits.sum() < 4 or surprise(np.sort(hits)[:-spent], luck) < _SURPRISE:
         return None
-    # A step that is a multiple of the true one has fewer hits; a fraction of it has many misses.
-    misses = (np.ptp(nodes[hits], axis=0) + 1).prod() - hits.sum()
+    merit = _merit(int(hits.sum()), int((np.ptp(nodes[hits], axis=0) + 1).prod()))
     pixels = view.pixels(marks.places[near][hits])
-    return Seeds(step, nodes[hits].astype(int), pixels, marks.arm, hits.sum() - 0.3 * misses)
+    return Seeds(step, nodes[hits].astype(int), pixels, marks.arm, merit) if merit else None
+
+
+def _merit(hits: int, nodes: int) -> float:
+    """The log-likelihood of a grid with this share of clear crossings, over that of none.
+
+    A multiple of the true step has fewer hits, and a fraction of it has a smaller share.
+    """
+    share = hits / (nodes + 1)
+    odds = np.log([share / _ON_A_LINE, (1 - share) / (1 - _ON_A_LINE)])
+    return float(odds @ [hits, nodes - hits]) if share > _ON_A_LINE else 0
 
 
 def _agreeing(nodes: Array, shifts: Array, tolerance: float) -> tuple[Array, int]:

@@ -58,10 +58,17 @@ class GridView:
         x, y = np.moveaxis((places - self.bounds.low) / self.bounds.size * (_MESH - 1), -1, 0)
         return np.stack([bilinear(plane, x, y) for plane in self.mesh], axis=-1)
 
-    def on_map(self, pixels: Array) -> Array:
-        """(n,) bool: which lie within the map, or on its edge."""
-        beside = 0.004 * self.size * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
-        return np.asarray(np.any([self.area.contains(pixels + step) for step in beside], axis=0))
+    def slopes(self, places: Array) -> Array:
+        """(..., 2, 2): the pixels' change with each coordinate of the places."""
+        steps = 0.002 * self.size / self.scale
+        changes = [self.pixels(places + way) - self.pixels(places - way) for way in np.diag(steps)]
+        return np.stack(changes, axis=-1) / (2 * steps)
+
+    def on_map(self, pixels: Array, margin: float) -> tuple[Array, Array]:
+        """Which of (..., 2) pixels lie within `margin` of the map, and which of its edge."""
+        beside = pixels[..., None, :] + margin * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+        inside = self.area.contains(beside.reshape(-1, 2)).reshape(beside.shape[:-1])
+        return inside.any(axis=-1), inside.any(axis=-1) & ~inside.all(axis=-1)
 
     def picture(self, longest: int) -> tuple[Array, Array]:
         """The brightness, with rows from the south; and a value's size in the grid's units.
