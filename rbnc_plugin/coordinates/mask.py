@@ -12,6 +12,7 @@ import numpy as np
 from ..base.arrays import Array, Mapping, lengths
 from ..base.bounds import Bounds, bounds_of
 from ..base.errors import RbncError
+from .ring import Ring, clockwise
 
 MAX_VERTICES = 200_000
 _CROSSINGS = 2_000_000  # of a ray and an edge, tested at once
@@ -63,6 +64,17 @@ class Mask:
     def vertices(self) -> Array:
         """(n, 2), of all rings."""
         return np.concatenate(self.rings)
+
+    @property
+    def outline(self) -> Ring:
+        """The longest ring."""
+        return max(map(Ring.of, self.rings), key=lambda ring: ring.length)
+
+    @property
+    def corners(self) -> Array:
+        """(k, 2): where its outline turns sharply, clockwise from the top left."""
+        outline = self.outline
+        return clockwise(outline.at(outline.corners()))
 
     @property
     def bounds(self) -> Bounds:

@@ -16,7 +16,7 @@ from ..base.bounds import bounds_of, grid_over
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..runtime.gdal_state import gdal_errors
-from ..runtime.vector_file import open_vector
+from ..runtime.vector_file import one_layer
 from .crs import reprojection, to_wkt
 from .frame import SourceFrame
 from .mask import Mask
@@ -89,16 +89,16 @@ def _drawing(given: Any) -> _Drawing:
     if hasattr(given, "getFeatures"):
         crs = to_wkt(given.sourceCrs())
         shapes = [each.geometry() for each in given.getFeatures() if each.hasGeometry()]
-        return _Drawing(_polygons_of(ogr.CreateGeometryFromWkt(s.asWkt()) for s in shapes), crs)
+        return _Drawing(polygons_of(ogr.CreateGeometryFromWkt(s.asWkt()) for s in shapes), crs)
     if hasattr(given, "asWkt"):
         given = given.asWkt()
     if isinstance(given, str) and given.lstrip().upper().startswith(_WKT_STARTS) and "(" in given:
         with gdal_errors("The mask is not well-known text"):
-            return _Drawing(_polygons_of([ogr.CreateGeometryFromWkt(given).Clone()]))
+            return _Drawing(polygons_of([ogr.CreateGeometryFromWkt(given).Clone()]))
     if isinstance(given, (str, os.PathLike)):
         return _read_file(given)
     if isinstance(given, ogr.Geometry):
-        return _Drawing(_polygons_of([given]))
+        return _Drawing(polygons_of([given]))
     try:
         if isinstance(geojson := getattr(given, "__geo_interface__", given), dict):
             return _Drawing(polygons_in(geojson))
@@ -120,23 +120,13 @@ def _nested(items: list[Any]) -> list[Any]:
 
 
 def _read_file(path: Any) -> _Drawing:
-    name, _, wanted = os.fspath(path).partition("|layername=")
-    dataset = open_vector(name)
-    with gdal_errors(f"Cannot read the mask {name}"):
-        layers = [dataset.GetLayer(index) for index in range(dataset.GetLayerCount())]
-        layers = [layer for layer in layers if layer.GetGeomType() != ogr.wkbNone]
-        chosen = [layer for layer in layers if wanted in ("", layer.GetName())]
-        if len(chosen) != 1:
-            names = ", ".join(layer.GetName() for layer in layers) or "none"
-            raise RbncError(
-                f"The layers of {name} are: {names}. Name the mask's, as in {name}|layername=mask."
-            )
-        features = list(chosen[0])
-        polygons = _polygons_of(feature.GetGeometryRef() for feature in features)
-        return _Drawing(polygons, to_wkt(chosen[0].GetSpatialRef()))
+    with one_layer(path, "mask") as layer:
+        features = list(layer)
+        polygons = polygons_of(feature.GetGeometryRef() for feature in features)
+        return _Drawing(polygons, to_wkt(layer.GetSpatialRef()))
 
 
-def _polygons_of(geometries: Iterable[ogr.Geometry | None]) -> list[Any]:
+def polygons_of(geometries: Iterable[ogr.Geometry | None]) -> list[Any]:
     straight = (each.GetLinearGeometry(1.0) for each in geometries if each and not each.IsEmpty())
     return [rings for each in straight for rings in polygons_in(json.loads(each.ExportToJson()))]
 

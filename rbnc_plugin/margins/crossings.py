@@ -77,9 +77,10 @@ def _faintest(ruler: Ruler, pixels: Array, slopes: Array) -> float:
 
 def _clear_of_frame(on_map: Array, at_edge: Array) -> Array:
     """The neatline would be taken for a line that runs close beside it, unless it is that line."""
-    rows, columns = (at_edge.sum(axis=axis) > 0.8 * on_map.sum(axis=axis) for axis in (1, 0))
-    long_rows, long_columns = (on_map.sum(axis=a) > on_map.sum(axis=a).max() / 2 for a in (1, 0))
-    return np.asarray(on_map & (~at_edge | (rows & long_rows)[:, None] | (columns & long_columns)))
+    counts = [(on_map.sum(axis=axis), at_edge.sum(axis=axis)) for axis in (1, 0)]
+    rows, columns = ((edge > 0.8 * all_) & (all_ > all_.max() / 2) for all_, edge in counts)
+    cut_along_grid = rows.sum() + columns.sum() >= 2
+    return np.asarray(on_map & (~at_edge | (cut_along_grid & (rows[:, None] | columns))))
 
 
 def _near(known: Array) -> Array:

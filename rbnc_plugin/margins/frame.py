@@ -18,6 +18,7 @@ from .measuring import corner, measured
 from .scan import Scan
 
 _SMALLEST, _LONGEST = 128, 2000  # values along the reduced scan, on which lines are traced
+_BLACK = 0.25  # ink; a fainter line is a thin one, which the reduced scan has blurred
 _STRAIGHT = 0.4  # pixels; a vertex this near to the line between its neighbours is left out
 
 
@@ -99,7 +100,7 @@ def _neatline(scan: Scan, reduced: Scan, feedback: Feedback) -> Frame:
     for side, each in enumerate(lines):
         along = np.arange(*chosen.ends[side])
         traced = np.column_stack([along, each.across[chosen.lines[side], along]])
-        thickest = THICKEST * scan.size.max() if chosen.ink[side] > 0 else 3 * step
+        thickest = THICKEST * scan.size.max() if chosen.ink[side] > _BLACK else 0
         stations.append(measured(scan, side, (traced + 0.5) * step, step, thickest))
     top, bottom, left, right = stations
     pairs = (top, left), (top, right), (bottom, right), (bottom, left)

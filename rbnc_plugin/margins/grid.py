@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from .scan import Scan
 
 _MOST_LINES = 400
 _LEAST_FOUND = 0.35  # of the nodes on the map
+_EVEN = 0.4
 _LEAST_SPAN = 0.7  # of the map's rows of nodes, and of its columns
 _FARTHEST_IN_CELLS = 0.25  # from a rough point to where the grid puts it
 _FARTHEST = 0.008  # the same, in the map's size
@@ -180,10 +182,17 @@ def _area(scan: Scan, rough: Model, feedback: Feedback) -> tuple[Mask, bool]:
 def _covers_map(crossings: Crossings, view: GridView, whole: bool) -> bool:
     """Where the map's extent is unknown, half of the image may be margin."""
     found, pixels, leeway = crossings.found, crossings.expected, 1 if whole else 0.7
-    lines = [np.unique(values) for values in np.rint(crossings.places[found] / crossings.step).T]
-    # With every other line alone, the numbers may well be half a cell off.
-    if found.sum() < 4 or any(len(each) < max(2, 0.7 * (np.ptp(each) + 1)) for each in lines):
+    lines = np.rint(crossings.places / crossings.step).astype(int).T
+    if found.sum() < 4 or not np.ptp(lines[:, found], axis=1).all():
         return False
+    # Where just every other line shows, or every third, the numbers are a part of a cell off.
+    for numbers, period in product(lines, (2, 3)):
+        nodes, hits = (
+            np.bincount(each % period, minlength=period) for each in (numbers, numbers[found])
+        )
+        shares = hits[nodes > 3] / nodes[nodes > 3]
+        if len(shares) and shares.min() < _EVEN * shares.max():
+            return False
     # A sparse graticule's outer nodes may lie on the frame, where they have too few arms.
     inner = view.area.contains(pixels + 0.02 * (pixels - view.area.bounds.middle))
     spans = np.ptp(pixels[found], axis=0) / np.ptp(pixels[inner | found], axis=0)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import Polynomial
 
 from ..base.arrays import Array
 from .scan import Scan
 
 _STATIONS = 40  # along a side
-_SAMPLES = 32  # along a station
+_SAMPLES, _INKED = 24, 14  # along a station; and those of them that a line must darken
 _NEIGHBOURS = 7
+_NEAR = 3  # times the slack: how far the line is looked for
 _SUBPIXELS = 2
 _END = 5  # stations that lead to a corner
 
@@ -23,39 +25,42 @@ def measured(scan: Scan, side: int, traced: Array, slack: float, thickest: float
     thickest: The most pixels that the line can be wide.
     """
     inwards, unit = -1 if side % 2 else 1, scan.step / _SUBPIXELS
-    course = _course(*traced[::8].T, slack)
     length = np.ptp(traced[:, 0]) / _STATIONS
     middles = traced[0, 0] + length * (np.arange(_STATIONS) + 0.5)
     along = middles[:, None, None] + 0.8 * length * np.linspace(-0.5, 0.5, _SAMPLES)
-    near = int(np.ceil(2 * slack / unit))
-    offsets = np.arange(-near - 1, near + int(thickest / unit) + 3)
+    near = int(np.ceil(_NEAR * slack / unit))
+    offsets = np.arange(-2 * near, 2 * near + int(thickest / unit) + 2)
 
-    def profiles(shifts: Array) -> Array:
+    def profiles(course: Polynomial, shifts: Array) -> Array:
         """(stations, offsets): the brightness from outside in, of ink that runs along."""
-        depth = unit * (shifts[:, None, None] + offsets[:, None])
-        across = course(along) + inwards * depth
+        across = course(along) + inwards * unit * (shifts[:, None, None] + offsets[:, None])
         across = across.clip(scan.step / 2, scan.size[int(side < 2)] - scan.step / 2)
         x, y = np.broadcast_arrays(*((along, across) if side < 2 else (across, along)))
-        return np.quantile(np.nan_to_num(scan.at(x, y), nan=1), 0.6, axis=2)
+        values = np.nan_to_num(scan.at(x, y), nan=1)
+        return np.partition(values, _INKED, axis=2)[..., _INKED]
 
-    slopes = np.gradient(profiles(np.zeros(_STATIONS)), axis=1)
-    falls = -slopes[:, : 2 * near + 3]
-    shifts = _smoothed(_peaks(falls) - near - 1, slack / unit / 2)
-    if width := _thickness(np.median(profiles(shifts), axis=0)[near + 1 : -near - 1]):
-        both = falls + slopes[:, width:][:, : 2 * near + 3]  # the line's two edges
-        shifts = _smoothed(_peaks(both) - near - 1, slack / unit / 2) + width / 2
-    across = course(middles) + inwards * unit * shifts
+    # Each station is matched to the usual profile, which holds any second line beside the first.
+    path = traced[::8].T
+    for _ in range(3):
+        course = _course(*path, slack)
+        slopes = np.gradient(stations := profiles(course, np.zeros(_STATIONS)), axis=1)
+        edges = np.gradient(np.median(stations, axis=0))[near : 3 * near + 1]
+        likeness = sliding_window_view(slopes[:, : 4 * near + 1], len(edges), axis=1) @ edges
+        shifts = _smoothed(_peaks(likeness) - near, slack / unit / 2)
+        path = np.array([middles, course(middles) + inwards * unit * shifts])
+    middle = _middle(profiles(course, shifts).mean(axis=0)[near:], near) - near
+    across = path[1] + inwards * unit * middle
     return np.column_stack([middles, across] if side < 2 else [across, middles])
 
 
 def _course(along: Array, across: Array, slack: float) -> Polynomial:
     """The plainest curve that most of a traced path follows. Its ends may have gone astray."""
-    for degree in 1, 2, 3, 5:
+    for degree in 2, 4:
         misses = np.zeros(len(along))
-        for scale in 8, 4, 2, 1, 1, 0.5, 0.5:
+        for scale in 8, 4, 2, 1, 1:
             course = Polynomial.fit(along, across, degree, w=1 / (1 + (misses / scale) ** 2))
             misses = np.abs(course(along) - across) / slack
-        if (misses < 0.8).mean() > 0.85:
+        if (misses < _NEAR - 1).mean() > 0.8:
             break
     return course
 
@@ -82,16 +87,31 @@ def _smoothed(shifts: Array, limit: float) -> Array:
     return np.convolve(np.pad(kept, 1, mode="edge"), [0.25, 0.5, 0.25], "valid")
 
 
-def _thickness(profile: Array) -> int:
-    """Of the ink that begins where `profile` does; 0 for a tint without a line."""
-    rises = np.append(np.gradient(profile), 0)
-    before, here, after = rises[:-2], rises[1:-1], rises[2:]
-    clear = -0.15 * rises[0]
-    ends = np.flatnonzero((here >= before) & (here > after) & (here > clear))
-    if not len(ends):
-        return 0
-    falls_again = np.diff((rises[: ends[0] + 1] < -2 * clear).astype(int)) > 0  # to a line within
-    return 0 if falls_again.any() else int(ends[0]) + 1
+def _middle(profile: Array, near: int) -> float:
+    """Where the innermost line lies that begins within `near` of the row `near`, or else a tint."""
+    falls = -np.gradient(profile)
+    first = np.nan_to_num(_peaks(falls[None, : 2 * near + 1])[0], nan=near)
+    start, clear = round(first), 0.3 * falls[round(first)]
+    past = np.cumsum((np.arange(len(falls)) > start) & (falls < clear)) > 0
+    starts, ends = (
+        np.flatnonzero(past & each) for each in (_crests(falls, clear), _crests(-falls, clear))
+    )
+    if not len(ends) or (starts < ends[0]).any():  # a line within a tint is no part of the frame
+        return float(first)
+    width = _exactly(-falls, ends[0]) - first
+    if (starts <= start + near).any():
+        first = _exactly(falls, starts[0])
+        width = min([width, *(ends[ends > starts[0]] - first)])  # the map may touch it
+    return float(first + width / 2)
+
+
+def _crests(values: Array, least: float) -> Array:
+    here = values[1:-1]
+    return np.pad((here >= values[:-2]) & (here > values[2:]) & (here > least), 1)
+
+
+def _exactly(values: Array, crest: int) -> float:
+    return float(_peaks(values[None, crest - 1 : crest + 2])[0]) + crest - 1
 
 
 def corner(level: Array, upright: Array) -> Array:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,8 @@ from ..coordinates.mask_input import as_mask, polygons_in
 _MAX_BYTES = 50_000_000
 
 
-def mask_text(mask: Mask, frame: SourceFrame) -> str:
+def mask_text(mask: Mask, frame: SourceFrame, *, found: bool = False) -> str:
+    """found: whether a run found it, and no person has seen it."""
     features = [
         {"type": "Feature", "properties": {}, "geometry": {"type": "Polygon", "coordinates": rings}}
         for rings in mask.__geo_interface__["coordinates"]
@@ -24,6 +27,8 @@ def mask_text(mask: Mask, frame: SourceFrame) -> str:
         "type": "FeatureCollection",
         "image": {"size": frame.size, "geotransform": frame.geotransform},
     }
+    if found:
+        document["found"] = _checksum(features)
     if frame.crs:  # so that QGIS draws the file on top of the raster
         document["crs"] = {"type": "name", "properties": {"name": frame.crs}}
     return json.dumps({**document, "features": features}) + "\n"
@@ -46,6 +51,19 @@ def mask_in(path: Path, frame: SourceFrame) -> Mask | None:
         raise RbncError(
             f"Cannot use the mask {path}. {reason.rstrip('.')}. Draw it again, or delete the file."
         ) from error
+
+
+def is_as_found(path: Path) -> bool:
+    """Whether the file holds a mask that a run found, and that nobody has changed since."""
+    with suppress(OSError, ValueError, TypeError, LookupError, RecursionError):
+        if path.stat().st_size <= _MAX_BYTES:
+            document = json.loads(path.read_bytes())
+            return bool(document["found"] == _checksum(document["features"]))
+    return False
+
+
+def _checksum(features: Any) -> int:
+    return zlib.crc32(json.dumps(features).encode())
 
 
 def _frame_drawn_on(facts: Any, frame: SourceFrame) -> SourceFrame:

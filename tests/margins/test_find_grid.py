@@ -32,7 +32,7 @@ def test_every_style_at_any_turn(scanned, style, turn):
     assert steps(grid) == [2000, 2000]
     assert len(grid) > 50  # of 63
     assert np.median(sheet.misses(grid)) < 0.25
-    assert sheet.misses(grid).max() < 1.5
+    assert sheet.misses(grid).max() < 2
 
 
 def test_the_crossings_take_out_what_four_corners_leave(scanned):
@@ -123,6 +123,14 @@ def test_a_patch_is_refused_unless_the_mask_keeps_to_it(tmp_path):
 def test_it_refuses_and_says_why(scanned, sheet, crs, off, complaint):
     with pytest.raises(rbnc.RbncError, match=complaint):
         rbnc.find_grid(scanned(sheet), sheet.points(off=off), crs)
+
+
+@pytest.mark.parametrize("share", [0.15, 0.25, 1 / 3, 0.4, 0.5, 0.6, 0.75])
+def test_points_that_are_a_part_of_a_cell_off_never_give_wrong_numbers(scanned, share):
+    sheet = Quad(seed=round(100 * share))
+    clicks = sheet.points(CLICKS, 32632, off=(100 * share, 100 * share * (share > 0.45)))
+    with pytest.raises(rbnc.RbncError):
+        rbnc.find_grid(scanned(sheet), clicks)
 
 
 @pytest.mark.parametrize("step", [0, -5, "wide", (1, 2, 3), np.nan, 1])

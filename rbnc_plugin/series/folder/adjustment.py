@@ -130,6 +130,7 @@ def _adjust(
 ) -> dict[str, Model]:
     """A sheet that cannot be fitted is taken out, and the others go on without it."""
     sheets = {task.name: task.sheet for task in tasks}
+    unlisted = {task.name: task.unlisted for task in tasks}
     fits = SheetFits(tasks[0].run.dem, tasks[0].run.settings)
     models: dict[str, Model] = {}
     while any(len(points[name]) or points[name].frame.rpcs is not None for name in outcome.placed):
@@ -147,7 +148,8 @@ def _adjust(
             outcome.leave(SheetResult(str(error.sheet), FAILED, message=error.reason))
     for name in outcome.placed.keys() - models.keys():
         status = FAILED if len(points[name]) else NO_POINTS
-        outcome.leave(SheetResult(name, status, message="Neither points nor ties hold it."))
+        reason = f"{unlisted[name]} Neither points nor ties hold it.".strip()
+        outcome.leave(SheetResult(name, status, message=reason))
     for name, model in models.items():
         outcome.placed[name] += model.findings.warnings
     return models

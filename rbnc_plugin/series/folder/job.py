@@ -19,6 +19,7 @@ from ...coordinates.crs import to_wkt
 from ...engine.settings import Settings
 from ...gcps.file import GcpFile
 from ...gcps.read import is_raster
+from ...margins.index import SheetIndex
 from ...matching.drawn import Drawable
 from ...model.model import Model
 from ...runtime.destination import listed_in_manifest
@@ -41,6 +42,9 @@ def georeference_folder(
     output: PathLike,
     *,
     summary: PathLike | None = None,
+    index: Any = None,
+    index_field: str | None = None,
+    grid_crs: Any = None,
     reference: Any = None,
     dem: Any = None,
     find_masks: bool = False,
@@ -75,6 +79,11 @@ def georeference_folder(
     folder: Holds the images, also in subfolders, with their control points beside or in them.
     output: The folder for each sheet's files.
     summary: A CSV table with a row for each image; by default `output`/summary.csv.
+    index: A vector file or layer of the sheets' footprints. A scan without points is placed by
+        its frame and the footprint that bears its name, and is cut at that.
+    index_field: The index's field that holds the sheets' names.
+    grid_crs: That of the grid or graticule which the sheets are printed with. Each sheet is then
+        fitted to its crossings, as `find_grid` gives them.
     reference: As `match_points` takes it. Each image is matched to it, and needs no points.
     dem: As `fit` takes it. Each image is orthorectified.
     find_masks: Whether to cut each sheet that has no mask at its neatline. The mask is saved
@@ -110,6 +119,9 @@ def georeference_folder(
         check_requirement(tolerance, criterion)
         if not report:
             raise RbncError("The sheets pass or fail in the report. Name a file for it.")
+    if grid_crs is not None and reference is not None:
+        raise RbncError("A sheet is fitted either to its grid or to a reference. Give one of them.")
+    listing = None if index is None else SheetIndex.read(index, index_field)
     parties = {"project": project, "author": author, "client": client}
     warp = {
         "crs": to_wkt(target_crs),
@@ -127,13 +139,15 @@ def georeference_folder(
         reference if isinstance(reference, (Drawable, type(None))) else raster_name(reference),
         None if dem is None else raster_name(dem),
         find_masks,
+        to_wkt(grid_crs),
         bool(report),
         {**parties, "tolerance": tolerance, "criterion": criterion},
         uuid.uuid4().hex,
     )
     whole = Whole(run, mosaic, blend, footprints, report, annotations, image_url)
     tasks, results = _find_tasks(run, whole, feedback)
-    inputs = [*run.inputs, *files_of(ties, *(task.sheet for task in tasks))]
+    tasks = [_looked_up(task, listing) for task in tasks] if listing else tasks
+    inputs = [*run.inputs, *files_of(ties, index, *(task.sheet for task in tasks))]
     inputs += [str(folder / result.image) for result in results]
     summary = check_summary(summary, output, inputs)
     whole.check(tasks, summary, inputs)
@@ -189,6 +203,16 @@ def _find_tasks(run: Run, whole: Whole, feedback: Feedback) -> tuple[list[Task],
     if clashes := rasters & {(folder / image).resolve() for image in images}:
         raise RbncError(f"The output {min(clashes)} would replace an image. Choose another folder.")
     return tasks, results
+
+
+def _looked_up(task: Task, index: SheetIndex) -> Task:
+    """Points that a person picked outrank the index."""
+    if task.has_points():
+        return task
+    try:
+        return replace(task, entry=index.entry_of(task.sheet))
+    except RbncError as error:
+        return replace(task, unlisted=str(error))
 
 
 def _output_stems(images: list[str]) -> list[str]:

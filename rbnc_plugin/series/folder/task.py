@@ -6,7 +6,7 @@ import os
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,11 @@ from ...coordinates.datum_shifts import Choices, choosing, current_chooser
 from ...coordinates.mask import Mask
 from ...engine.settings import Settings
 from ...gcps.file import GcpFile
-from ...margins.frame import find_mask
+from ...margins.frame import mask_on
+from ...margins.grid import grid_on
+from ...margins.index import IndexEntry
+from ...margins.placing import by_index, cut_at_footprint
+from ...margins.scan import Scan
 from ...matching.drawn import Drawable
 from ...matching.match import match_points
 from ...model.fitting import fit
@@ -28,9 +32,10 @@ from ...raster.warp import warp_raster
 from ...report.model_page import write_report
 from ...runtime.output import staged, together
 from ...runtime.raster_names import RasterName
+from ...sheet.backups import replace_file
 from ...sheet.inputs import files_of
+from ...sheet.mask_file import is_as_found, mask_text
 from ...sheet.models import agrees
-from ...sheet.reading import save_mask
 from ...sheet.sheet import Sheet
 from ..mosaic.models import fits_in_memory
 from ..records import REPORT, Record, digest, in_the_way
@@ -50,6 +55,7 @@ class Run:
     reference: RasterName | Drawable | None
     dem: RasterName | None
     find_masks: bool
+    grid_crs: str | None
     reports: bool
     report_options: dict[str, Any]  # keyword arguments of `write_report`
     id: str  # Dask reuses the result of a call with equal arguments, but the files may be new
@@ -70,6 +76,7 @@ class Run:
     def fingerprint(self) -> str:
         """Of what every sheet's model depends on."""
         parts: list[Any] = [self.crs, self.map_crs, self.settings, self.reference]
+        parts += [self.grid_crs] if self.grid_crs else []
         for raster in self.rasters.values():
             # QGIS saves statistics in an .aux.xml whenever it has shown a raster.
             files = [name for name in raster.files if not name.endswith(".aux.xml")]
@@ -85,6 +92,8 @@ class Task:
     sheet: Sheet
     name: str  # the image's path within the folder, and which map on it this is
     stem: str  # of its outputs, relative to the output folder
+    entry: IndexEntry | None = None  # in the index, if it has no points of its own
+    unlisted: str = ""  # why it has no entry
     adjusted: Path | None = None  # the file of its model, if it was fitted with its neighbours
     model: Model | None = None  # the same, while it is in memory
     warnings: tuple[str, ...] = ()  # of that adjustment
@@ -96,9 +105,9 @@ class Task:
         return Record(self.run.output, self.stem)
 
     def has_points(self) -> bool:
-        """Whether it has its own, or RPCs that a DEM makes enough."""
+        """Whether it has its own, a footprint in the index, or RPCs that a DEM makes enough."""
         by_sensor = self.run.dem is not None and self.sheet.frame.rpcs is not None
-        return bool(self.sheet.points_source or by_sensor)
+        return bool(self.sheet.points_source or self.entry or by_sensor)
 
     def datum_shifts(self, *, warp: bool = True) -> Choices | None:
         """Inside QGIS, the transformations between all CRSs that the sheet will meet."""
@@ -106,7 +115,8 @@ class Task:
         if chooser is None:
             return None
         with choosing(choices.noting(chooser)):
-            systems = {run.warp["crs"] if warp else None, run.map_crs}
+            systems = {run.warp["crs"] if warp else None, run.map_crs, run.grid_crs}
+            systems |= {self.entry.crs} if self.entry else set()
             systems |= {raster.frame.crs for raster in run.rasters.values()}
             if any(systems):
                 with suppress(RbncError):  # placing the sheet meets the same fault, and reports it
@@ -138,6 +148,8 @@ class Task:
             parts.append(sheet.mask_file.read_text("utf-8", "replace"))
         elif run.find_masks:
             parts.append("a mask was looked for")
+        if self.entry:
+            parts.append(repr(self.entry))
         if self.adjusted:
             parts.append(self.adjusted.read_text("utf-8"))
         if shifts := self.datum_shifts(warp=warp):
@@ -152,7 +164,7 @@ def _stamps(files: list[str]) -> list[tuple[int, int]]:
 def georeference(task: Task, feedback: Feedback) -> tuple[SheetResult, Model | None]:
     """Write what is missing or out of date of the sheet's outputs. Gives its model if it may."""
     if not (task.adjusted or task.has_points() or task.run.reference is not None):
-        return SheetResult(task.name, NO_POINTS), None
+        return SheetResult(task.name, NO_POINTS, message=task.unlisted), None
     fingerprint, model = task.fingerprint(), task.model
     if finished := task.record.result(fingerprint):
         result = replace(SheetResult(**finished), status=SKIPPED)
@@ -174,22 +186,49 @@ def points_and_warnings(task: Task, feedback: Feedback) -> tuple[ControlPoints, 
     run, sheet, warnings = task.run, task.sheet, list[str]()
     feedback = replace(feedback.muted(), warn=warnings.append)
     points = sheet.read_points(run.crs, feedback)
-    mask = points.frame.mask
-    if mask is None and run.find_masks and not sheet.title:  # the frame found is not an inset's
-        mask = _found_mask(sheet, feedback.part(0, 0.3))
-    if run.reference is not None:
-        rough, watch = points if task.has_points() else None, feedback.part(0.3, 1)
-        points = match_points(sheet, run.reference, rough, dem=run.dem, feedback=watch)
-    frame, map_crs = replace(points.frame, mask=mask), run.map_crs or points.map_crs
-    return replace(points, frame=frame, map_crs=map_crs), warnings
+    points = replace(points, map_crs=run.map_crs or points.map_crs)
+    reading, framing, placing = feedback.split([1, 1, 3])
+    scan, mask = cache(partial(Scan.read, sheet.image, reading)), points.frame.mask
+    found_before = sheet.mask_file and is_as_found(sheet.mask_file)
+    if task.entry:
+        own = by_index(scan(), None if found_before else mask, task.entry, run.grid_crs, placing)
+        points, mask = replace(own, map_crs=points.map_crs), mask or own.frame.mask
+    # The frame that is found is not an inset's.
+    elif run.find_masks and (found_before or mask is None) and not sheet.title:
+        mask = _kept(mask_on(scan(), framing), sheet) or mask
+    points = replace(points, frame=replace(points.frame, mask=mask))
+    if run.grid_crs and len(points) and not task.entry:
+        points = _on_grid(scan(), points, run.grid_crs, placing)
+    elif run.reference is not None:
+        rough = points if task.has_points() else None
+        matches = match_points(sheet, run.reference, rough, dem=run.dem, feedback=placing)
+        frame, map_crs = replace(matches.frame, mask=mask), run.map_crs or matches.map_crs
+        points = replace(matches, frame=frame, map_crs=map_crs)
+    return points, warnings
 
 
-def _found_mask(sheet: Sheet, feedback: Feedback) -> Mask | None:
+def _on_grid(scan: Scan, points: ControlPoints, crs: str, feedback: Feedback) -> ControlPoints:
+    """A person's points place the sheet even where its grid cannot be read."""
+    try:
+        return grid_on(scan, points, crs, None, feedback)
+    except Cancelled:
+        raise
+    except RbncError as error:
+        feedback.warn(f"It is placed by its own points, and not by its grid. {error}")
+        return points
+
+
+def _kept(mask: Mask | None, sheet: Sheet) -> Mask | None:
     """It is kept beside the image, where it can be corrected, unless the archive is read-only."""
-    mask = find_mask(sheet.image, feedback=feedback)
-    if mask and os.access(sheet.path.parent, os.W_OK) and not sheet.has_mask:
+    path = sheet.mask_file
+    if (
+        mask
+        and path
+        and os.access(path.parent, os.W_OK)
+        and (is_as_found(path) or not path.exists())
+    ):
         with together():
-            save_mask(sheet, mask)
+            replace_file(path, mask_text(mask, sheet.frame, found=True))
     return mask
 
 
@@ -201,12 +240,15 @@ def _place(task: Task, fingerprint: str, feedback: Feedback) -> tuple[SheetResul
     if task.adjusted:
         model, fitted = task.model or load(task.adjusted, run.dem), 0.0
     else:
-        read = 0.4 if run.find_masks or run.reference is not None else 0
+        looks = run.find_masks or run.grid_crs or task.entry or run.reference is not None
+        read = 0.4 if looks else 0
         points, doubts = points_and_warnings(task, feedback.part(0, read))
         warnings += doubts
         fingerprint = task.fingerprint() if run.find_masks else fingerprint
         fitting = feedback.part(read, fitted := read + 0.3)
         model = fit(points, dem=run.dem, settings=sheet.settings(run.settings), feedback=fitting)
+        if task.entry and not sheet.has_mask:
+            model = cut_at_footprint(model, task.entry)
     raster, model_file = record.files
     if record.image is None and raster.exists() and model_file.exists():
         _refuse_another_place(raster, load(model_file, run.dem), model)
