@@ -35,7 +35,7 @@ class FindMask(Algorithm):
         "Finds the line around a scanned map, so that its margin can be cut off.\n"
         "The frame may be turned or bowed, but needs all four sides. Of a double frame the inner "
         "line is taken. If no line can be trusted, the log says why and the layer is empty, which "
-        "cuts nothing.\n"
+        "cuts nothing. On aerial film it finds the picture within the dark border.\n"
         "The polygon lies on the image as QGIS shows it. Edit it if you like, and give it as the "
         "mask of 'Georeference raster'. Or save it beside the image, where every tool finds it."
     )

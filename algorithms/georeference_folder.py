@@ -26,6 +26,7 @@ from .match_points import reference_input
 from .mosaic import blend_parameter
 from .support.control_points import gcp_crs_parameter, map_crs_parameter
 from .support.fit_settings import read_settings, settings_parameters
+from .support.own_control import grid_crs_parameter, index_parameters
 from .support.parameters import (
     TABLE,
     advanced,
@@ -51,10 +52,12 @@ class GeoreferenceFolder(Algorithm):
     GROUP = "georeference"
     TAGS = tr("batch,archive,series,sheets,scans,directory,mosaic,atlas")
     HELP = tr(
-        "Georeferences every image in a folder and its subfolders that has control points.\n"
+        "Georeferences every image in a folder and its subfolders.\n"
         "An image's points are those in the .points file beside it, or those embedded in it. "
         "Each image gives a GeoTIFF and a model. The summary lists each sheet's points, method, "
         "error, blunders and status.\n"
+        "With an index of footprints, a sheet needs no points: its frame is found, and its file's "
+        "name is looked up. With the CRS of the printed grid, each is fitted to its crossings.\n"
         "With a reference, each image is matched to it, and needs no points.\n"
         "For a series, it can also cut each sheet at its neatline, adjust the sheets so that they "
         "meet, and write a mosaic, footprints, and a report on the series and on each sheet.\n"
@@ -68,6 +71,8 @@ class GeoreferenceFolder(Algorithm):
             QgsProcessingParameterFile("INPUT", tr("Folder of images"), folder),
             gcp_crs_parameter(),
             advanced(map_crs_parameter()),
+            *index_parameters(),
+            grid_crs_parameter(),
             reference_input(optional=True),
             dem_parameter(),
             *_series_parameters(),
@@ -115,6 +120,9 @@ class GeoreferenceFolder(Algorithm):
             job.file("INPUT") or "",
             output,
             summary=table if as_csv else None,
+            index=job.features("INDEX"),
+            index_field=job.text("INDEX_FIELD"),
+            grid_crs=job.crs("GRID_CRS"),
             reference=job.algorithm.reference,
             dem=job.dem(),
             find_masks=job.flag("FIND_MASKS"),

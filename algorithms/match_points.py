@@ -87,15 +87,18 @@ def reference_input(*, optional: bool = False) -> Any:
     return hinted(QgsProcessingParameterMapLayer("REFERENCE", label, optional=optional), hint)
 
 
-def matched_points(job: Job, feedback: Feedback) -> ControlPoints:
-    """The matches of INPUT to REFERENCE, starting from the control points if there are any."""
+def matched_points(
+    job: Job, feedback: Feedback, rough: ControlPoints | None = None
+) -> ControlPoints:
+    """The matches of INPUT to REFERENCE, starting from `rough` or any control points."""
     from ..rbnc_plugin.matching.match import match_points
 
     sheet = read_sheet(job, "INPUT")
     return match_points(
         sheet,
         job.algorithm.reference,
-        read_control_points(job, "INPUT", optional=not (sheet.sidecar and sheet.points_source)),
+        rough
+        or read_control_points(job, "INPUT", optional=not (sheet.sidecar and sheet.points_source)),
         dem=job.dem(),
         count=job.integer("COUNT") or DEFAULT_COUNT,
         image_band=job.integer("INPUT_BAND") or None,

@@ -13,6 +13,7 @@ from .check_model import CheckModel
 from .compare_methods import CompareMethods
 from .export_gcps import ExportGcps
 from .export_model import ExportModel
+from .find_grid import FindGrid
 from .find_mask import FindMask
 from .fit_model import FitModel
 from .georeference_folder import GeoreferenceFolder
@@ -33,6 +34,7 @@ ALGORITHMS = (
     CompareMethods,
     ExportGcps,
     ExportModel,
+    FindGrid,
     FindMask,
     FitModel,
     GeoreferenceFolder,

@@ -45,6 +45,8 @@ _NETWORKS = "rbnc", "nncc", "bp", "rbf"
 _RULES: dict[str, Rule] = {
     "GCP_FILE": _without("GCPS"),
     "GCPS": _without("GCP_FILE"),
+    "INDEX": lambda values: not (values.get("GCP_FILE") or values.get("GCPS")),
+    "GRID_CRS": _without("REFERENCE"),
     "SOURCE_POINTS": _with("GCPS"),
     "PICK": _with("GCP_FILE", "GCPS"),
     **dict.fromkeys(("COLUMNS", "DECIMAL", "PIXELS_PER_UNIT"), _with("GCP_FILE")),

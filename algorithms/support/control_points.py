@@ -156,13 +156,13 @@ def read_control_points(
     if path and has_layer:
         raise RbncError(tr("Choose either a control point layer or a file, not both."))
     if has_layer:
-        return _completed(job, read_gcp_layer(job, "GCPS", picked_on))
+        return completed(job, read_gcp_layer(job, "GCPS", picked_on))
     if not path:
         if optional:
             return None
         if not isinstance(picked_on, os.PathLike):
             raise RbncError(tr("There are no control points. Choose a layer or a file of them."))
-    return _completed(job, read_gcp_file(job, path or picked_on, picked_on))
+    return completed(job, read_gcp_file(job, path or picked_on, picked_on))
 
 
 def read_source(job: Job, name: str = "SOURCE") -> Sheet | SourceFrame | None:
@@ -207,7 +207,7 @@ def read_gcp_file(job: Job, path: PathLike, source: Sheet | SourceFrame | None) 
     )
 
 
-def _completed(job: Job, points: ControlPoints) -> ControlPoints:
+def completed(job: Job, points: ControlPoints) -> ControlPoints:
     """With the deviations and the map's projection that the parameters give."""
     from ...rbnc_plugin.model.points import covariances
 

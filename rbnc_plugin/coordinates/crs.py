@@ -142,6 +142,21 @@ def world_width(wkt: str) -> float | None:
     return 6 * step if step > 0 and regular.all() else None
 
 
+def geographic(wkt: str) -> str | None:
+    """The longitude/latitude CRS that this one is, or projects. None for a site's."""
+    return wkt if globe_of(wkt) else _unit_and_base(wkt)[1]
+
+
+def true_to_shape(wkt: str, xy: Array) -> str | None:
+    """A conformal projection round the position `xy`, on its datum, as most maps have."""
+    if (base := geographic(wkt)) is None:
+        return None
+    plane = spatial_reference(base)
+    longitude, latitude = np.degrees(in_crs(xy[None], wkt, base)[0] * plane.GetAngularUnits())
+    plane.SetOS(float(latitude), float(longitude), 1, 0, 0)
+    return to_wkt(plane)
+
+
 def ground_jacobian(wkt: str, xy: Array) -> Array:
     """(n, 2, 2): ground metres east and north for each unit of the CRS, at `xy`."""
     if globe := globe_of(wkt):

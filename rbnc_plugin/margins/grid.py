@@ -12,7 +12,7 @@ import numpy as np
 from ..base.arrays import Array, closest_affine, lengths
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
-from ..coordinates.crs import crs_name, globe_of, in_crs, spatial_reference, to_wkt
+from ..coordinates.crs import crs_name, globe_of, in_crs, to_wkt, true_to_shape
 from ..coordinates.mask import Mask
 from ..engine.geometric import Undetermined
 from ..model.fitting import fit
@@ -86,7 +86,7 @@ def grid_on(
     rough = fit(points, feedback=quiet)
     search = _Search(scan, crs, step, *_area(scan, rough, feedback.part(0, 0.2)))
     guides = [rough]
-    if plane := _true_to_shape(rough):
+    if plane := _likelier_plane(rough):
         guides.insert(0, fit(points, map_crs=plane, feedback=quiet))
     for guide, searching in zip(guides, feedback.part(0.2, 1).split([4, 1])):
         try:
@@ -155,15 +155,11 @@ class _Search:
         )
 
 
-def _true_to_shape(rough: Model) -> str | None:
+def _likelier_plane(rough: Model) -> str | None:
     """Two points in degrees cannot show that meridians converge, as they do on most maps."""
     if rough.used.sum() > 2 or rough.points.map_crs or not (rough.crs and globe_of(rough.crs)):
         return None
-    plane = spatial_reference(rough.crs)
-    middle = rough.forward(rough.points.source[rough.used].mean(axis=0))[0]
-    longitude, latitude = np.degrees(middle * plane.GetAngularUnits()).tolist()
-    plane.SetOS(latitude, longitude, 1, 0, 0)
-    return to_wkt(plane)
+    return true_to_shape(rough.crs, rough.forward(rough.anchors.mean(axis=0))[0])
 
 
 def _area(scan: Scan, rough: Model, feedback: Feedback) -> tuple[Mask, bool]:

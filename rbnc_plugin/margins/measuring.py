@@ -29,7 +29,7 @@ def measured(scan: Scan, side: int, traced: Array, slack: float, thickest: float
     middles = traced[0, 0] + length * (np.arange(_STATIONS) + 0.5)
     along = middles[:, None, None] + 0.8 * length * np.linspace(-0.5, 0.5, _SAMPLES)
     near = int(np.ceil(_NEAR * slack / unit))
-    offsets = np.arange(-2 * near, 2 * near + int(thickest / unit) + 2)
+    offsets = np.arange(-2 * near, 2 * near + max(int(thickest / unit), near) + 2)
 
     def profiles(course: Polynomial, shifts: Array) -> Array:
         """(stations, offsets): the brightness from outside in, of ink that runs along."""
@@ -48,7 +48,10 @@ def measured(scan: Scan, side: int, traced: Array, slack: float, thickest: float
         likeness = sliding_window_view(slopes[:, : 4 * near + 1], len(edges), axis=1) @ edges
         shifts = _smoothed(_peaks(likeness) - near, slack / unit / 2)
         path = np.array([middles, course(middles) + inwards * unit * shifts])
-    middle = _middle(profiles(course, shifts).mean(axis=0)[near:], near) - near
+    middle = (
+        _middle(profiles(course, shifts).mean(axis=0)[near:], near, max(thickest / unit, near))
+        - near
+    )
     across = path[1] + inwards * unit * middle
     return np.column_stack([middles, across] if side < 2 else [across, middles])
 
@@ -87,7 +90,7 @@ def _smoothed(shifts: Array, limit: float) -> Array:
     return np.convolve(np.pad(kept, 1, mode="edge"), [0.25, 0.5, 0.25], "valid")
 
 
-def _middle(profile: Array, near: int) -> float:
+def _middle(profile: Array, near: int, widest: float) -> float:
     """Where the innermost line lies that begins within `near` of the row `near`, or else a tint."""
     falls = -np.gradient(profile)
     first = np.nan_to_num(_peaks(falls[None, : 2 * near + 1])[0], nan=near)
@@ -96,13 +99,15 @@ def _middle(profile: Array, near: int) -> float:
     starts, ends = (
         np.flatnonzero(past & each) for each in (_crests(falls, clear), _crests(-falls, clear))
     )
-    if not len(ends) or (starts < ends[0]).any():  # a line within a tint is no part of the frame
-        return float(first)
-    width = _exactly(-falls, ends[0]) - first
-    if (starts <= start + near).any():
-        first = _exactly(falls, starts[0])
-        width = min([width, *(ends[ends > starts[0]] - first)])  # the map may touch it
-    return float(first + width / 2)
+    paler = profile[start:] - np.minimum.accumulate(profile[start:]) > clear
+    # Two lines that merged in the reduced scan part here. A line within a tint is not a second.
+    for inner in starts[starts < start + 1.5 * near][:1]:
+        if paler[: inner - start].any():
+            first, ends = _exactly(falls, inner), ends[ends > inner]
+        else:
+            ends = ends[ends < inner]
+    width = _exactly(-falls, ends[0]) - first if len(ends) else 0
+    return float(first + width * (width <= widest) / 2)
 
 
 def _crests(values: Array, least: float) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from ..base.arrays import Array, lengths
 from ..base.errors import Cancelled, RbncError
 from ..base.feedback import Feedback
-from ..coordinates.crs import ground_jacobian, in_crs
+from ..coordinates.crs import ground_jacobian, in_crs, true_to_shape
 from ..coordinates.frame import SourceFrame
 from ..coordinates.mask import Mask
 from ..model.fitting import fit
@@ -64,7 +64,7 @@ def by_index(
     if not found:
         raise RbncError(str(failure))
     _tell_turn(turn := sure_turn(list(found)), feedback)
-    return found[turn]
+    return replace(found[turn], map_crs=None)
 
 
 def corner_points(
@@ -134,8 +134,14 @@ def _turned(
     points = ControlPoints.of(
         corners, entry.corners, entry.crs, ids=CORNER_NAMES, frame=source_frame
     )
-    if _miss(fit(points, feedback=feedback.muted().without_progress()), entry, frame) < _BOWED:
-        return points
+    # An edge that is straight in the index, as a parallel is in Mercator, may be drawn curved.
+    planes = None, true_to_shape(entry.crs, entry.corners.mean(axis=0))
+    quiet = feedback.muted().without_progress()
+    for each in (replace(points, map_crs=plane) for plane in planes):
+        if _miss(model := fit(each, feedback=quiet), entry, frame) < _BOWED:
+            return each
+    if _miss(model, entry, frame) < _MEETS:
+        return each
     ring, steps = frame.outline, _ground_steps(entry)
     starts = ring.distances[lengths(ring.vertices[:, None] - corners).argmin(axis=0)]
     spans = (np.roll(starts, -1) - starts + ring.length / 2) % ring.length - ring.length / 2

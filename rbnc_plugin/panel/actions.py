@@ -25,12 +25,12 @@ from qgis.PyQt.QtWidgets import (
 from ..base.errors import RbncError
 from ..base.feedback import Feedback, listed
 from ..coordinates.crs import to_wkt
-from ..runtime.raster_names import raster_name
 from ..sheet.write_gcps import write_gcps
 from ..translation import tr
 from . import edits, jobs
 from .editing import Editing
 from .runner import Runner
+from .sheet_dialogs import FrameDialog, GridDialog
 from .table import status_icon
 
 
@@ -77,7 +77,17 @@ class Actions(QObject):
             self._draw_mask,
             checkable=True,
         )
-        self.find_frame = new(tr("Find the map's frame"), "/search.svg", self._find_frame)
+        self.find_frame = new(
+            tr("Find the map's frame"), "/search.svg", lambda e: e.control.find_frame()
+        )
+        self.place_frame = new(
+            tr("Place the frame…"),
+            "/mActionMapSettings.svg",
+            lambda e: FrameDialog(panel, e).open(),
+        )
+        self.find_grid = new(
+            tr("Find the grid…"), "/grid.svg", lambda e: GridDialog(panel, e).open()
+        )
         self.unmask = new(tr("Remove the mask"), "/mActionRemove.svg", self._remove_mask)
         self.find = new(tr("Find more points"), "/search.svg")
         self.references = QMenu(panel, aboutToShow=self._list_references)
@@ -86,7 +96,8 @@ class Actions(QObject):
         for action in self.disable, self.delete:
             self.point_menu.insertSeparator(action)
         self.mask_menu = QMenu(panel)
-        self.mask_menu.addActions([self.find_frame, self.unmask])
+        self.mask_menu.addActions([self.find_frame, self.place_frame, self.find_grid, self.unmask])
+        self.mask_menu.insertSeparator(self.unmask)
 
     def fill(self, toolbar: QToolBar) -> None:
         for group in (
@@ -121,7 +132,9 @@ class Actions(QObject):
             self.save: len(points) and not editing.fitter.fitting,
             self.find: not self._runner.title,
             self.mask: raster,
-            self.find_frame: raster and not editing.outlining.searching,
+            self.find_frame: raster and not editing.control.doing,
+            self.place_frame: len(editing.control.corners),
+            self.find_grid: raster and points.to_fit.sum() >= 2 and not editing.control.doing,
             self.unmask: points.frame.mask,
             **dict.fromkeys(self.point_menu.actions(), rows),
         }
@@ -180,9 +193,6 @@ class Actions(QObject):
 
     def _draw_mask(self, editing: Editing) -> None:
         editing.draw_mask(not editing.drawing_mask)
-
-    def _find_frame(self, editing: Editing) -> None:
-        editing.outlining.find_frame(raster_name(editing.source.layer))
 
     def _remove_mask(self, editing: Editing) -> None:
         editing.outlining.set_mask(tr("Remove the mask"), None)

@@ -11,7 +11,7 @@ from qgis.core import QgsProject, QgsRectangle, QgsSnappingConfig, QgsTolerance
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 
-from ..base.arrays import solve_pairs
+from ..base.arrays import Array, solve_pairs
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
 from ..model.points import ControlPoints
@@ -27,6 +27,7 @@ from .picking import Picking
 from .placing import Placing, mask_rings
 from .project import Memory
 from .session import Session
+from .sheet_control import SheetControl
 from .source import Source
 from .store import Store
 from .view import CanvasView, Tool
@@ -57,9 +58,10 @@ class Editing(QObject):
         self.map, self.preview = self.placing.view, self.placing.preview
         self.picking = Picking(source, self.session, self.fitter, self.placing, self.image)
         self.outlining = Outlining(self.session)
+        self.control = SheetControl(source, self.session, feedback)
         self.map_tool, self.image_tool = (
             Tool(self.map, self.picking),
-            Tool(self.image, self.picking),
+            Tool(self.image, self.picking, self._snapped),
         )
         self.marks = {view: Marks(view.canvas) for view in (self.image, self.map)}
         self._opacity = 1.0
@@ -73,6 +75,8 @@ class Editing(QObject):
             (self._after_preview.timeout, self.fitter.suggest),
             (self.picking.changed, self._refresh),
             (self.outlining.changed, self._refresh),
+            (self.control.changed, self._refresh),
+            (self.control.placed, self.look_for_layer),
             (self.picking.refused, feedback.warn),
             (self.outlining.refused, feedback.warn),
             (layer.crsChanged, self.outdated),
@@ -95,7 +99,7 @@ class Editing(QObject):
             self.fitter.busy
             or self.preview.busy
             or self._after_preview.isActive()
-            or self.outlining.searching
+            or bool(self.control.doing)
         )
 
     @property
@@ -171,7 +175,7 @@ class Editing(QObject):
             tool.deleteLater()
             self.marks[view].remove()
         self._after_preview.stop()
-        self.outlining.close()
+        self.control.close()
         self.fitter.close()
         self.preview.close()
         self.image.canvas.stopRendering()
@@ -179,6 +183,10 @@ class Editing(QObject):
         if layer_stays and self._of_layer.recall("hidden") and (entry := self._legend_entry()):
             entry.setItemVisibilityChecked(True)
             self._of_layer.remember(hidden="")
+
+    def _snapped(self, position: Array, reach: float) -> Array | None:
+        """A mask's corner has to come away from where it is."""
+        return None if self.drawing_mask else self.control.snapped(position, reach)
 
     def _legend_entry(self) -> Any:
         return QgsProject.instance().layerTreeRoot().findLayer(self.source.layer.id())

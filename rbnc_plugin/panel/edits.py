@@ -57,6 +57,16 @@ def with_matches(points: ControlPoints, matches: ControlPoints) -> ControlPoints
     return changed(points, "target_covariance", np.flatnonzero(kept).tolist(), weights)
 
 
+def superseded(points: ControlPoints, better: ControlPoints) -> ControlPoints:
+    """`better`, in its CRS, after those of `points` that it does not repeat, which are disabled."""
+    targets = in_crs(points.target, points.crs, better.crs)
+    near = (points.frame.pixel_size or 1) * _SAME_PLACE
+    repeated = [np.abs(better.source - source).max(axis=1).min() < near for source in points.source]
+    earlier = replace(points, target=targets, crs=better.crs, enabled=np.zeros(len(points), bool))
+    earlier = earlier.take(~np.array(repeated, bool) & np.isfinite(targets[:, 0]))
+    return replace(joined(earlier, better), map_crs=better.map_crs or points.map_crs)
+
+
 def _column(name: str, *parts: ControlPoints) -> Array | None:
     """A point that states no accuracy counts as the least accurate of the others."""
     columns = [getattr(part, name) for part in parts if len(part)]

@@ -67,7 +67,9 @@ class Keys(QObject):
 
 
 def _escape(editing: Editing) -> None:
-    if editing.outlining.corners:
+    if editing.control.doing:
+        editing.control.cancel()
+    elif editing.outlining.corners:
         editing.outlining.cancel()
     elif editing.drawing_mask:
         editing.draw_mask(False)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,13 +11,10 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..base.arrays import Array
 from ..base.errors import RbncError
-from ..base.feedback import Feedback
 from ..coordinates.mask import Mask
 from ..coordinates.mask_input import as_mask
-from ..margins.frame import find_mask
 from ..translation import tr
 from . import edits
-from .background import Background
 from .session import Session
 from .view import CanvasView
 
@@ -31,14 +27,10 @@ class Outlining(QObject):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session, self._search = session, Background()
+        self._session = session
         self.corners: list[Array] = []
         self.pointer: Array | None = None
         self.dragged: Mask | None = None  # the mask as it is during a drag
-
-    @property
-    def searching(self) -> bool:
-        return self._search.busy
 
     def handles(self, view: CanvasView) -> Array:
         mask = self._session.points.frame.mask
@@ -88,19 +80,6 @@ class Outlining(QObject):
         except RbncError as error:
             self.refused.emit(str(error))
 
-    def find_frame(self, image: str) -> None:
-        """Make the map's neatline the mask, if it has one that can be trusted."""
-        self._search.start(partial(_find_mask, image), self._accept_frame)
-
-    def close(self) -> None:
-        self._search.close()
-
-    def _accept_frame(self, found: Mask | str) -> None:
-        if isinstance(found, Mask):
-            self.set_mask(tr("Find the map's frame"), found)
-        else:
-            self.refused.emit(found)
-
     def take_back(self) -> None:
         """The last corner."""
         del self.corners[-1:]
@@ -116,14 +95,3 @@ class Outlining(QObject):
             self._session.change(title, edits.masked(points, mask and as_mask(mask, points.frame)))
         except RbncError:
             self.refused.emit(tr("That outline lies outside the image."))
-
-
-def _find_mask(image: str, feedback: Feedback) -> Mask | str:
-    """The mask, or why there is none."""
-    reasons: list[str] = []
-    try:
-        return find_mask(image, feedback=replace(feedback, warn=reasons.append)) or " ".join(
-            reasons
-        )
-    except RbncError as error:
-        return str(error)

@@ -89,6 +89,8 @@ def _typing_crs(editing: Editing) -> Any:
 def _instruction(editing: Editing | None) -> str:
     if editing is None:
         return tr("Choose a layer above, or open a scan or a photo. Put a base map in the project.")
+    if editing.control.doing:
+        return f"{editing.control.doing} {tr('Esc cancels.')}"
     if editing.drawing_mask:
         return tr(
             "Click around the part to keep, and right-click to finish. Drag a corner to move it."
@@ -101,5 +103,7 @@ def _instruction(editing: Editing | None) -> str:
         return tr("Now click the same place {}. Esc cancels.").format(where)
     if len(editing.session.selection) == 1:
         return tr("Click a new place, or move the selected point: drag it, or use the arrow keys.")
+    if len(editing.control.corners) and not len(editing.session.points):
+        return tr("Next, 'Place the frame' in the same menu. Or click a place that you know.")
     where = tr("on the image") if raster else tr("in the layer")
     return tr("Click a place that you know {}, then the same place on the map.").format(where)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -73,7 +74,7 @@ class CanvasView:
             self.canvas.refresh()
 
 
-_REACH = 9  # pixels
+_REACH, _SNAP = 9, 6  # pixels, to a handle and to a printed crossing
 
 
 class Mode(Protocol):
@@ -94,9 +95,16 @@ class Mode(Protocol):
 
 
 class Tool(QgsMapTool):
-    def __init__(self, view: CanvasView, mode: Mode) -> None:
+    """snap: Gives the position within a reach that a click means, if it knows a better one."""
+
+    def __init__(
+        self,
+        view: CanvasView,
+        mode: Mode,
+        snap: Callable[[Array, float], Array | None] = lambda position, reach: None,
+    ) -> None:
         super().__init__(view.canvas)
-        self.mode, self._view = mode, view
+        self.mode, self._view, self._snap = mode, view, snap
         self._snap_mark = QgsSnapIndicator(view.canvas)
         self._pressed: Any = None  # the pixel where the left button went down
         self._handle: int | None = None
@@ -140,9 +148,14 @@ class Tool(QgsMapTool):
                 self.mode.drop(self._view, self._handle, self._snapped(event))
 
     def _snapped(self, event: Any) -> Array:
-        point = event.snapPoint()
-        self._snap_mark.setMatch(event.mapPointMatch())
-        return self._view.position(point)
+        position, match = self._view.position(event.snapPoint()), event.mapPointMatch()
+        if not (match.isValid() or event.modifiers() & Qt.KeyboardModifier.ShiftModifier):
+            beside = self._view.at_pixels(self._view.pixels(position[None]) + np.array([_SNAP, 0]))
+            if (better := self._snap(position, float(lengths(beside - position)[0]))) is not None:
+                position, shown = better, QgsPointXY(*self._view.to_canvas(better[None])[0])
+                match = QgsPointLocator.Match(QgsPointLocator.Type.Vertex, None, 0, 0, shown)
+        self._snap_mark.setMatch(match)
+        return position
 
     def _handle_at(self, event: Any) -> int | None:
         handles, at = self.mode.handles(self._view), event.originalPixelPoint()

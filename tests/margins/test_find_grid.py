@@ -8,8 +8,6 @@ import rbnc
 from gridded_sheets import UP, Quad
 from rasters import write
 
-pytest.importorskip("scipy")  # it draws the sheets
-
 CONIC = "+proj=lcc +lat_1=40 +lat_2=55 +lon_0=10 +datum=WGS84"
 ATLAS = Quad((0, 40, 20, 52), CONIC, "EPSG:4326", (2, 2))
 CLICKS = [(502_000, 5_208_000), (516_000, 5_216_000)]

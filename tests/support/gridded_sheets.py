@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pytest
 import rbnc
-from rbnc.rbnc_plugin.coordinates.crs import in_crs, to_wkt
-from scipy import ndimage
+from osgeo import ogr
+from rbnc.rbnc_plugin.coordinates.crs import in_crs, spatial_reference, to_wkt
 
 UP = np.array([1, -1])
 
@@ -68,6 +69,7 @@ class Quad:
 
     def scan(self):
         """(rows, columns) of bytes."""
+        ndimage = pytest.importorskip("scipy.ndimage")
         rng, shape = np.random.default_rng(self.seed), (self._layout[2], self.width)
         ring = np.vstack(np.linspace(self.corners, np.roll(self.corners, -1, 0), 300, axis=1))
         frame = self._ink(shape, self.pixels(ring))
@@ -119,3 +121,19 @@ class Quad:
             weights = 0.55 * lengths[kept] * np.exp(-((column - x) ** 2 + (row - y) ** 2) / 0.9)
             np.add.at(ink, (row[on], column[on]), weights[on])
         return ink.clip(0, 1)
+
+
+def write_index(path, footprints, crs=4326):
+    """A GeoPackage with the field "sheet". A footprint is a ring, or a list of them."""
+    path.unlink(missing_ok=True)
+    store = ogr.GetDriverByName("GPKG").CreateDataSource(str(path))
+    layer = store.CreateLayer("index", crs and spatial_reference(to_wkt(crs)), ogr.wkbMultiPolygon)
+    kinds = {str: ogr.OFTString, int: ogr.OFTInteger, float: ogr.OFTReal}
+    layer.CreateField(ogr.FieldDefn("sheet", kinds[type(next(iter(footprints)))]))
+    for name, rings in footprints.items():
+        feature = ogr.Feature(layer.GetLayerDefn())
+        feature["sheet"] = name
+        parts = np.reshape(rings, (-1, 1, 4, 2)).astype(float)
+        feature.SetGeometry(ogr.CreateGeometryFromWkt(rbnc.Mask(tuple(map(tuple, parts))).wkt))
+        layer.CreateFeature(feature)
+    return path

@@ -192,7 +192,7 @@ def points_and_warnings(task: Task, feedback: Feedback) -> tuple[ControlPoints, 
     found_before = sheet.mask_file and is_as_found(sheet.mask_file)
     if task.entry:
         own = by_index(scan(), None if found_before else mask, task.entry, run.grid_crs, placing)
-        points, mask = replace(own, map_crs=points.map_crs), mask or own.frame.mask
+        points, mask = replace(own, map_crs=run.map_crs or own.map_crs), mask or own.frame.mask
     # The frame that is found is not an inset's.
     elif run.find_masks and (found_before or mask is None) and not sheet.title:
         mask = _kept(mask_on(scan(), framing), sheet) or mask
