@@ -23,6 +23,7 @@ JOBS = {  # name: module.function, which takes a Bench and yields Rows
     "georeference": "rasters.georeference",
     "fivepoints": "rasters.five_points",
     "gigapixel": "rasters.gigapixel",
+    "sheets": "sheets.frame_grid_and_fit",
     "mosaic": "mosaics.beside_gdalwarp",
     "bigmosaic": "mosaics.thousand_sheets",
     "terrain": "terrain.frame",

@@ -64,13 +64,11 @@ def grow(view: GridView, seeds: Seeds, feedback: Feedback) -> Crossings:
 
 def _faintest(ruler: Ruler, pixels: Array, slopes: Array) -> float:
     """The least ink of an arm, by what shows at the seeds and at places between them."""
-    random = np.random.default_rng(0)
-    some = random.integers(len(pixels), size=_CONTROLS)
+    rng = np.random.default_rng(0)
+    some = rng.integers(len(pixels), size=_CONTROLS)
     pixels, slopes = pixels[some], np.nan_to_num(slopes[some], nan=1)
     inwards = np.sign(np.einsum("nij,ni->nj", slopes, pixels.mean(axis=0) - pixels) + 1e-9)
-    between = (
-        pixels + (slopes @ (inwards * random.uniform(0.3, 0.7, pixels.shape))[..., None])[..., 0]
-    )
+    between = pixels + (slopes @ (inwards * rng.uniform(0.3, 0.7, pixels.shape))[..., None])[..., 0]
     on_lines, elsewhere = (ruler.arms(at, slopes)[1] for at in (pixels, between))
     return float(max(_FAINTEST * np.quantile(on_lines, 0.35), np.quantile(elsewhere, 1 - _CHANCE)))
 

@@ -48,11 +48,8 @@ def measured(scan: Scan, side: int, traced: Array, slack: float, thickest: float
         likeness = sliding_window_view(slopes[:, : 4 * near + 1], len(edges), axis=1) @ edges
         shifts = _smoothed(_peaks(likeness) - near, slack / unit / 2)
         path = np.array([middles, course(middles) + inwards * unit * shifts])
-    middle = (
-        _middle(profiles(course, shifts).mean(axis=0)[near:], near, max(thickest / unit, near))
-        - near
-    )
-    across = path[1] + inwards * unit * middle
+    usual, widest = profiles(course, shifts).mean(axis=0)[near:], max(thickest / unit, near)
+    across = path[1] + inwards * unit * (_middle(usual, near, widest) - near)
     return np.column_stack([middles, across] if side < 2 else [across, middles])
 
 
@@ -101,7 +98,7 @@ def _middle(profile: Array, near: int, widest: float) -> float:
     )
     paler = profile[start:] - np.minimum.accumulate(profile[start:]) > clear
     # Two lines that merged in the reduced scan part here. A line within a tint is not a second.
-    for inner in starts[starts < start + 1.5 * near][:1]:
+    for inner in starts[starts <= start + near][:1]:
         if paler[: inner - start].any():
             first, ends = _exactly(falls, inner), ends[ends > inner]
         else:

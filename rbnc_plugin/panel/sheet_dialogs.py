@@ -41,7 +41,7 @@ class _Question(QDialog):
         self.complaint = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText, visible=False)
         self.complaint.setStyleSheet("background: #ffe9a8; color: black; padding: 4px")
         kinds = QDialogButtonBox.StandardButton
-        self.buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
+        self.buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel, objectName="rbncAnswer")
         self.buttons.accepted.connect(self._try)
         self.buttons.rejected.connect(self.reject)
         layout = QVBoxLayout(self)
@@ -57,6 +57,7 @@ class _Question(QDialog):
         except RbncError as error:
             self.complaint.setText(str(error))
             self.complaint.show()
+            self.resize(self.width(), self.layout().totalHeightForWidth(self.width()))
         else:
             self.accept()
 
@@ -66,13 +67,14 @@ class FrameDialog(_Question):
         self.tabs = QTabWidget()
         super().__init__(parent, tr("Place the Frame"), editing, self.tabs)
         names = tr("West"), tr("South"), tr("East"), tr("North")
-        self.edges = [QLineEdit(placeholderText=name, toolTip=name) for name in names]
+        self.edges = [QLineEdit() for _ in names]
         self.crs = _crs_widget(_recalled("corners") or "EPSG:4326")
         typed = QGridLayout(page := QWidget())
         hint = tr("As printed at the corners: numbers, or degrees such as 87°45' or 87 45 E.")
         typed.addWidget(QLabel(hint, wordWrap=True), 0, 0, 1, 4)
-        for field, place in zip(self.edges, ((2, 0), (3, 1), (2, 2), (1, 1))):
-            typed.addWidget(field, *place, 1, 2)
+        for name, field, place in zip(names, self.edges, ((2, 0), (3, 1), (2, 2), (1, 1))):
+            typed.addLayout(row := QFormLayout(), *place, 1, 2)
+            row.addRow(name, field)
         typed.addWidget(self.crs, 4, 0, 1, 4)
         self.tabs.addTab(page, tr("Type its edges"))
 

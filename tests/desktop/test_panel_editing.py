@@ -220,7 +220,7 @@ def test_a_scans_frame_is_found(user, scene, photo):
     )[0]
     scene.open_panel(scene.add_layer(write(photo.with_name("scan.tif"), paper)))
     button = scene.panel.toolbar.widgetForAction(scene.panel.actions.mask)
-    with user.answering(lambda menu: scene.choose(menu, "Find")):
+    with user.answering(lambda menu: scene.choose(menu, "Find the map")):
         user.click(button.mapToGlobal(QPoint(button.width() - 4, 10)))
     scene.settle()
     assert scene.points.frame.mask.bounds == pytest.approx((200, -1050, 1400, -150), abs=6)

@@ -148,10 +148,17 @@ def test_the_grid_shows_which_way_up_a_scan_lies(run, turns):
     assert model.inverse(place)[0] * UP == pytest.approx(pixel, abs=1)
 
 
+@pytest.mark.parametrize(("turns", "side"), [(1, "left"), (3, "right")])
+def test_converging_meridians_show_on_which_side_a_scan_lies(run, turns, side):
+    sheet = Quad((8, 50, 10, 51), style="none", warp=1)
+    ((row, _),) = run({"a": np.rot90(sheet.scan(), turns)}, {"a": sheet.corners})
+    assert (row.status, f"on its {side} side" in row.message) == ("done", True)
+
+
 @pytest.mark.parametrize(
     ("scan", "options", "reason"),
     [
-        (lambda: np.rot90(WEST.scan()), {}, "lies on its side"),
+        (lambda: np.rot90(Quad(warp=0).scan()), {}, "lies on its side"),
         (lambda: Quad((9, 47, 9.25, 47.15)).scan(), {}, "times as wide as high"),
         (lambda: WEST.scan()[:, :900], {}, "Not sure where its neatline is"),
         (EAST.scan, {"grid_crs": 32632}, "grid|lines"),  # its neighbour, under the wrong name

@@ -162,6 +162,13 @@ def test_standard_deviations_weight_the_fit(method, side):
     )
 
 
+@pytest.mark.parametrize("count", [3, 6, 16])
+def test_few_points_may_have_deviations_in_the_source_alone(count):
+    source = pixels(count)
+    model = rbnc.fit(source, affine(source) + noise(count) / 2, source_sigma=0.5)
+    assert np.abs(model.forward(source) - affine(source)).max() < 50
+
+
 def test_many_points_are_learned_in_patches_without_seams():
     source = pixels(1100)
     model = rbnc.fit(source, wavy(source) + noise(1100))

@@ -181,6 +181,6 @@ def starts(kind: ImageKind, sample: Sample) -> list[Geometry]:
             return [as_model(Projective.start(sample), kind.model)]
     similarity = Similarity.fit(sample)
     if similarity.source_scaling.scale[1] < 0 and on_a_line(sample.source, 0.2):
-        unmirrored = Similarity.handed(sample, mirrored=False).refit(sample)
+        unmirrored = Similarity.handed(sample, mirrored=False).fit_from_start(sample)
         return [as_model(one, kind.model) for one in (similarity, unmirrored)]
     return [as_model(similarity, kind.model)]

@@ -83,7 +83,10 @@ class Geometry(ABC):
     def fit(cls, sample: Sample) -> Geometry:
         """Weighted least squares on the true residuals, with errors in both systems if given."""
         cls._require(sample)
-        model = cls.start(sample)
+        return cls.start(sample).fit_from_start(sample)
+
+    def fit_from_start(self, sample: Sample) -> Geometry:
+        model = self
         if sample.source_covariance is not None:
             # Source errors reach the target through the model itself, so it comes first.
             model = model.refit(Sample(sample.source, sample.target)).refit(sample)

@@ -145,7 +145,7 @@ def _plain_fits(explanation: Explanation) -> list[Geometry]:
     mirrored = bool(determinants(explanation.best.problem.slopes[0]) < 0)
     fits = [shifted(sample)] if explanation.best.kind is PLACED else []
     with suppress(Undetermined):
-        fits.append(Similarity.handed(sample, mirrored).refit(sample))
+        fits.append(Similarity.handed(sample, mirrored).fit_from_start(sample))
         fits.append(Affine.fit(sample))
         if isinstance(geometry, Projective):
             fits.append(Projective.fit(sample))
