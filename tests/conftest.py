@@ -88,6 +88,8 @@ def run(processing):
 @pytest.fixture(scope="session")
 def _workspace(processing, tmp_path_factory):
     import rbnc
+    from gridded_sheets import Quad, write_index
+    from rasters import write as write_raster
     from rbnc.scripts.creased_page import Photo, draw_sheet
     from towns import bent, streets, write
 
@@ -111,6 +113,11 @@ def _workspace(processing, tmp_path_factory):
     for name in ("north.jpg", "south.jpg"):
         for ending in ("", ".points"):
             shutil.copy(folder / f"sheet.jpg{ending}", folder / "scans" / f"{name}{ending}")
+    (folder / "quads").mkdir()
+    quad = Quad()
+    shutil.copy(write_raster(folder / "quad.tif", quad.scan()), folder / "quads/72P15.tif")
+    rbnc.write_gcps(quad.points(), folder / "quad.tif.points")
+    write_index(folder / "sheet_index.gpkg", {"72 P/15": quad.corners})
     return folder
 
 
