@@ -31,7 +31,8 @@ def picture_on_film(scan: Scan) -> Array | None:
     merits = (frames.stops - frames.outside + frames.inked - frames.overruns / 5).sum(axis=1)
     best, sides = frames.take(int((merits - 2 * frames.area / darkness.size).argmax())), []
     for side, each in enumerate(lines):
-        along = np.linspace(*best.ends[side], 12).astype(int)[2:-2]
+        start, end = best.ends[side]
+        along = np.linspace(start, end, 12).astype(int)[2:-2]
         across = np.polyval(np.polyfit(along, each.across[best.lines[side], along], 1), along)
         sides.append(np.column_stack([along, across] if side < 2 else [across, along]) + 0.5)
     top, bottom, left, right = sides

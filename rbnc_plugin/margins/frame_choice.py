@@ -186,7 +186,8 @@ def _parallels(
     lines: Sequence[Lines], frame: Frames, side: int, reach: float
 ) -> tuple[Array, Array]:
     """The lines that run within one of a frame's sides, and their distances from it."""
-    each, along = lines[side], np.arange(*frame.ends[side], 8)[1:]
+    start, end = frame.ends[side]
+    each, along = lines[side], np.arange(start, end, 8)[1:]
     apart = np.abs(each.across[:, along] - each.across[frame.lines[side], along])
     gap, inked = np.median(apart, axis=1), each.inked[:, along] > each.inked[:, along - 1]
     parallel = (inked & (np.abs(apart.T - gap) < _slack(gap) / 2).T).mean(axis=1) > _FAINT

@@ -68,7 +68,8 @@ class GridView:
         """Which of (..., 2) pixels lie within `margin` of the map, and which of its edge."""
         beside = pixels[..., None, :] + margin * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
         inside = self.area.contains(beside.reshape(-1, 2)).reshape(beside.shape[:-1])
-        return inside.any(axis=-1), inside.any(axis=-1) & ~inside.all(axis=-1)
+        near = np.asarray(inside.any(axis=-1))
+        return near, near & ~inside.all(axis=-1)
 
     def picture(self, longest: int) -> tuple[Array, Array]:
         """The brightness, with rows from the south; and a value's size in the grid's units.

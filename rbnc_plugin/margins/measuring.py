@@ -42,7 +42,7 @@ def measured(scan: Scan, side: int, traced: Array, slack: float, thickest: float
     # Each station is matched to the usual profile, which holds any second line beside the first.
     path = traced[::8].T
     for _ in range(3):
-        course = _course(*path, slack)
+        course = _course(path[0], path[1], slack)
         slopes = np.gradient(stations := profiles(course, np.zeros(_STATIONS)), axis=1)
         edges = np.gradient(np.median(stations, axis=0))[near : 3 * near + 1]
         likeness = sliding_window_view(slopes[:, : 4 * near + 1], len(edges), axis=1) @ edges

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -66,8 +67,8 @@ def _averaged(values: Array, step: int) -> Array:
     if step <= 1:
         return values
     rows, columns = (size // step * step for size in values.shape)
-    across = sum(values[first:rows:step, :columns] for first in range(step))
-    return np.asarray(sum(across[:, first::step] for first in range(step)) / step**2)  # type: ignore[index]
+    across = reduce(np.add, (values[first:rows:step, :columns] for first in range(step)))
+    return reduce(np.add, (across[:, first::step] for first in range(step))) / step**2
 
 
 def _sum_of(colours: Array) -> Array:
