@@ -38,7 +38,8 @@ class AdjustSheets(Algorithm):
         "Fits the sheets of a series together, so that they meet along their seams.\n"
         "Each image's control points are those saved beside it. Tie points join the sheets: your "
         "own, those found by matching where images overlap, and those along the edges that their "
-        "masks share. A sheet with ties alone is placed by its neighbours.\n"
+        "masks share. A sheet with ties alone is placed by its neighbours, and photos with GPS "
+        "tags need no points at all.\n"
         "Each sheet gets an ordinary model, for 'Mosaic sheets' or 'Warp raster with model'. The "
         "log names any wrong tie, and any sheet that cannot be placed."
     )

@@ -12,7 +12,14 @@ from .support.control_points import (
     read_source,
     takes_saved_points,
 )
-from .support.fit_settings import keep_drop_parameters, read_ids, read_settings, settings_parameters
+from .support.fit_settings import (
+    keep_drop_parameters,
+    lens_parameters,
+    read_ids,
+    read_lens,
+    read_settings,
+    settings_parameters,
+)
 from .support.mask import mask_parameters, with_mask
 from .support.parameters import error_numbers, model_output, report_output, residuals_output
 from .support.report import deliver_report, report_parameters, verdict_output
@@ -43,6 +50,7 @@ class FitModel(Algorithm):
             *mask_parameters(),
             *keep_drop_parameters(),
             *settings_parameters(),
+            *lens_parameters(),
             *report_parameters(),
             model_output(),
             residuals_output(),
@@ -72,6 +80,7 @@ def fit_model(job: Job, source: str, feedback: Feedback, points: Any = None) -> 
         keep=read_ids(job, "KEEP"),
         drop=read_ids(job, "DROP"),
         feedback=feedback,
+        **read_lens(job),
     )
 
 

@@ -23,9 +23,10 @@ from qgis.core import (
 from ..rbnc_plugin.translation import tr
 from .base import Algorithm
 from .match_points import reference_input
-from .mosaic import blend_parameter
+from .mosaic import balance_parameter, blend_parameter
 from .support.control_points import gcp_crs_parameter, map_crs_parameter
-from .support.fit_settings import read_settings, settings_parameters
+from .support.fit_settings import lens_parameters, read_lens, read_settings, settings_parameters
+from .support.mask import mask_parameter
 from .support.own_control import grid_crs_parameter, index_parameters
 from .support.parameters import (
     TABLE,
@@ -59,6 +60,7 @@ class GeoreferenceFolder(Algorithm):
         "With an index of footprints, a sheet needs no points: its frame is found, and its file's "
         "name is looked up. With the CRS of the printed grid, each is fitted to its crossings.\n"
         "With a reference, each image is matched to it, and needs no points.\n"
+        "The photos of a drone's flight need no points either: tick 'Adjust the sheets together'.\n"
         "For a series, it can also cut each sheet at its neatline, adjust the sheets so that they "
         "meet, and write a mosaic, footprints, and a report on the series and on each sheet.\n"
         "A bad sheet does not stop the others. Run it again into the same folder, and it skips "
@@ -69,7 +71,7 @@ class GeoreferenceFolder(Algorithm):
         folder = QgsProcessingParameterFile.Behavior.Folder
         return [
             QgsProcessingParameterFile("INPUT", tr("Folder of images"), folder),
-            gcp_crs_parameter(),
+            advanced(gcp_crs_parameter()),
             advanced(map_crs_parameter()),
             *index_parameters(),
             grid_crs_parameter(),
@@ -78,6 +80,7 @@ class GeoreferenceFolder(Algorithm):
             *_series_parameters(),
             *warp_parameters(archive=True),
             *settings_parameters(),
+            *lens_parameters(),
             *report_parameters(),
             advanced(
                 QgsProcessingParameterString("IMAGE_URL", tr("IIIF image address"), optional=True),
@@ -125,11 +128,13 @@ class GeoreferenceFolder(Algorithm):
             grid_crs=job.crs("GRID_CRS"),
             reference=job.algorithm.reference,
             dem=job.dem(),
+            mask=job.features("MASK"),
             find_masks=job.flag("FIND_MASKS"),
             adjust=job.flag("ADJUST"),
             ties=job.file("TIES"),
             mosaic=mosaic,
             blend=job.number("BLEND") or 0,
+            balance=job.flag("BALANCE"),
             footprints=bool(job.destination("FOOTPRINTS")),
             report=report,
             annotations=job.output_file("ANNOTATIONS"),
@@ -139,6 +144,7 @@ class GeoreferenceFolder(Algorithm):
             settings=read_settings(job),
             target_crs=options.pop("crs"),
             feedback=job.feedback,
+            **read_lens(job),
             **read_report_options(job),
             **options,
         )
@@ -175,7 +181,10 @@ def _series_parameters() -> list[Any]:
         switch(
             "ADJUST",
             tr("Adjust the sheets together, so that they meet"),
-            tr("Through ties that are found where sheets overlap, and where their masks adjoin."),
+            tr(
+                "Through ties that are found where sheets overlap, and where their masks adjoin. "
+                "Photos with GPS tags then need no points."
+            ),
         ),
         advanced(
             QgsProcessingParameterFile(
@@ -184,10 +193,17 @@ def _series_parameters() -> list[Any]:
             tr("A table with the columns tie, sheet, x and y. With it, the sheets are adjusted."),
         ),
         advanced(blend_parameter()),
-        switch(
-            "LOAD",
-            tr("Load each sheet into the project"),
-            tr("A mosaic is quicker to draw, and is loaded like any output."),
+        advanced(balance_parameter()),
+        advanced(
+            mask_parameter(),
+            tr("Polygons, drawn on one image, for all that have no mask of their own."),
+        ),
+        advanced(
+            switch(
+                "LOAD",
+                tr("Load each sheet into the project"),
+                tr("A mosaic is quicker to draw, and is loaded like any output."),
+            )
         ),
     ]
 

@@ -10,10 +10,16 @@ from .base import Algorithm
 from .fit_model import fit_model, write_fit_outputs
 from .match_points import matched_points, reference_input
 from .support.control_points import control_point_parameters, read_sheet
-from .support.fit_settings import keep_drop_parameters, settings_parameters
+from .support.fit_settings import keep_drop_parameters, lens_parameters, settings_parameters
 from .support.mask import mask_parameters, read_mask_option
 from .support.own_control import grid_crs_parameter, index_parameters, own_points, read_index_entry
-from .support.parameters import error_numbers, model_output, report_output, residuals_output
+from .support.parameters import (
+    advanced,
+    error_numbers,
+    model_output,
+    report_output,
+    residuals_output,
+)
 from .support.report import report_parameters, verdict_output
 from .warp_raster import image_input, image_output, warp_input, warp_parameters
 
@@ -33,8 +39,8 @@ class GeoreferenceRaster(Algorithm):
         "Georeferences a scanned map or a photo from control points, with nothing to tune.\n"
         "If you picked the points in the RBNC panel or saved them beside the image in the QGIS "
         "Georeferencer, choose only the image. Otherwise give them as a file or a layer.\n"
-        "A sheet of a series needs no points if you have an index of the footprints. With the CRS "
-        "of its printed grid, the crossings of that become the points.\n"
+        "A drone's photo needs no points, for a rough place by its tags. Under Advanced "
+        "Parameters, a sheet can be placed by an index and by its printed grid.\n"
         "A reference, such as an orthophoto or a web map, is matched to the image. A few rough "
         "points then do, or none.\n"
         "For an aerial, drone or satellite image of hilly ground, choose a DEM.\n"
@@ -47,13 +53,13 @@ class GeoreferenceRaster(Algorithm):
         return [
             image_input(),
             *control_point_parameters(source=False),
-            *index_parameters(),
-            grid_crs_parameter(),
+            *map(advanced, (*index_parameters(), grid_crs_parameter())),
             reference_input(optional=True),
             *mask_parameters(),
             *warp_parameters(),
             *keep_drop_parameters(),
             *settings_parameters(),
+            *lens_parameters(),
             *report_parameters(),
             image_output(),
             residuals_output(),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterFile,
     QgsProcessingParameterRasterDestination,
 )
@@ -57,6 +58,7 @@ class Mosaic(Algorithm):
                 tr("The output of 'Adjust sheets together' or 'Georeference folder'."),
             ),
             blend_parameter(),
+            balance_parameter(),
             advanced(choice("OVERLAP", tr("Where sheets overlap"), _OVERLAPS.values())),
             advanced(dem_parameter()),
             advanced(gcp_crs_parameter()),
@@ -81,6 +83,7 @@ class Mosaic(Algorithm):
             job.rasters("INPUT"),
             job.output_path("OUTPUT"),
             blend=job.number("BLEND") or 0,
+            balance=job.flag("BALANCE"),
             overlap=job.choice("OVERLAP", _OVERLAPS),
             models=job.file("MODELS"),
             dem=job.dem(),
@@ -95,6 +98,13 @@ class Mosaic(Algorithm):
         )
         output = output_layer(job, "OUTPUT")
         return {"OUTPUT": output, "FOOTPRINTS": write_footprints(job, footprints)}
+
+
+def balance_parameter() -> Any:
+    return hinted(
+        QgsProcessingParameterBoolean("BALANCE", tr("Even out brightness and colour"), False),
+        tr("Between the sheets of the mosaic, paper tone included. It changes their values."),
+    )
 
 
 def blend_parameter() -> Any:

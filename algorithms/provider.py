@@ -27,6 +27,7 @@ from .suggest_points import SuggestPoints
 from .transform_vector import TransformVector
 from .transform_vectors import TransformVectors
 from .warp_raster import WarpRaster
+from .warp_rasters import WarpRasters
 
 ALGORITHMS = (
     AdjustSheets,
@@ -48,6 +49,7 @@ ALGORITHMS = (
     TransformVector,
     TransformVectors,
     WarpRaster,
+    WarpRasters,
 )
 _COPIED_FORMATS = (
     ("COG", "tif"),

@@ -51,7 +51,7 @@ class WarpRaster(Algorithm):
     HELP = tr(
         "Georeferences a raster with a saved model.\n"
         "The raster must be the one that the control points were picked on, or have the same "
-        "size and position, as its other bands or an edited copy do.\n"
+        "size. If that one was georeferenced, any raster of the same place serves.\n"
         "By default the result is a compressed GeoTIFF in the model's CRS, at the image's own "
         "resolution, and transparent outside the image.\n"
         "Other formats, such as COG, web tiles and KMZ, are under Advanced Parameters."

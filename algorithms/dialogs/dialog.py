@@ -20,7 +20,7 @@ class Dialog(AlgorithmDialog):
     def __init__(self, algorithm: Any, parent: QWidget | None) -> None:
         super().__init__(algorithm, parent=parent)
         self._wrappers = self.mainWidget().wrappers
-        self._inputs = [p for p in algorithm.parameterDefinitions() if not p.isDestination()]
+        self._parameters = list(algorithm.parameterDefinitions())
         self._titles: dict[str | None, QLabel] = {}
         self._show_all = QCheckBox(tr("Show all parameters"), objectName="rbncShowAll")
         self._show_all.setToolTip(tr("Also those for other methods and other kinds of input."))
@@ -50,7 +50,7 @@ class Dialog(AlgorithmDialog):
 
     def _arrange_advanced(self) -> None:
         """Put the rows under titles, in one widget: the box shows all its children as it opens."""
-        advanced = [*filter(is_advanced, self._inputs)]
+        advanced = [*filter(is_advanced, self._parameters)]
         if not advanced:
             return
         box = self._row(advanced[0])[0].parentWidget()
@@ -71,7 +71,7 @@ class Dialog(AlgorithmDialog):
     def _show_what_applies(self, *_: Any) -> None:
         values = {name: _value(wrapper) for name, wrapper in self._wrappers.items()}
         everything, sections, any_idle = self._show_all.isChecked(), set(), False
-        for parameter in self._inputs:
+        for parameter in self._parameters:
             idle = not applies(parameter, values)
             any_idle |= idle
             for part in self._row(parameter):

@@ -61,9 +61,10 @@ _RULES: dict[str, Rule] = {
     "CRITERION": _with("TOLERANCE"),
     **dict.fromkeys(("PROJECT", "AUTHOR", "CLIENT"), _with("REPORT")),
     "SOURCE_SIGMA": _with("ERRORS", "ELLIPSES"),
-    "BLEND": _with("MOSAIC"),
+    **dict.fromkeys(("BLEND", "BALANCE"), _with("MOSAIC")),
+    "DPI": _with("FOCAL_LENGTH"),
     **dict.fromkeys(("TITLE", "ATTRIBUTION", "BASE_URL"), _makes_web_tiles),
-    "IMAGE_URL": _with("ANNOTATIONS"),
+    "ANNOTATIONS": _with("IMAGE_URL"),
     "GRID_SPACING": _with("GRID"),
 }
 

@@ -16,7 +16,7 @@ from ...rbnc_plugin.engine.settings import (
     Settings,
 )
 from ...rbnc_plugin.translation import tr
-from .parameters import advanced, choice, whole_number
+from .parameters import advanced, choice, positive_number, whole_number
 
 if TYPE_CHECKING:
     from .job import Job
@@ -79,6 +79,20 @@ def read_settings(job: Job) -> Settings:
         seed=job.integer("SEED") or 0,
         exact="keep" if job.flag("EXACT_KEPT") else job.flag("EXACT"),
     )
+
+
+def lens_parameters() -> list[Any]:
+    return [
+        advanced(
+            positive_number("FOCAL_LENGTH", tr("Focal length of the camera")),
+            tr("In millimetres, with the scan's resolution; else in pixels. It helps few points."),
+        ),
+        advanced(positive_number("DPI", tr("Resolution of the film's scan, in dpi"))),
+    ]
+
+
+def read_lens(job: Job) -> dict[str, Any]:
+    return {"focal_length": job.number("FOCAL_LENGTH") or None, "dpi": job.number("DPI") or None}
 
 
 def keep_drop_parameters() -> list[Any]:

@@ -21,13 +21,15 @@ if TYPE_CHECKING:
     from .job import Job
 
 
+def mask_parameter() -> Any:
+    label, polygons = tr("Mask of the part to keep"), [QgsProcessing.SourceType.TypeVectorPolygon]
+    return QgsProcessingParameterFeatureSource("MASK", label, polygons, optional=True)
+
+
 def mask_parameters() -> list[Any]:
-    polygons = [QgsProcessing.SourceType.TypeVectorPolygon]
     return [
         hinted(
-            QgsProcessingParameterFeatureSource(
-                "MASK", tr("Mask of the part to keep"), polygons, optional=True
-            ),
+            mask_parameter(),
             tr(
                 "Polygons around the part to keep, drawn on the image. If not set, the mask that "
                 "is saved beside the image, or that came with the control points."

@@ -153,17 +153,19 @@ def _dem(hint: str) -> Any:
 SECTIONS = {
     tr("Output"): (
         *("FORMAT", "TARGET_CRS", "RESOLUTION", "EXTENT", "RESAMPLING", "CREATION_OPTIONS"),
-        *("TITLE", "ATTRIBUTION", "BASE_URL", "NO_MASK", "OVERLAP", "BLEND"),
+        *("TITLE", "ATTRIBUTION", "BASE_URL", "NO_MASK", "OVERLAP", "BLEND", "BALANCE"),
+        *("MASK", "LOAD"),
     ),
     tr("Control points"): (
         *("GCP_CRS", "SOURCE_X_FIELD", "SOURCE_Y_FIELD", "ID_FIELD", "ENABLED_FIELD"),
         *("CHECK_FIELD", "KEEP_FIELD", "SIGMA_X_FIELD", "SIGMA_Y_FIELD"),
         *("SOURCE_POINTS", "SOURCE_ID_FIELD", "PICK", "COLUMNS", "DECIMAL", "PIXELS_PER_UNIT"),
         *("DROP", "KEEP", "TARGET_SIGMA", "SOURCE_SIGMA", "TIES"),
+        *("INDEX", "INDEX_FIELD", "GRID_CRS"),
     ),
     tr("Fit"): (
         *("MAP_CRS", "METHOD", "GEOMETRY", "NEURONS", "TRIALS", "AVERAGE", "SEED"),
-        *("VALIDATE", "FIND_BLUNDERS", "EXACT", "EXACT_KEPT"),
+        *("VALIDATE", "FIND_BLUNDERS", "EXACT", "EXACT_KEPT", "FOCAL_LENGTH", "DPI"),
     ),
     tr("Report"): ("TOLERANCE", "CRITERION", "PROJECT", "AUTHOR", "CLIENT"),
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from contextvars import copy_context
 from typing import TypeVar
@@ -48,6 +48,29 @@ def meanwhile(work: Callable[[], object]) -> Iterator[None]:
         done = pool.submit(copy_context().run, work)
         yield
         done.result()
+
+
+def on_executor(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    executor: Executor | None,
+    feedback: Feedback,
+    most_threads: int | None = MAX_THREADS,
+) -> list[Result]:
+    """The results in order: from the user's executor, or else from threads of our own."""
+    if executor is None:
+        return in_threads(lambda item, _: work(item), items, feedback, most_threads)
+    futures: list[Future[Result]] = []
+    try:
+        futures.extend(executor.submit(work, item) for item in items)
+        for done, future in enumerate(futures):
+            while wait([future], 0.2).not_done:
+                feedback.step(done / len(futures))
+            feedback.step(done / len(futures))
+        return [future.result() for future in futures]
+    finally:
+        for future in futures:
+            future.cancel()
 
 
 def in_threads(

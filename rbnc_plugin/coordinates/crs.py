@@ -147,6 +147,12 @@ def geographic(wkt: str) -> str | None:
     return wkt if globe_of(wkt) else _unit_and_base(wkt)[1]
 
 
+def utm_zone(longitude: float, latitude: float) -> str:
+    """The one on WGS 84 that holds a place; near a pole, the polar stereographic grid."""
+    zone = 61 if not -80 < latitude < 84 else int((longitude + 180) % 360 // 6) + 1
+    return str(to_wkt((32600 if latitude >= 0 else 32700) + zone))
+
+
 def true_to_shape(wkt: str, xy: Array) -> str | None:
     """A conformal projection round the position `xy`, on its datum, as most maps have."""
     if (base := geographic(wkt)) is None:

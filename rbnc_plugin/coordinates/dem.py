@@ -91,6 +91,10 @@ class Dem:
             raise RbncError(f"The control points lie outside the CRS of the DEM {self.name}.")
         return float(np.linalg.norm(np.linalg.inv(slopes), 2))
 
+    def heights(self, site: Site, xy: Array) -> Array:
+        """(n,) metres at the site's positions `xy`; NaN where it has none."""
+        return self.grid(self.likely_unit)(self.to_cells(site)(xy))
+
     def grid(self, unit: float, stride: int = 1) -> HeightGrid:
         """Heights in metres, with `stride` cells across and down averaged into one."""
         band, cache = self.dataset.GetRasterBand(1), CacheLimit(self.dataset, megabytes=32)

@@ -10,6 +10,7 @@ import numpy as np
 from ..base.arrays import Array
 from ..base.bounds import Bounds, bounds_of
 from .mask import Mask
+from .photo_tags import PhotoTags
 
 Geotransform = tuple[float, float, float, float, float, float]
 PIXEL_GEOTRANSFORM: Geotransform = (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)  # (column, -row)
@@ -34,6 +35,7 @@ class SourceFrame:
     rpcs: Array | None = None  # see `rpcs.py`
     focal_length: float | None = None  # in pixels, by a photo's tags
     mask: Mask | None = None  # the part that matters
+    tags: PhotoTags | None = None  # where a photo was taken, which no model file keeps
 
     @property
     def shown_warped(self) -> bool:

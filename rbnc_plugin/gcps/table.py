@@ -16,7 +16,7 @@ from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.crs import crs_name, to_wkt
 from ..coordinates.frame import SourceFrame
-from ..model.points import ControlPoints
+from ..model.points import ControlPoints, MatchedTo
 from .angles import degrees_to_crs
 from .cells import Column, decimal_mark, is_coordinate, is_number, positions
 from .columns import (
@@ -63,6 +63,9 @@ def table_columns(points: ControlPoints) -> dict[str, list[Any]]:
         columns["height"] = points.heights
     if points.quality is not None:
         columns["quality"] = points.quality
+    if matched := points.matched_to:
+        values = zip(("matched_to", "ref_left", "ref_top"), (matched.name, *(matched.corner or ())))
+        columns.update({name: np.full(len(points), value) for name, value in values})
     for names, covariance in (
         (("sigma_x", "sigma_y", "rho"), points.target_covariance),
         (("src_sig_x", "src_sig_y", "src_rho"), points.source_covariance),
@@ -293,8 +296,20 @@ def _points(
     # Matches have deviations too. Any other column of that name is the user's own grading.
     quality = columns["quality"].numbers_or_nan(mark) if "quality" in columns and values else None
     if quality is not None and ((quality >= 0) & (quality <= 1)).all():
-        return replace(points, quality=quality)
+        return replace(points, quality=quality, matched_to=_matched_to(columns, mark))
     return points
+
+
+def _matched_to(columns: dict[str, Column], mark: str) -> MatchedTo | None:
+    """That of the first match. Points may have been added by hand, or from another reference."""
+    names = columns["matched_to"].labels() if "matched_to" in columns else []
+    if (row := next((row for row, name in enumerate(names) if name), None)) is None:
+        return None
+    x, y = (
+        float(columns[role].numbers_or_nan(mark)[row]) if role in columns else np.nan
+        for role in ("ref_left", "ref_top")
+    )
+    return MatchedTo(names[row], (x, y) if np.isfinite(x + y) else None)
 
 
 def _positions(x: Column, y: Column, mark: str, crs: str | None, file: GcpFile) -> Array:

@@ -37,7 +37,7 @@ class FeatureGuides:
             return
         for sign, side in (1, ours), (-1, ours.mirrored()):
             for variant in side, side.negative():
-                source, target = _consensus(*_pairs(variant, theirs, self._feedback))
+                source, target = _consensus(*look_alikes(variant, theirs, self._feedback))
                 if len(source):
                     yield fit_geometry(
                         _xy(source) / [1, sign * self._image.aspect],
@@ -56,7 +56,7 @@ def _xy(places: Array) -> Array:
     return np.column_stack([places.real, places.imag])
 
 
-def _pairs(ours: Blobs, theirs: Blobs, feedback: Feedback) -> tuple[Array, Array, Array]:
+def look_alikes(ours: Blobs, theirs: Blobs, feedback: Feedback) -> tuple[Array, Array, Array]:
     """The most distinctive look-alikes: both places, and the turn and scale between them."""
     first, second = (side.look.reshape(len(side.place), -1) for side in (ours, theirs))
     # What all blobs share, such as the rows of a field, tells none apart: whiten it away.
@@ -89,14 +89,14 @@ def _pairs(ours: Blobs, theirs: Blobs, feedback: Feedback) -> tuple[Array, Array
 
 def _consensus(source: Array, target: Array, turn: Array) -> tuple[Array, Array]:
     """The pairs that one placement explains; none, if another explains nearly as many."""
-    first = _placement(source, target, turn)
-    second = _placement(source[~first], target[~first], turn[~first])
+    first = one_placement(source, target, turn)
+    second = one_placement(source[~first], target[~first], turn[~first])
     if first.sum() < max(_FEWEST, _LEAD * second.sum()):
         first[:] = False
     return source[first], target[first]
 
 
-def _placement(source: Array, target: Array, turn: Array) -> Array:
+def one_placement(source: Array, target: Array, turn: Array) -> Array:
     """RANSAC. Any two pairs give a similarity, which both pairs' own turns must bear out."""
     top = slice(300)
     with np.errstate(all="ignore"):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
-from ..model.points import ControlPoints
+from ..model.points import ControlPoints, MatchedTo
 from ..runtime.blas import single_threaded_blas
 from ..runtime.optional import require
 from ..vector.sources import sheet_unless_vector
@@ -65,4 +67,13 @@ def match_points(
     else:
         raise RbncError("A vector layer is matched without a DEM, and has no bands.")
     feedback.step(1)
-    return matched
+    corner = matched.matched_to and matched.matched_to.corner
+    return replace(matched, matched_to=MatchedTo(_name(reference), corner))
+
+
+def _name(reference: Any) -> str:
+    """Without its folder, which is private, and without an address, which may hold a key."""
+    if isinstance(reference, (str, os.PathLike)):
+        return os.path.basename(os.fspath(reference).partition("?")[0])
+    name = getattr(reference, "name", "")
+    return str(name() if callable(name) else name)

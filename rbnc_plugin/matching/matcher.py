@@ -9,7 +9,7 @@ from ..base.errors import Cancelled, RbncError
 from ..base.feedback import Feedback
 from ..coordinates.dem import Dem
 from ..gcps.on_source import on_source
-from ..model.points import ControlPoints
+from ..model.points import ControlPoints, MatchedTo
 from ..sheet.sheet import Sheet
 from .attempt import GOOD_SHARE, Match, attempt
 from .clicks import with_clicks, within_reach
@@ -57,7 +57,8 @@ class Matcher:
             return replace(self, to_vectors=not reference.has_pixels)._to_layer(reference, feedback)
         raster = Raster.open(reference, band)
         if raster.georeferenced:
-            return self._to_raster(raster, feedback)
+            matched_to = MatchedTo(raster.name, raster.corner)
+            return replace(self._to_raster(raster, feedback), matched_to=matched_to)
         if self.dem is not None:
             raise RbncError(f"A DEM needs a georeferenced reference, and {raster.name} is not.")
         # Only clicks can have been made on a plain image.

@@ -32,13 +32,19 @@ def level_for(step: Array | float) -> Array:
 class Picture:
     """The sum of a raster's bands, over all of it or over the pixels within `bounds`."""
 
-    def __init__(self, raster: Raster, feedback: Feedback, bounds: Bounds | None = None) -> None:
+    def __init__(
+        self,
+        raster: Raster,
+        feedback: Feedback,
+        bounds: Bounds | None = None,
+        held_pixels: int = HELD_PIXELS,
+    ) -> None:
         self._reader = PictureReader(raster.dataset, raster.bands, least_opacity=_MOSTLY_OPAQUE)
         self._mix, self.aspect = raster.mix, raster.aspect
         self._kept, self._whole = _kept_cells(raster), raster.size
         self.origin, end = (bounds or raster.bounds).corners.astype(int)
         self.size = end - self.origin
-        self._finest_held = level = self.level_within(HELD_PIXELS)
+        self._finest_held = level = self.level_within(held_pixels)
         self._gain, read = 1.0, partial(self._read, level)
         self._held = [self._reader.in_strips(read, self.size >> level, 2**level, feedback)]
         # Values near 1 keep their fourth powers within the range of 32-bit numbers.

@@ -66,6 +66,16 @@ class Raster:
         return self.frame.kind == "map" or self.frame.shown_warped
 
     @property
+    def corner(self) -> tuple[float, float] | None:
+        """The top left, if its pixels are a grid along the map's axes."""
+        transform = self.frame.geotransform
+        return (
+            (transform[0], transform[3])
+            if transform and transform[2] == transform[4] == 0
+            else None
+        )
+
+    @property
     def aspect(self) -> float:
         """A pixel's height over its width, on the ground: 2 for a grid of degrees at 60° N."""
         middle = self.size[None] / 2

@@ -44,7 +44,7 @@ def survey_surface(
     in its cell, and in the finest detail that matters.
     """
     size, middle = sensor.units.size, sensor.units.origin[2]
-    reach = _REACH * max(lengths(ground).max(initial=0), size)
+    reach = _REACH * max(lengths(ground - sensor.units.origin).max(initial=0), size)
     low, high = ground[:, 2].min(initial=middle), ground[:, 2].max(initial=middle)
     for _ in range(4):
         slack = (high - low) / 2 + 0.05 * size
@@ -67,9 +67,9 @@ def survey_surface(
     return surface, DemRecord(site.origin, bounds, unit, stride * cell, probes, tolerance)
 
 
-def reopened(view: View, crs: str | None, source: Any) -> View:
+def reopened(view: View, record: DemRecord, crs: str | None, source: Any) -> View:
     """`view`, with the surface of the DEM `source`. Refused if that is not the one of the fit."""
-    dem, record = Dem.open(source), view.dem
+    dem = Dem.open(source)
     site = Site.at(crs, record.origin)
     stride = max(int(record.cell / dem.cell_size(site) + 0.01), 1)
     xy, fitted = record.probes[:, :2], record.probes[:, 2]

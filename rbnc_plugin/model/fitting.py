@@ -12,18 +12,20 @@ from ..base.arrays import Array, Mapping, determinants, jacobians, lengths, prop
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..coordinates.ground import ground_offsets, plane_to_ground
+from ..coordinates.photo_tags import in_pixels
 from ..engine import fit as engine
 from ..engine.accuracy import Accuracy
 from ..engine.geometric import Undetermined
 from ..engine.geometric.planes import Plane
 from ..engine.screening.mistakes import astray
 from ..engine.settings import Settings
+from ..engine.terrain.choice import FEWEST
 from ..engine.uncertainty.gaps import across_gaps
 from ..runtime.blas import single_threaded_blas
 from .methods import steps_for
 from .model import Model
 from .plane_choice import choose_plane, is_placed
-from .points import ControlPoints, covariances
+from .points import ControlPoints, covariances, with_focal_length
 from .remarks import with_remarks
 
 DOUBTFUL = 0.3  # the probability of a mistake at which a point is worth checking again
@@ -36,6 +38,8 @@ def fit(
     crs: Any = None,
     *,
     dem: Any = None,
+    focal_length: float | None = None,
+    dpi: float | None = None,
     map_crs: Any = None,
     settings: Settings | None = None,
     keep: Any = (),
@@ -47,13 +51,17 @@ def fit(
 ) -> Model:
     """Fit a model to `ControlPoints`, or to (n, 2) source and target positions.
 
+    A drone's photo needs no points if its tags tell its position, height, heading and pitch.
+
     source: `ControlPoints`, or (n, 2) source positions: (column, -row) on a plain image.
     target: The (n, 2) target positions, easting or longitude first, if `source` is an array.
     crs: The targets' CRS: an EPSG number, any text that PROJ reads, or a CRS object.
     dem: A raster of heights in any CRS, as a path or a raster layer. The geometric fit is then
         three-dimensional: a camera, or a satellite scene's own RPCs, which need no points at all.
-    map_crs: The projection that the map was drawn in, in the same forms. The fit then works in it,
-        which few points cannot show by themselves. The model still gives positions in `crs`.
+    focal_length: The camera's, if you know it: in millimetres with `dpi`, and else in pixels.
+    dpi: The resolution at which film was scanned.
+    map_crs: The projection that the map was drawn in, in the forms of `crs`. The fit then works in
+        it, which few points cannot show by themselves. The model still gives positions in `crs`.
     settings: A `Settings`. Its fields can also be given one by one, as `options`.
     keep: Points that are never set aside as blunders: ids as text, indices as numbers, or a mask.
     drop: Points that are not used, named in the same way.
@@ -71,6 +79,7 @@ def fit(
         keep=points.keep | _named(points, keep),
         enabled=points.enabled & ~_named(points, drop),
     )
+    points = with_focal_length(points, in_pixels(focal_length, dpi))
     if map_crs is not None:
         from ..coordinates.crs import to_wkt  # a fit without a CRS needs no GDAL
 
@@ -78,7 +87,11 @@ def fit(
     rows = np.flatnonzero(points.to_fit)
     if settings.exact == "keep" and not points.keep[rows].any():
         raise RbncError("The model is to pass through the points marked keep, but none is marked.")
-    if dem is None:
+    if goes_by_tags(points, settings, dem):
+        from .flight_models import fit_by_tags  # any other fit needs no GDAL
+
+        model = fit_by_tags(points, dem, settings, feedback)
+    elif dem is None:
         model = _fit(points, rows, settings, feedback)
     else:
         model = _fit_with_dem(points, rows, dem, settings, feedback)
@@ -87,6 +100,17 @@ def fit(
     for warning in model.findings.warnings:
         feedback.warn(warning)
     return model
+
+
+def goes_by_tags(points: ControlPoints, settings: Settings, dem: Any) -> bool:
+    """Whether a drone photo's tags say more than its points, which takes fewer than four."""
+    tags = points.frame.tags
+    if tags is None or tags.missing(dem is not None) or points.to_fit.sum() >= FEWEST:
+        return False
+    from .photos import taken_there  # any other fit needs no GDAL
+
+    automatic = settings.method == settings.geometry == "auto" and not settings.exact
+    return automatic and taken_there(points)
 
 
 def are_enough(points: ControlPoints, settings: Settings) -> bool:
@@ -103,6 +127,8 @@ def _fit(points: ControlPoints, rows: Array, settings: Settings, feedback: Feedb
         complaint = f"A fit needs at least 2 enabled control points; there are {len(rows)}."
         if points.frame.rpcs is not None:
             complaint += " With a DEM, this image's RPCs place it without any."
+        elif points.frame.tags and (missing := points.frame.tags.missing(False)):
+            complaint += f" The photo's tags do not tell its {' or its '.join(missing)}."
         raise RbncError(complaint)
     fitted = points.take(rows)
     if not settings.find_blunders:  # so no point loses its say, either

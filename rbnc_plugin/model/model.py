@@ -22,7 +22,9 @@ from ..engine.geometric import Geometry
 from ..engine.geometric.planes import Flat, Plane
 from ..engine.lattice import accelerated
 from ..engine.settings import FITTED_GEOMETRIES, METHODS, Settings
+from ..engine.terrain.choice import FEWEST
 from ..engine.terrain.covariance import TerrainUncertainty
+from ..engine.terrain.tied_ground import TiedGround
 from ..engine.terrain.view import TerrainTransform, View
 from ..engine.transform import Transform
 from ..engine.uncertainty.covariance import Covariance, Uncertainty
@@ -74,7 +76,7 @@ class Model:
 
     @property
     def terrain(self) -> Terrain | None:
-        """The ground, if the model was fitted with a DEM and needs it."""
+        """The ground, if the model follows one: a DEM, or the heights that a flight gave."""
         transform = self.transform
         return Terrain(self.plane, transform) if isinstance(transform, TerrainTransform) else None
 
@@ -357,7 +359,9 @@ class Model:
         else:
             kind = "such images" if self.terrain else "scanned maps"
             unknown, basis = "too few points to test it", f"what is usual for {kind}"
-            if (
+            if self.findings.geometry == "camera" and (self.used & ~self.ties).sum() < FEWEST:
+                basis = "its neighbours" if self.tie_count else "its tags"
+            elif (
                 self.points.target_covariance is not None
                 or self.points.source_covariance is not None
             ):
@@ -388,14 +392,17 @@ def load(path: PathLike, dem: Any = None) -> Model:
         isinstance(transform, TerrainTransform) and isinstance(uncertainty, TerrainUncertainty)
     ):
         return model
-    if dem is None:
+    if isinstance(record := transform.view.dem, TiedGround):
+        view = replace(transform.view, surface=record.surface())
+    elif dem is None:
         raise RbncError(
             f"The model {path} was fitted with a DEM, and cannot place anything without it. Give "
             "the same DEM with the model ('DEM' in a dialog, dem= in Python)."
         )
-    from .dem_check import reopened  # any other model loads without GDAL
+    else:
+        from .dem_check import reopened  # any other model loads without GDAL
 
-    view = reopened(transform.view, model.crs, dem)
+        view = reopened(transform.view, record, model.crs, dem)
     transform = replace(transform, stages=(*transform.stages[:-1], view))
     uncertainty = replace(uncertainty, transform=transform)
     plain = replace(cast(View, model.plain), surface=view.surface, dem_files=view.dem_files)

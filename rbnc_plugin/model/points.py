@@ -13,6 +13,15 @@ from ..base.errors import RbncError
 from ..coordinates.frame import SourceFrame
 
 MAX_POINTS = 100_000
+_WIDEST = 0.15  # of the diagonal: no lens has a shorter focal length
+
+
+@dataclass(frozen=True)
+class MatchedTo:
+    """The reference that points were matched to."""
+
+    name: str
+    corner: tuple[float, float] | None = None  # of its pixels, if they are a grid in its CRS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +42,7 @@ class ControlPoints:
     quality: Array | None = None  # (n,): of an image match, from 0 to 1
     map_crs: str | None = None  # WKT of the projection that the sheet was drawn in, if known
     georeferencer_ids: Array | None = None  # (n,): rows in QGIS's list, from 0; -1 for a tie
+    matched_to: MatchedTo | None = None
 
     @classmethod
     def of(
@@ -126,6 +136,58 @@ class ControlPoints:
             name: rows[index] for name, rows in vars(self).items() if isinstance(rows, np.ndarray)
         }
         return replace(self, ids=tuple(self.ids[i] for i in index), **picked)
+
+
+def joined(first: ControlPoints, second: ControlPoints) -> ControlPoints:
+    """Both, in the frame and the CRS of the first. Deviations that one lacks are the usual ones."""
+
+    def usual(matrices: Array) -> Array:
+        return np.median(np.trace(matrices, axis1=1, axis2=2)) / 2 * np.eye(2)
+
+    def both(name: str) -> Array | None:
+        parts = [getattr(points, name) for points in (first, second)]
+        known = next((rows for rows in parts if rows is not None and len(rows)), None)
+        if known is None:
+            return parts[0] if name in ("source", "target", "enabled", "check", "keep") else None
+        filling = usual(known) if known.ndim == 3 else -1 if known.dtype.kind == "i" else np.nan
+        return np.concatenate(
+            [
+                np.full((len(points), *known.shape[1:]), filling) if rows is None else rows
+                for points, rows in zip((first, second), parts)
+            ]
+        )
+
+    names = (
+        name
+        for name, rows in (*vars(first).items(), *vars(second).items())
+        if isinstance(rows, np.ndarray)
+    )
+    arrays: dict[str, Any] = {name: both(name) for name in names}
+    matched_to = first.matched_to or second.matched_to
+    return replace(first, ids=first.ids + second.ids, matched_to=matched_to, **arrays)
+
+
+def with_ties(
+    points: ControlPoints, ids: Sequence[str], source: Array, target: Array
+) -> ControlPoints:
+    """The control points, followed by ties at the given targets."""
+    none = np.zeros(len(ids), bool)
+    return joined(
+        points, ControlPoints(source, target, None, tuple(ids), ~none, none, none, None, None)
+    )
+
+
+def with_focal_length(points: ControlPoints, pixels: float | None) -> ControlPoints:
+    """In place of any that the image's tags state."""
+    if pixels is None:
+        return points
+    diagonal = float(np.hypot(*points.frame.size or (0, 0)))
+    if pixels < _WIDEST * diagonal:
+        raise RbncError(
+            f"A focal length of {pixels:.4g} pixels is too short for an image with a diagonal of "
+            f"{diagonal:,.0f}. If it is in millimetres, give the scan's resolution too."
+        )
+    return replace(points, frame=replace(points.frame, focal_length=pixels))
 
 
 def covariances(sigma: Any, ids: Sequence[object]) -> Array | None:

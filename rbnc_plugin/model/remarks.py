@@ -9,6 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from ..base.arrays import Array, lengths
+from ..base.errors import RbncError
 from ..base.units import distance, rounded
 from ..coordinates.ground import ground_offsets
 from ..coordinates.map_plane import MapPlane
@@ -28,6 +29,9 @@ def with_remarks(
     if model.terrain is None:
         notes += _plane(model)
     notes += _scale_and_rotation(model)
+    notes += _shift(model)
+    if matched := model.points.matched_to:
+        notes.append(f"Errors are relative to {matched.name}, whose own error comes on top.")
     notes += unused_settings(model)
     if merged:
         notes.append(f"{merged} repeated point{'s were' if merged > 1 else ' was'} merged.")
@@ -71,6 +75,28 @@ def _scale_and_rotation(model: Model) -> list[str]:
         return []
     scale, angle = (parameter.value for parameter in model.findings.parameters[2:])
     return [f"Its scale is {scale:.7g}, and its rotation {angle:.4f}° anticlockwise."]
+
+
+def _shift(model: Model) -> list[str]:
+    """Of a raster that was georeferenced already, and stays about where it was."""
+    frame = model.frame
+    if not (frame.geotransform and frame.crs and model.crs):
+        return []
+    from ..coordinates.crs import in_crs  # a fit without a CRS needs no GDAL
+
+    try:
+        before = in_crs(model.anchors, frame.crs, model.crs)
+    except RbncError:  # such as a site's grid
+        return []
+    shifts = ground_offsets(model.crs, before, model.forward(model.anchors))
+    if not lengths(shifts).max() < model.source_radius * model.ground_scale:
+        return []
+    east, north = usual = shifts.mean(axis=0)
+    return [
+        f"It shifts the raster by {distance(abs(east), 'm')} {'east' if east > 0 else 'west'} and "
+        f"{distance(abs(north), 'm')} {'north' if north > 0 else 'south'}, give or take "
+        f"{distance(lengths(shifts - usual).max(), 'm')} from place to place."
+    ]
 
 
 def _scale(model: Model) -> list[str]:

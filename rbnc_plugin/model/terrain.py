@@ -1,4 +1,4 @@
-"""What a model that was fitted with a DEM knows about the ground."""
+"""What a model that was fitted with a DEM, or in a flight, knows about the ground."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from ..base.arrays import Array, as_points, lengths
 from ..engine.geometric.planes import Plane
 from ..engine.terrain.horizon import Shadows
-from ..engine.terrain.view import TerrainTransform
+from ..engine.terrain.view import DemRecord, TerrainTransform
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,11 @@ class Terrain:
     def files(self) -> tuple[str, ...]:
         """The DEM's files on disk, which no output may replace."""
         return self._transform.view.dem_files
+
+    @property
+    def is_dem(self) -> bool:
+        """False for the ground that a flight gave, which the model itself holds."""
+        return isinstance(self._transform.view.dem, DemRecord)
 
     @property
     def cell(self) -> float:

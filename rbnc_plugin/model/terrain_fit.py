@@ -29,8 +29,10 @@ from ..engine.terrain.choice import FEWEST, Clues
 from ..engine.terrain.fit import fit_terrain
 from ..engine.terrain.resection import GroundControl, Resection, resect
 from ..engine.terrain.rpc import Rpc
-from ..engine.terrain.sensor import Units
-from ..engine.terrain.view import View
+from ..engine.terrain.sensor import Sensor, Units
+from ..engine.terrain.surface import Surface
+from ..engine.terrain.tied_ground import TiedGround
+from ..engine.terrain.view import DemRecord, View
 from .dem_check import survey_surface
 from .heights import Heights, reconcile
 from .points import ControlPoints
@@ -137,19 +139,15 @@ def fit_on_terrain(
             f"{reason} orthoimage. So the fit is two-dimensional, without the DEM.", True
         )
 
-    plane = _plane(points.crs, site)
-    corners = grid_over(record.bounds, 2, 2)
-    in_plane = plane.from_target(site.to_target(corners))
-    to_ground = Chart.of(lambda at: site.from_target(plane.to_target(at)), bounds_of(in_plane))
+    plane = plane_at(points.crs, site)
     spread = fitted.source if len(fitted) >= FEWEST else grid_over(image.padded(-0.1), 4, 4)
     anchors = spread[spread_out(spread, 128)]
-    scalings = Scaling.round(spread), Scaling.round(in_plane)
     if dem.voids:
         marks = " and ".join(f"{mark:g}" for mark in sorted(dem.voids))
         feedback.warn(
             f"The DEM's cells of {marks} lie far from all ground, and are taken as holes."
         )
-    view = View(*scalings, sensor.coefficients, sensor, to_ground, record, surface, dem.files)
+    view = replace(view_over(site, plane, sensor, surface, record, spread), dem_files=dem.files)
     targets = plane.from_target(points.target[rows])
     result = fit_terrain(resection, view, anchors, targets, settings, feedback.part(0.4, 1))
     lost_ids = [points.label(row) for row in lost]
@@ -256,6 +254,21 @@ def _rpc_sensor(frame: SourceFrame, image: Scaling, dem: Dem, site: Site) -> Rpc
     return replace(sensor, units=replace(units, size=float(image.scale[0] / per_metre)))
 
 
-def _plane(crs: str | None, site: Site) -> Plane:
+def view_over(
+    site: Site,
+    plane: Plane,
+    sensor: Sensor,
+    surface: Surface,
+    record: DemRecord | TiedGround,
+    spread: Array,
+) -> View:
+    """`spread` are source positions, spread over the points or over the image."""
+    in_plane = plane.from_target(site.to_target(grid_over(record.bounds, 2, 2)))
+    to_ground = Chart.of(lambda at: site.from_target(plane.to_target(at)), bounds_of(in_plane))
+    scalings = Scaling.round(spread), Scaling.round(in_plane)
+    return View(*scalings, sensor.coefficients, sensor, to_ground, record, surface)
+
+
+def plane_at(crs: str | None, site: Site) -> Plane:
     globe = globe_of(crs) if crs else None
     return Tangent(globe, site.origin) if globe else Flat()

@@ -31,11 +31,9 @@ def with_terrain_remarks(
     lost: list[str],
 ) -> Findings:
     """`lost` names the points that were left out for want of a height."""
+    if isinstance(sensor := view.sensor, Camera):
+        findings = with_camera(findings, sensor, site)
     notes, warnings = [*findings.notes, *heights.notes], list(heights.warnings)
-    sensor, parameters = view.sensor, findings.parameters
-    if isinstance(sensor, Camera):
-        parameters = (*_position(sensor, parameters, site), *parameters[3:])
-        notes.insert(1, _camera(parameters))
     if not heights.unit_known:
         unit = "metres" if heights.unit == 1 else "feet"
         notes.append(f"The DEM does not state the unit of its heights. They are taken as {unit}.")
@@ -53,7 +51,14 @@ def with_terrain_remarks(
             f"{rounded(ceiling.high - ceiling.low)} m, so the displacement of hills and valleys is "
             "partly a guess. Add a point on high ground and one on low ground."
         )
-    return replace(findings, parameters=parameters, notes=tuple(notes), warnings=tuple(warnings))
+    return replace(findings, notes=tuple(notes), warnings=tuple(warnings))
+
+
+def with_camera(findings: Findings, camera: Camera, site: Site) -> Findings:
+    """With its place on the map among the parameters, and a note on it after the first."""
+    parameters = (*_position(camera, findings.parameters, site), *findings.parameters[3:])
+    first, *others = findings.notes
+    return replace(findings, parameters=parameters, notes=(first, _camera(parameters), *others))
 
 
 def _position(camera: Camera, parameters: tuple[Parameter, ...], site: Site) -> list[Parameter]:

@@ -13,7 +13,7 @@ from ..base.arrays import Array
 from ..base.errors import Cancelled, RbncError
 from ..base.feedback import Feedback
 from ..engine.settings import Settings
-from ..model.fitting import are_enough, fit
+from ..model.fitting import are_enough, fit, goes_by_tags
 from ..model.model import Model
 from ..model.points import ControlPoints
 from .background import Background, Drawing, Rendering
@@ -72,7 +72,7 @@ class Fitter(QObject):
         self._suggestions.cancel()
         self.suggestion = self._to_suggest_for = None
         needs_none = dem is not None and points.frame.rpcs is not None
-        if not (needs_none or are_enough(points, settings)):
+        if not (needs_none or goes_by_tags(points, settings, dem) or are_enough(points, settings)):
             self._fits.cancel()
             self._accept(Outcome())
         else:

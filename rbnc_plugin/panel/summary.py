@@ -13,6 +13,7 @@ from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 from ..base.arrays import lengths
 from ..base.units import distance
 from ..engine.settings import FITTED_GEOMETRIES
+from ..engine.terrain.choice import FEWEST
 from ..model.model import Model
 from ..translation import tr
 from .editing import Editing
@@ -105,6 +106,8 @@ def _basis(model: Model) -> str:
         else tr("{} of {} points").format(used, total)
     )
     geometry = FITTED_GEOMETRIES[model.findings.geometry]
+    if model.frame.tags and model.terrain and used < FEWEST:
+        count = tr("Its tags and {}").format(count) if total else tr("Its tags alone")
     parts = [
         count,
         tr("{}, corrected").format(geometry) if model.corrected else geometry,

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..base.arrays import Array
 from ..base.feedback import Feedback
+from ..coordinates.crs import reprojection, same_crs
 from ..coordinates.frame import SourceFrame
 from ..coordinates.mask import Mask
 from ..coordinates.mask_input import as_mask
@@ -27,7 +28,13 @@ def masked_frame(sheet: Sheet, model: Model, mask: Any, feedback: Feedback) -> S
     if mask is not None:
         placed = SourceView(model.crs, model.inverse, model.forward)
         return replace(sheet.frame, mask=as_mask(mask, sheet.frame, placed, feedback))
-    if mask := sheet.mask_for(model.points):
+    points, fitted = model.points, model.frame
+    if fitted.mask and fitted.geotransform and sheet.frame.geotransform:  # it may be another crop
+        own = fitted.mask
+        if fitted.crs and sheet.frame.crs and not same_crs(fitted.crs, sheet.frame.crs):
+            own = own.mapped(reprojection(fitted.crs, sheet.frame.crs))
+        points = replace(points, frame=replace(sheet.frame, mask=own))
+    if mask := sheet.mask_for(points):
         origins = {model.frame.mask: "the model was fitted with", sheet.outline: "its file states"}
         feedback.info(
             f"The image is cut to the mask that {origins.get(mask, 'is saved beside it')}."

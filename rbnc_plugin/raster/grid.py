@@ -20,6 +20,7 @@ from .placement import Placement
 MAX_PIXELS = 50_000_000_000
 MAX_SIDE = 10_000_000
 _WHOLE = 16  # an output of up to this many times the source's pixels is never trimmed
+_SAME_SCALE = 0.01  # a raster whose scale changes by less keeps the size of its pixels
 _HOPELESS = 50  # and past this, not even a control point extends it
 
 
@@ -73,9 +74,32 @@ def choose_grid(placement: Placement, extent: Any, resolution: Any, feedback: Fe
             "Set an extent to see more."
         )
     pixel = native if resolution is None else checked_resolution(resolution)
-    return Grid.over(
-        within_mask(placement, useful, pixel) if extent is None else checked_extent(extent), pixel
-    )
+    if extent is not None:
+        return Grid.over(checked_extent(extent), pixel)
+    useful = within_mask(placement, useful, pixel)
+    if (corner := _corner_to_stack_on(placement, native)) is not None:
+        low, high = (useful.corners - corner) / pixel
+        # A row of pixels whose centres lie outside would be empty.
+        low, high = np.floor(low + 0.5), np.maximum(np.ceil(high - 0.5), np.floor(low + 1.5))
+        useful = Bounds.between(corner + low * pixel, corner + high * pixel)
+    return Grid.over(useful, pixel)
+
+
+def _corner_to_stack_on(placement: Placement, pixel: Array) -> Array | None:
+    """A pixel's corner in the reference, if the raster was nearly in place and keeps its pixels."""
+    matched_to, own = placement.model.points.matched_to, _own_pixel(placement)
+    if not (matched_to and matched_to.corner and own is not None and (own == pixel).all()):
+        return None
+    crs, its = placement.crs, placement.model.crs
+    return np.array(matched_to.corner) if not (crs and its) or same_crs(crs, its) else None
+
+
+def _own_pixel(placement: Placement) -> Array | None:
+    """The width and height of a georeferenced raster's pixels, if north is up."""
+    geotransform = placement.frame.geotransform
+    if geotransform is None or geotransform[2] or geotransform[4]:
+        return None
+    return np.abs([geotransform[1], geotransform[5]])
 
 
 def within_mask(placement: Placement, extent: Bounds, pixel: Array) -> Bounds:
@@ -149,7 +173,12 @@ def _pixel(placement: Placement, slopes: Array) -> Array:
     area = np.median(np.abs(determinants(slopes)))
     width, height = np.median(lengths(slopes), axis=0)
     upright = np.abs(slopes[:, [0, 1], [1, 0]]).max() < 1e-6 * min(width, height)
-    if upright and np.ptp(slopes, axis=0).max() < 1e-6 * min(width, height):
+    unbent = upright and np.ptp(slopes, axis=0).max() < 1e-6 * min(width, height)
+    own, matched = _own_pixel(placement), placement.model.points.matched_to
+    as_it_was = own is not None and np.abs([width, height] / own - 1).max() < _SAME_SCALE
+    if own is not None and as_it_was and (matched or not unbent):
+        return own
+    if unbent:
         return np.array([float(f"{side:.10g}") for side in (width, height)])  # the same pixels
     aspect = 1.0
     if placement.crs and (globe := globe_of(placement.crs)):

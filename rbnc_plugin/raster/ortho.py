@@ -192,7 +192,7 @@ def report_gaps(placement: Placement, terrain: Terrain, grid: Grid, feedback: Fe
     source = placement.source(pixels)
     landed = grid.to_pixels(placement.forward(pixels))
     lost = np.isnan(landed[:, 0]) & np.isfinite(terrain.on_level(source)[:, 0])  # not the sky
-    if lost.any():
+    if lost.any() and terrain.is_dem:
         feedback.warn(
             f"{_percent(lost.mean())} of the image shows ground outside the DEM or in its holes, "
             "which is left transparent."

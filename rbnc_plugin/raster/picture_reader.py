@@ -93,6 +93,14 @@ class PictureReader:
         picture[3] = 255 * (seen & (picture[3] > 0))
         return np.moveaxis(picture, 0, -1)
 
+    def values(self, side: int) -> Array:
+        """(bands, side, side) floats of all of it, in a palette's colours. Hidden is NaN."""
+        whole = Window(0, 0, self._dataset.RasterXSize, self._dataset.RasterYSize)
+        planes, shown = self._read(whole, (side, side), self._palette is None, self._masks)
+        if self._palette is not None:
+            planes = self._palette[:3].take(planes[0].astype(np.intp), axis=1, mode="clip")
+        return np.where(np.all(shown, axis=0), planes.astype(float), np.nan)
+
     def in_strips(
         self, read: Callable[[Window], Array], size: Array, reduction: int, feedback: Feedback
     ) -> Array:

@@ -39,7 +39,7 @@ class Placement:
     @classmethod
     def of(cls, model: Model, frame: SourceFrame, crs: Any, feedback: Feedback) -> Placement:
         view = SourceView()
-        if model.frame.kind == "map" and model.frame.geotransform is None:
+        if model.frame.kind == "map" and (model.frame.geotransform is None or frame.crs):
             view = layer_view(model.frame, frame.crs, np.empty((0, 2)), feedback)
         placement = cls(model, frame, view, defined_crs(to_wkt(crs)) or model.crs)
         if model.frame.size is None and not model.frame.kind == frame.kind == "map":

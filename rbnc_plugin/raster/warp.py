@@ -7,11 +7,12 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+from osgeo import gdal
+
 from ..base.errors import RbncError
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..base.threads import in_order, meanwhile
 from ..base.units import rounded
-from ..coordinates.raster_source import refuse_other_raster
 from ..model.model import PIXEL_TOLERANCE, Model
 from ..runtime.blas import single_threaded_blas
 from ..runtime.output import PathLike, check_output, staged
@@ -19,6 +20,7 @@ from ..runtime.raster_file import open_raster, reading
 from ..sheet.inputs import files_of
 from ..sheet.sheet import Sheet
 from .bands import Bands, copy_meaning, holds_classes
+from .belonging import STAMP, refuse_unless_applicable, stamp_of
 from .blocks import block_side, reading_order
 from .canvas import Canvas, Layout, canvas
 from .cutline import Cutline, masked_frame
@@ -52,7 +54,8 @@ def warp_raster(
 ) -> None:
     """Write the raster `source`, georeferenced by `model`, to the file `output`.
 
-    model: Fitted on this raster, or on one of the same size and position.
+    model: Fitted on this raster, or on one of the same size. If that one was georeferenced, the
+        model serves any raster of the same place.
     source: A path, or a QGIS raster layer with its open options, CRS and nodata values.
     output: The file to write, or a folder of web tiles as "tiles/{z}/{x}/{y}.png". A .vrt
         puts the image in place and writes no pixels.
@@ -76,7 +79,7 @@ def warp_raster(
         raise RbncError("A VRT cannot follow a DEM, nor leave hidden ground out. Write a GeoTIFF.")
     check_output(file_format.address(output), inputs, file_format.kind)
     crs = format_crs(file_format, crs, model.crs)
-    refuse_other_raster(model.frame, sheet.frame)
+    refuse_unless_applicable(model, sheet.frame, dataset)
     with reading(source):
         bands = Bands.of(dataset)
         are_classes = partial(holds_classes, dataset, bands)
@@ -98,6 +101,12 @@ def warp_raster(
             if not (whole and vrt.by_geotransform(draft)):
                 vrt.warped(draft, grid, bands, resampling)
         return
+
+    def describe(result: gdal.Dataset) -> None:
+        copy_meaning(dataset, result, bands)
+        if model.frame.geotransform:
+            result.SetMetadataItem(STAMP, stamp_of(model))
+
     reader = Reader(open_raster(source), bands)  # a dataset serves one thread at a time
     with meanwhile(reader.load):
         placement, grid = place()
@@ -105,7 +114,6 @@ def warp_raster(
             f"The output has {grid.columns:,} × {grid.rows:,} pixels of "
             f"{rounded(grid.pixel_width)} map units, resampled by the method '{resampling}'."
         )
-        describe = partial(copy_meaning, dataset, bands=bands)
         layout = Layout(grid, placement.crs, bands, file_format, describe, resampling in PICKING)
         drawn = 1.0 if file_format.direct else 0.6
         with canvas(output, layout, inputs, feedback.part(drawn, 1)) as opened:

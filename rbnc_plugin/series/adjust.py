@@ -129,7 +129,7 @@ def adjusted_models(
     }
     models = {name: entry.first for name, entry in entries.items()}
     if tied := {name: entry for name, entry in entries.items() if len(entry.ties.numbers)}:
-        _tell_of_unused_settings(fits.settings, fits.dem is not None, feedback)
+        tell_of_unused_settings(fits.settings, fits.dem is not None, feedback)
         models.update(_adjusted(tied, ground, ties, feedback.part(0.4, 1)))
     if fits.settings != fits.for_first_models:
         for name in entries.keys() - tied.keys():
@@ -189,8 +189,8 @@ def _tell_of_loose_sheets(names: list[str], skip: bool, feedback: Feedback) -> N
     feedback.warn(f"{message} {'They were' if len(names) > 1 else 'It was'} left out.")
 
 
-def _tell_of_unused_settings(settings: Settings, with_dem: bool, feedback: Feedback) -> None:
-    applied = ("find_blunders", "seed") if with_dem else ("find_blunders", "seed", "exact")
+def tell_of_unused_settings(settings: Settings, by_camera: bool, feedback: Feedback) -> None:
+    applied = ("find_blunders", "seed") if by_camera else ("find_blunders", "seed", "exact")
     for field in fields(settings):
         if field.name not in applied and getattr(settings, field.name) != field.default:
             feedback.info(

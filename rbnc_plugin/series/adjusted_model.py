@@ -26,9 +26,9 @@ from ..engine.transform import Correction, Stage, Transform
 from ..engine.uncertainty.covariance import Covariance
 from ..model.model import Model
 from ..model.plane_choice import in_plane
-from ..model.points import ControlPoints
+from ..model.points import ControlPoints, with_ties
 from ..model.remarks import with_remarks
-from .first_models import astray, with_ties
+from .first_models import astray
 from .ties import SheetTies
 
 MOST_POINTS = 150  # a sheet with more keeps its own correction, and so many of them hold it

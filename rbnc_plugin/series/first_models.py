@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -21,7 +21,7 @@ from ..engine.scaling import Scaling
 from ..engine.settings import Settings
 from ..model.fitting import fit
 from ..model.model import Model
-from ..model.points import ControlPoints
+from ..model.points import ControlPoints, with_ties
 from .ties import SheetTies
 
 ONE_EDGE = 0.15  # marks that spread less across their line than this share of its length
@@ -73,38 +73,6 @@ class SheetFits:
 def radius_of(model: Model) -> float:
     """About that of points spread over the sheet, on the ground."""
     return max(float(lengths(model.bounds.size)) / 4, model.source_radius) * model.ground_scale
-
-
-def with_ties(
-    points: ControlPoints, ids: Sequence[str], source: Array, target: Array
-) -> ControlPoints:
-    """The control points, followed by ties at the given targets."""
-    count = len(source)
-
-    def longer(values: Array | None, filling: Callable[[Array], Array | float]) -> Array | None:
-        if values is None or not len(values):
-            return None
-        return np.concatenate(
-            [values, np.broadcast_to(filling(values), (count, *values.shape[1:]))]
-        )
-
-    def usual(covariances: Array) -> Array:
-        return np.median(np.trace(covariances, axis1=1, axis2=2)) / 2 * np.eye(2)
-
-    return replace(
-        points,
-        source=np.vstack([points.source, source]),
-        target=np.vstack([points.target, target]),
-        ids=(*points.ids, *ids),
-        enabled=np.append(points.enabled, np.ones(count, bool)),
-        check=np.append(points.check, np.zeros(count, bool)),
-        keep=np.append(points.keep, np.zeros(count, bool)),
-        target_covariance=longer(points.target_covariance, usual),
-        source_covariance=longer(points.source_covariance, usual),
-        heights=longer(points.heights, lambda _: np.nan),
-        quality=longer(points.quality, lambda _: np.nan),
-        georeferencer_ids=longer(points.georeferencer_ids, lambda _: -1),
-    )
 
 
 def first_models(

@@ -14,10 +14,12 @@ from ..coordinates.crs import to_wkt
 from ..engine.settings import Settings
 from ..model.model import Model
 from ..model.points import ControlPoints
+from ..runtime.optional import require
 from ..runtime.raster_names import raster_name
 from ..sheet.sheet import Sheet, labelled
-from .adjust import adjusted_models, past_failures, tell_warnings
+from .adjust import adjusted_models, past_failures, tell_of_unused_settings, tell_warnings
 from .first_models import SheetFits
+from .flight.members import FlightOptions, Placed, did_fly, may_have_flown
 from .tie_search import TieSearch
 from .ties import Ties, given_ties, on_their_images, with_own_names
 
@@ -37,6 +39,7 @@ def adjust_images(
     """Find ties between images, adjust them together, and return each one's model by its name.
 
     An image that nothing holds, or whose points cannot be fitted, is left out, with a warning.
+    Photos with GPS tags are adjusted as a flight, and need no points.
 
     images: Paths or raster layers, which are then named by their files without the ending; or a
         dictionary of them by name. Further maps on a scan take part too, as in "atlas (inset)".
@@ -67,9 +70,37 @@ def adjust_images(
         some = {name: sheets[name] for name in left}
         return tied_together(some, dict(left), ties, fits, feedback, overlaps, corners)
 
-    models = past_failures(attempt, own, marks, feedback)
+    photos = {name: own[name] for name in may_have_flown(sheets) if overlaps}
+    models, reasons = flown(
+        sheets, photos, marks, FlightOptions(dem, None, None, fits.settings), feedback
+    )
+    rest = {name: each for name, each in own.items() if name not in models}
+    if not (models or reasons) or any(map(len, rest.values())):
+        models.update(past_failures(attempt, rest, marks, feedback))
+    elif not models:
+        raise RbncError(f"No photo could be placed. {next(iter(reasons.values()))}")
+    else:
+        for name in rest:
+            feedback.warn(f"{name} was left out. {reasons.get(name, 'Nothing holds it.')}")
     tell_warnings(models, feedback)
     return models
+
+
+def flown(
+    sheets: Mapping[str, Sheet],
+    points: Mapping[str, ControlPoints],
+    ties: Ties,
+    options: FlightOptions,
+    feedback: Feedback,
+) -> Placed:
+    """The photos that have `points`, perhaps none, if they are a flight. Else nothing."""
+    if not did_fly(points):
+        return Placed({}, {})
+    require("scipy", "Placing a flight")
+    from .flight.job import place_flights
+
+    tell_of_unused_settings(options.settings, True, feedback)
+    return place_flights(sheets, points, on_their_images(ties, sheets), options, feedback)
 
 
 def tied_together(
@@ -94,7 +125,7 @@ def sheets_by_name(
 ) -> dict[str, Sheet]:
     """Every map on the images. One that is a `Sheet` already stands for itself alone."""
     sheets = {}
-    for name, image in (images if isinstance(images, Mapping) else _named(images)).items():
+    for name, image in (images if isinstance(images, Mapping) else named_images(images)).items():
         feedback.step(0)
         if isinstance(image, Sheet):
             sheets[name] = image
@@ -105,7 +136,7 @@ def sheets_by_name(
     return sheets
 
 
-def _named(images: Iterable[Any]) -> dict[str, Any]:
+def named_images(images: Iterable[Any]) -> dict[str, Any]:
     """Each image by its file's name, without the ending unless two would then be alike."""
     images = list(images)
     pages = [(Path(file), number) for file, number in (raster_name(each).page for each in images)]
@@ -114,4 +145,4 @@ def _named(images: Iterable[Any]) -> dict[str, Any]:
         if len({name.casefold() for name in names}) == len(images):
             return dict(zip(names, images))
     twice = Counter(name.casefold() for name in names).most_common(1)[0][0]
-    raise RbncError(f"Two of the images are named {twice}, so their ties and models would mix.")
+    raise RbncError(f"Two of the images are named {twice}, so their results would mix.")

@@ -11,7 +11,7 @@ from ..base.errors import RbncError
 from ..coordinates.frame import SourceFrame
 from ..coordinates.raster_source import raster_frame
 from ..gcps.file import GcpFile
-from ..gcps.formats import aux_xml, global_mapper, mapinfo, ozi
+from ..gcps.formats import aux_xml, global_mapper, mapinfo, odm, ozi
 from ..gcps.formats.qgis import Notes
 from ..gcps.on_source import PIXELS, lie_on_image
 from ..model.points import ControlPoints
@@ -130,3 +130,9 @@ def _sidecars(name: str) -> Iterator[Path]:
         for ending in dict.fromkeys((".tif", own_ending)):
             if os.path.isfile(candidate := f"{stem}{mark}{ending}.points"):
                 yield Path(candidate)
+    # OpenDroneMap's list lies beside the images, or beside their folder "images".
+    image = Path(name)
+    above = [image.parent.parent] if image.parent.name == "images" else []
+    for folder in image.parent, *above:
+        if odm.names(file := GcpFile(str(folder / "gcp_list.txt")), image.name):
+            yield file.path

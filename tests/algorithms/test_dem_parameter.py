@@ -27,7 +27,8 @@ def worst_miss(output, sensor):
 def test_whatever_takes_points_or_a_model_takes_a_dem(processing):
     for algorithm in QgsApplication.processingRegistry().providerById("rbnc").algorithms():
         inputs = {one.name() for one in algorithm.parameterDefinitions() if not one.isDestination()}
-        if inputs & {"MODEL", "GCP_FILE"}:
+        of_a_drawing = algorithm.name() in ("findgrid", "matchvectors")  # which has no relief
+        if inputs & {"MODEL", "GCP_FILE"} and not of_a_drawing:
             assert "DEM" in inputs, algorithm.id()
 
 

@@ -4,13 +4,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from osgeo import gdal
-from rbnc.rbnc_plugin.coordinates.raster_source import focal_length, gps_position, raster_frame
+from rbnc.rbnc_plugin.coordinates.photo_tags import PhotoTags, focal_length
+from rbnc.rbnc_plugin.coordinates.raster_source import raster_frame
 
 
 def photo(**tags):
     dataset = gdal.GetDriverByName("MEM").Create("", 900, 600, 1)
     dataset.SetMetadata({f"EXIF_{name}": value for name, value in tags.items()})
     return dataset
+
+
+def gps_position(dataset):
+    tags = PhotoTags.of(dataset)
+    return tags and (tags.longitude, tags.latitude, tags.altitude)
 
 
 def test_the_focal_length_is_in_pixels_of_a_resized_copy():

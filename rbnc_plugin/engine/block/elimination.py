@@ -45,13 +45,15 @@ class _Group:
 class Dissection:
     """The order of elimination, for blocks that each touch the given distinct unknowns."""
 
-    def __init__(self, unknowns: Sequence[Array]) -> None:
+    def __init__(self, unknowns: Sequence[Array], shared: Sequence[int] = ()) -> None:
+        """The `shared` unknowns are in so many blocks that they make no two of them neighbours."""
         self._unknowns = unknowns
         self._appearances = np.bincount(np.concatenate(unknowns))
         blocks_of: dict[int, list[int]] = {}
         for block, own in enumerate(unknowns):
             for unknown in own.tolist():
                 blocks_of.setdefault(unknown, []).append(block)
+        blocks_of.update({unknown: [] for unknown in shared})
         self.neighbours = [
             sorted({other for unknown in own.tolist() for other in blocks_of[unknown]})
             for own in unknowns
@@ -95,7 +97,7 @@ class Dissection:
         return _Group(block, halves, places, inner, unknowns[on_border], appearances[on_border])
 
     def solve(self, normals: Sequence[Normals], *, covariances: bool = True) -> Solution:
-        """Minimise the sum of the blocks' costs. Without `covariances`, only `gain` is found."""
+        """Minimise the sum of the blocks' costs. Without `covariances`, those are left empty."""
         eliminated: dict[_Group, tuple[Array, Array, Array]] = {}
         gains = []
 
@@ -120,19 +122,22 @@ class Dissection:
         def expand(group: _Group, mean: Array, covariance: Array) -> None:
             """From the border's distribution to that of all the group's unknowns."""
             whiten, across, side = eliminated.pop(group)
-            follows = -whiten.T @ across
-            mixed = follows @ covariance
-            own = whiten.T @ whiten + mixed @ follows.T
-            mean = np.concatenate([whiten.T @ side + follows @ mean, mean])
-            covariance = np.block([[own, mixed], [mixed.T, covariance]])
-            shares = [(mean[at], covariance[np.ix_(at, at)]) for at in group.places]
+            mean = np.concatenate([whiten.T @ (side - across @ mean), mean])
+            if covariances:
+                follows = -whiten.T @ across
+                mixed = follows @ covariance
+                own = whiten.T @ whiten + mixed @ follows.T
+                covariance = np.block([[own, mixed], [mixed.T, covariance]])
+            shares = [
+                (mean[at], covariance[np.ix_(at, at)] if covariances else covariance)
+                for at in group.places
+            ]
             if group.block is not None:
                 found[group.block] = shares[0]
             for half, share in zip(group.halves, shares):
                 expand(half, *share)
 
         reduce(self._root)
-        if covariances:
-            expand(self._root, np.zeros(0), np.zeros((0, 0)))
+        expand(self._root, np.zeros(0), np.zeros((0, 0)))
         ordered = [found[block] for block in sorted(found)]
         return Solution([one[0] for one in ordered], [one[1] for one in ordered], float(sum(gains)))

@@ -14,6 +14,7 @@ from .sensor import Hypothesis, Sensor, Units, normalised
 _TILT, _SWING, _SCALE, _SHIFT, _FOCAL = slice(0, 2), 2, 3, slice(4, 6), 6
 _CENTRE, _LENS, _ASPECT = slice(7, 9), slice(9, 14), 14
 _COUNT = 15
+POSE_COUNT, LENS_COUNT = 6, 8  # those before the focal length, and from it up to the aspect
 
 # Each choice has its chance. The deviations of k1, k2, k3, p1 and p2 are for a survey lens or a
 # corrected photo, an ordinary lens, and a wide one.
@@ -42,7 +43,7 @@ class Camera(Sensor):
     def evaluate(self, coefficients: Array, unit: Array) -> tuple[Array, Array]:
         east, north, up = unit.T
         scale = np.exp(coefficients[_SCALE])
-        x, y, z = (scale * (e * east + n * north + u * up) for e, n, u in _rotation(coefficients))
+        x, y, z = (scale * (e * east + n * north + u * up) for e, n, u in rotation(coefficients))
         depth = 1 - z * np.exp(-coefficients[_FOCAL])
         depth = np.where(depth > 1e-6, depth, np.nan)
         (shift_x, shift_y), k1 = coefficients[_SHIFT], coefficients[_LENS][0]
@@ -63,28 +64,25 @@ class Camera(Sensor):
         return unit * self.units.size + self.units.origin
 
     def _turned_back(self, turned: Array) -> Array:
-        return turned @ np.array(_rotation(self.coefficients))
+        return turned @ np.array(rotation(self.coefficients))
 
     def rays(self, source: Array) -> tuple[Array, Array]:
-        def lens(xy: Array) -> Array:
-            return np.column_stack(_brown(self.coefficients, *xy.T))
-
-        goal = self.units.image.apply(source)
-        drawn = (goal - self.coefficients[_CENTRE]) / [self.coefficients[_ASPECT], 1]
-        for _ in range(8):
-            reached = lens(drawn)
-            if not (lengths(goal - reached) > 1e-14).any():
-                break
-            drawn = drawn + solve_pairs(jacobians(lens, drawn, 0.1, reached), goal - reached)
-        drawn[~(lengths(goal - lens(drawn)) < 1e-9)] = np.nan
-        bend = self.coefficients[_LENS][0] * (drawn**2).sum(axis=1)
-        depth = np.where(np.abs(bend) < 1, 1 + bend, np.nan) * np.exp(self.coefficients[_FOCAL])
-        directions = normalised(self._turned_back(np.column_stack([drawn, -depth])))
+        within = _rays_within(self.coefficients, self.units.image.apply(source))
+        directions = normalised(self._turned_back(within))
         return np.broadcast_to(self.position, directions.shape), directions
+
+    @classmethod
+    def posed(cls, units: Units, pose: Array, lens: Array) -> Camera:
+        """A pose is the tilt, the swing and the position. A lens is as in `lens_prior`."""
+        coefficients = np.concatenate([pose, lens, [1]])
+        turned = np.array(rotation(coefficients)) @ (pose[3:] - units.origin) / units.size
+        scale = np.exp(coefficients[_FOCAL]) / turned[2]
+        coefficients[_SCALE], coefficients[_SHIFT] = np.log(scale), -scale * turned[:2]
+        return cls(units, coefficients)
 
     def describe(self) -> tuple[str, dict[str, float]]:
         east, north, up = self.position
-        across, _, axis = np.array(_rotation(self.coefficients))
+        across, _, axis = np.array(rotation(self.coefficients))
         x, y = self.units.image.undo(self.coefficients[_CENTRE])
         values = {
             "Camera east (m)": east,
@@ -121,7 +119,7 @@ class Camera(Sensor):
         sets = np.zeros((2 * len(tilts), _COUNT))
         sets[:, _TILT] = np.tile(tilts, (2, 1))
         sets[:, _ASPECT] = np.repeat([1, -1], len(tilts))
-        x, y, z = np.einsum("ijk,nj->ikn", _rotation(sets.T), units.ground(ground))
+        x, y, z = np.einsum("ijk,nj->ikn", rotation(sets.T), units.ground(ground))
         u, v = units.image.apply(source).T
         u, v, one, zero = u * sets[:, _ASPECT, None], v + 0 * x, 1 + 0 * x, 0 * x
         rows = np.stack([[x, -y, one, zero, u * z, u], [y, x, zero, one, v * z, v]])
@@ -158,6 +156,44 @@ class Camera(Sensor):
         ]
 
 
+def pose_of(heading: Array, dip: Array, position: Array) -> Array:
+    """(n, POSE_COUNT), for cameras whose images have a level top. Angles are radians."""
+    tilt = np.pi / 2 - dip
+    return np.column_stack([-tilt * np.cos(heading), tilt * np.sin(heading), heading, position])
+
+
+def lens_prior(tagged: float) -> Array:
+    """(2, LENS_COUNT) means and deviations for a whole frame through any lens.
+
+    They are of the focal length's logarithm, the principal point, and k1, k2, k3, p1 and p2.
+    `tagged` is the focal length in halves of the diagonal, or NaN.
+    """
+    focal = (np.log(tagged), _TAGGED_FOCAL) if tagged > 0 else _USUAL_FOCAL
+    deviations = [_CENTRES[0][0]] * 2 + [*_LENSES[2][0]]
+    return np.column_stack([focal, [np.zeros(len(deviations)), deviations]])
+
+
+def rays_of_lens(lens: Array, image: Array) -> Array:
+    """(n, 3) rays of scaled image positions, to the right, to the top, and back to the camera."""
+    return _rays_within(np.concatenate([np.zeros(POSE_COUNT), lens, [1]]), image)
+
+
+def _rays_within(coefficients: Array, goal: Array) -> Array:
+    def lens(xy: Array) -> Array:
+        return np.column_stack(_brown(coefficients, *xy.T))
+
+    drawn = (goal - coefficients[_CENTRE]) / [coefficients[_ASPECT], 1]
+    for _ in range(8):
+        reached = lens(drawn)
+        if not (lengths(goal - reached) > 1e-14).any():
+            break
+        drawn = drawn + solve_pairs(jacobians(lens, drawn, 0.1, reached), goal - reached)
+    drawn[~(lengths(goal - lens(drawn)) < 1e-9)] = np.nan
+    bend = coefficients[_LENS][0] * (drawn**2).sum(axis=1)
+    depth = np.where(np.abs(bend) < 1, 1 + bend, np.nan) * np.exp(coefficients[_FOCAL])
+    return np.column_stack([drawn, -depth])
+
+
 def _hypothesis(
     start: Array,
     tilt: float,
@@ -175,7 +211,7 @@ def _hypothesis(
     return Hypothesis("camera", mean, deviation, chance)
 
 
-def _rotation(coefficients: Array) -> list[list[Array]]:
+def rotation(coefficients: Array) -> list[list[Array]]:
     """Rows that give the image's right, its top and the way back to the camera.
 
     The ground is tilted about a level axis, which has no singular attitude short of looking

@@ -18,6 +18,7 @@ from .chart import Chart
 from .rays import first_hits
 from .sensor import Sensor
 from .surface import Surface
+from .tied_ground import TiedGround
 
 # A field that the model file leaves out, and that `load` fills once it has the DEM.
 ATTACHED = {"saved": False}
@@ -42,7 +43,7 @@ class View(Geometry):
 
     start_sensor: Sensor  # with any coefficients: see `sensor`
     to_ground: Chart  # from the plane to metres east and north
-    dem: DemRecord
+    dem: DemRecord | TiedGround
     surface: Surface = field(default=NOT_YET, metadata=ATTACHED)
     dem_files: tuple[str, ...] = field(default=(), metadata=ATTACHED)
 

@@ -22,6 +22,15 @@ def recognises(file: GcpFile) -> bool:
     return bool(_OPENING.match(re.sub(r"(?m)^#.*", "", file.start).lstrip()))
 
 
+def names(file: GcpFile, image: str) -> bool:
+    """Whether it is such a list, and has a row for the image of this name."""
+    if not recognises(file) or image.casefold() not in file.text.casefold():
+        return False
+    return any(
+        cell.casefold() == image.casefold() for line in file.lines for cell in _cells(line)[5:6]
+    )
+
+
 def read(file: GcpFile) -> ControlPoints:
     (_, crs), *rows = (
         (number, _cells(line))

@@ -48,9 +48,10 @@ def holds_image(file: GcpFile) -> bool:
 
 def read(file: GcpFile) -> ControlPoints:
     dataset = open_raster(file.name)
-    if not dataset.GetGCPCount() and dataset.GetMetadata("RPC"):  # with a DEM, these need no points
-        return ControlPoints.of([], [], frame=raster_frame(dataset))
     if not dataset.GetGCPCount():
+        frame = raster_frame(dataset)
+        if dataset.GetMetadata("RPC") or (frame.tags and not frame.tags.missing(True)):
+            return ControlPoints.of([], [], frame=frame)  # these may place it without any
         raise RbncError(
             "It has no control points: none are embedded, and no .points file lies beside it. "
             "Give a control-point file or layer."

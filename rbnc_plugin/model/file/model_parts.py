@@ -12,7 +12,7 @@ from ...engine.fit import Findings
 from ...engine.geometric.validation import Parameter
 from ...engine.methods.structure import StructureTest
 from ...engine.settings import Settings
-from ..points import ControlPoints
+from ..points import ControlPoints, MatchedTo
 from .terrain_parts import TERRAIN_TRANSFORM, TERRAIN_UNCERTAINTY, VIEW
 from .transform_parts import GEOMETRY, PLANE, POSITIONS, TRANSFORM
 from .uncertainty_parts import ACROSS_GAPS, UNCERTAINTY
@@ -62,6 +62,7 @@ POINTS = Part(
     quality=Maybe(Table(ANY)),
     map_crs=Maybe(TEXT),
     georeferencer_ids=Maybe(Table(ANY, of=int)),
+    matched_to=Maybe(Part("matched-to", MatchedTo, name=TEXT, corner=Maybe(Pair(NUMBER, NUMBER)))),
 )
 SETTINGS = Part(
     "settings",

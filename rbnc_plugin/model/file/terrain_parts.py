@@ -12,6 +12,7 @@ from ...engine.terrain.dlt import Dlt
 from ...engine.terrain.noise import Noise
 from ...engine.terrain.rpc import Rpc
 from ...engine.terrain.sensor import Units
+from ...engine.terrain.tied_ground import TiedGround
 from ...engine.terrain.view import DemRecord, TerrainTransform, View
 from .transform_parts import MATRIX, POSITION, POSITIONS, SCALING, STAGE
 from .uncertainty_parts import UNCERTAINTY
@@ -50,6 +51,9 @@ DEM = Part(
     probes=Table(ANY, 3),
     tolerance=NUMBER,
 )
+TIED_GROUND = Part(
+    "tied-ground", TiedGround, bounds=_Box(NUMBER), heights=Table(ANY, ANY), earth_radius=NUMBER
+)
 VIEW = Part(
     "view",
     View,
@@ -58,7 +62,7 @@ VIEW = Part(
     coefficients=Table(ANY),
     sensor=Attribute("start_sensor", SENSOR),
     to_ground=CHART,
-    dem=DEM,
+    dem=OneOf(DEM, TIED_GROUND),
 )
 TERRAIN_TRANSFORM = Part(
     "terrain-transform",

@@ -14,7 +14,8 @@ from ...model.model import Model
 from ...model.points import ControlPoints
 from ...runtime.output import staged, together
 from ..first_models import SheetFits
-from ..images import tied_together
+from ..flight.members import FlightOptions, Placed, may_have_flown
+from ..images import flown, tied_together
 from ..records import digest
 from ..ties import Ties
 from .summary import FAILED, NO_POINTS, SheetResult
@@ -67,9 +68,13 @@ def adjust_sheets(
                 feedback.info("The sheets are as they were at the last adjustment, which is kept.")
                 return earlier.adjusted(tasks, {}), earlier
     outcome = Outcome()
-    points = _gather(tasks, ties, outcome, executor, feedback.part(0, 0.3))
-    fingerprint = _fingerprint(tasks, ties, feedback.part(0.3, 0.3))  # with the masks just found
-    models = _adjust(tasks, points, ties, outcome, feedback.part(0.3, 1))
+    photos = set(may_have_flown({task.name: task.sheet for task in tasks}))
+    flying, gathering, adjusting = feedback.split([10 * len(photos), 3, 7])
+    models, reasons = _fly([t for t in tasks if t.name in photos], ties, outcome, executor, flying)
+    rest = [task for task in tasks if task.name not in models and task.name not in outcome.left]
+    points = _gather(rest, ties, outcome, executor, gathering)
+    fingerprint = _fingerprint(tasks, ties, adjusting.part(0, 0))  # with the masks just found
+    models.update(_adjust(tasks, points, ties, reasons, outcome, adjusting))
     adjusted = outcome.adjusted(tasks, models)
     index.unlink(missing_ok=True)  # or it would vouch for a mix of old and new models
     for task in adjusted:
@@ -97,6 +102,27 @@ def _fingerprint(tasks: list[Task], ties: Ties, feedback: Feedback) -> str:
     return digest(*parts)
 
 
+def _fly(
+    tasks: list[Task], ties: Ties, outcome: Outcome, executor: Executor | None, feedback: Feedback
+) -> Placed:
+    """Place the photos that are a flight. Any that it leaves may yet be placed as sheets."""
+    if not tasks:
+        return Placed({}, {})
+    run, read = tasks[0].run, Outcome()
+    unmatched = replace(run, reference=None)  # the flight matches it, from a better start
+    plain = [replace(task, run=unmatched) for task in tasks]
+    points = _gather(plain, ties, read, executor, feedback.part(0, 0.02))
+    options = FlightOptions(
+        run.dem, run.reference, run.crs or run.warp["crs"], run.settings, executor
+    )
+    told = replace(feedback.part(0.02, 1), warn=outcome.warnings.append)
+    placed = flown({task.name: task.sheet for task in tasks}, points, ties, options, told)
+    outcome.left.update(read.left)
+    for name, model in placed.models.items():
+        outcome.placed[name] = [*read.placed[name], *model.findings.warnings]
+    return placed
+
+
 def _gather(
     tasks: list[Task], ties: Ties, outcome: Outcome, executor: Executor | None, feedback: Feedback
 ) -> dict[str, ControlPoints]:
@@ -112,7 +138,7 @@ def _gather(
             outcome.leave(result)
         else:
             points[task.name], outcome.placed[task.name] = result
-    return {name: points[name] for name in sorted(outcome.placed)}
+    return {name: points[name] for name in sorted(points)}
 
 
 def _is_finished_map(task: Task) -> bool:
@@ -125,16 +151,20 @@ def _adjust(
     tasks: list[Task],
     points: dict[str, ControlPoints],
     ties: Ties,
+    reasons: dict[str, str],
     outcome: Outcome,
     feedback: Feedback,
 ) -> dict[str, Model]:
-    """A sheet that cannot be fitted is taken out, and the others go on without it."""
+    """A sheet that cannot be fitted is taken out, and the others go on without it.
+
+    `reasons` tell why a flight has not placed some of them.
+    """
     sheets = {task.name: task.sheet for task in tasks}
     unlisted = {task.name: task.unlisted for task in tasks}
     fits = SheetFits(tasks[0].run.dem, tasks[0].run.settings)
-    models: dict[str, Model] = {}
-    while any(len(points[name]) or points[name].frame.rpcs is not None for name in outcome.placed):
-        names, outcome.warnings = [name for name in points if name in outcome.placed], []
+    models, names, earlier = dict[str, Model](), list(points), outcome.warnings
+    while any(len(points[name]) or points[name].frame.rpcs is not None for name in names):
+        outcome.warnings = [*earlier]
         try:
             models = tied_together(
                 {name: sheets[name] for name in names},
@@ -146,9 +176,10 @@ def _adjust(
             break
         except SheetError as error:
             outcome.leave(SheetResult(str(error.sheet), FAILED, message=error.reason))
-    for name in outcome.placed.keys() - models.keys():
-        status = FAILED if len(points[name]) else NO_POINTS
-        reason = f"{unlisted[name]} Neither points nor ties hold it.".strip()
+            names.remove(str(error.sheet))
+    for name in set(names) - models.keys():
+        status = FAILED if len(points[name]) or name in reasons else NO_POINTS
+        reason = reasons.get(name) or f"{unlisted[name]} Neither points nor ties hold it.".strip()
         outcome.leave(SheetResult(name, status, message=reason))
     for name, model in models.items():
         outcome.placed[name] += model.findings.warnings

@@ -16,6 +16,9 @@ from ...assess.tolerance import check_requirement
 from ...base.errors import RbncError
 from ...base.feedback import DEFAULT_FEEDBACK, Feedback
 from ...coordinates.crs import to_wkt
+from ...coordinates.frame import SourceFrame
+from ...coordinates.mask_input import as_mask
+from ...coordinates.photo_tags import in_pixels
 from ...engine.settings import Settings
 from ...gcps.file import GcpFile
 from ...gcps.read import is_raster
@@ -47,11 +50,15 @@ def georeference_folder(
     grid_crs: Any = None,
     reference: Any = None,
     dem: Any = None,
+    focal_length: float | None = None,
+    dpi: float | None = None,
+    mask: Any = None,
     find_masks: bool = False,
     adjust: bool = False,
     ties: Any = None,
     mosaic: PathLike | None = None,
     blend: float = 0,
+    balance: bool = False,
     footprints: PathLike | bool | None = None,
     report: PathLike | None = None,
     annotations: PathLike | None = None,
@@ -86,12 +93,17 @@ def georeference_folder(
         fitted to its crossings, as `find_grid` gives them.
     reference: As `match_points` takes it. Each image is matched to it, and needs no points.
     dem: As `fit` takes it. Each image is orthorectified.
+    focal_length: As `fit` takes it, for all images.
+    dpi: The same.
+    mask: The part to keep of each image that has no mask of its own, as `warp_raster` takes it.
     find_masks: Whether to cut each sheet that has no mask at its neatline. The mask is saved
         beside the image, if that folder can be written.
     adjust: Whether to fit the sheets together, as `adjust_images` does, so that they meet.
+        Photos with GPS tags then need no points.
     ties: Your own for that, as `adjust_images` takes them. They imply `adjust`.
     mosaic: A raster to write of all sheets, in any format that `mosaic` writes.
     blend: The width of its seams, in pixels.
+    balance: Whether to even out brightness and colour in it.
     footprints: A vector file for the sheets' outlines and errors. With it, with a mosaic or a
         report, or with True, each row that was placed has its `footprint`.
     report: An HTML page on the series. With it, each sheet gets its own page in `output`.
@@ -139,15 +151,17 @@ def georeference_folder(
         reference if isinstance(reference, (Drawable, type(None))) else raster_name(reference),
         None if dem is None else raster_name(dem),
         find_masks,
+        None if mask is None else as_mask(mask, SourceFrame("pixel"), None, feedback),
+        in_pixels(focal_length, dpi),
         to_wkt(grid_crs),
         bool(report),
         {**parties, "tolerance": tolerance, "criterion": criterion},
         uuid.uuid4().hex,
     )
-    whole = Whole(run, mosaic, blend, footprints, report, annotations, image_url)
+    whole = Whole(run, mosaic, blend, balance, footprints, report, annotations, image_url)
     tasks, results = _find_tasks(run, whole, feedback)
     tasks = [_looked_up(task, listing) for task in tasks] if listing else tasks
-    inputs = [*run.inputs, *files_of(ties, index, *(task.sheet for task in tasks))]
+    inputs = [*run.inputs, *files_of(ties, index, mask, *(task.sheet for task in tasks))]
     inputs += [str(folder / result.image) for result in results]
     summary = check_summary(summary, output, inputs)
     whole.check(tasks, summary, inputs)

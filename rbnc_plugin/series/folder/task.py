@@ -16,6 +16,7 @@ from ...base.feedback import DEFAULT_FEEDBACK, Feedback
 from ...coordinates.crs import reprojection
 from ...coordinates.datum_shifts import Choices, choosing, current_chooser
 from ...coordinates.mask import Mask
+from ...coordinates.mask_input import as_mask
 from ...engine.settings import Settings
 from ...gcps.file import GcpFile
 from ...margins.frame import mask_on
@@ -27,7 +28,7 @@ from ...matching.drawn import Drawable
 from ...matching.match import match_points
 from ...model.fitting import fit
 from ...model.model import Model, load
-from ...model.points import ControlPoints
+from ...model.points import ControlPoints, with_focal_length
 from ...raster.warp import warp_raster
 from ...report.model_page import write_report
 from ...runtime.output import staged, together
@@ -55,6 +56,8 @@ class Run:
     reference: RasterName | Drawable | None
     dem: RasterName | None
     find_masks: bool
+    mask: Mask | None  # for images without their own
+    focal_length: float | None  # in pixels
     grid_crs: str | None
     reports: bool
     report_options: dict[str, Any]  # keyword arguments of `write_report`
@@ -76,7 +79,7 @@ class Run:
     def fingerprint(self) -> str:
         """Of what every sheet's model depends on."""
         parts: list[Any] = [self.crs, self.map_crs, self.settings, self.reference]
-        parts += [self.grid_crs] if self.grid_crs else []
+        parts += filter(None, (self.grid_crs, self.mask and self.mask.wkt, self.focal_length))
         for raster in self.rasters.values():
             # QGIS saves statistics in an .aux.xml whenever it has shown a raster.
             files = [name for name in raster.files if not name.endswith(".aux.xml")]
@@ -164,7 +167,9 @@ def _stamps(files: list[str]) -> list[tuple[int, int]]:
 def georeference(task: Task, feedback: Feedback) -> tuple[SheetResult, Model | None]:
     """Write what is missing or out of date of the sheet's outputs. Gives its model if it may."""
     if not (task.adjusted or task.has_points() or task.run.reference is not None):
-        return SheetResult(task.name, NO_POINTS, message=task.unlisted), None
+        hint = "It has GPS tags. To place a flight by them, adjust the sheets together."
+        message = task.unlisted or (hint if task.sheet.frame.tags else "")
+        return SheetResult(task.name, NO_POINTS, message=message), None
     fingerprint, model = task.fingerprint(), task.model
     if finished := task.record.result(fingerprint):
         result = replace(SheetResult(**finished), status=SKIPPED)
@@ -190,6 +195,8 @@ def points_and_warnings(task: Task, feedback: Feedback) -> tuple[ControlPoints, 
     reading, framing, placing = feedback.split([1, 1, 3])
     scan, mask = cache(partial(Scan.read, sheet.image, reading)), points.frame.mask
     found_before = sheet.mask_file and is_as_found(sheet.mask_file)
+    if run.mask and mask is None and not sheet.title:
+        mask = as_mask(run.mask, sheet.frame)
     if task.entry:
         own = by_index(scan(), None if found_before else mask, task.entry, run.grid_crs, placing)
         points, mask = replace(own, map_crs=run.map_crs or own.map_crs), mask or own.frame.mask
@@ -204,7 +211,7 @@ def points_and_warnings(task: Task, feedback: Feedback) -> tuple[ControlPoints, 
         matches = match_points(sheet, run.reference, rough, dem=run.dem, feedback=placing)
         frame, map_crs = replace(matches.frame, mask=mask), run.map_crs or matches.map_crs
         points = replace(matches, frame=frame, map_crs=map_crs)
-    return points, warnings
+    return with_focal_length(points, run.focal_length), warnings
 
 
 def _on_grid(scan: Scan, points: ControlPoints, crs: str, feedback: Feedback) -> ControlPoints:

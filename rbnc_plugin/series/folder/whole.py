@@ -35,6 +35,7 @@ class Whole:
     run: Run
     mosaic: PathLike | None
     blend: float
+    balance: bool
     footprints: PathLike | bool | None
     report: PathLike | None
     annotations: PathLike | None
@@ -138,15 +139,14 @@ class Whole:
         if self._format.driver not in ("GTiff", "COG"):  # most options are the GeoTIFFs'
             given = parsed_options(warp["creation_options"])
             warp.update(creation_options={key: given[key] for key in PUBLISHING if key in given})
-        asked = repr((os.path.abspath(self.mosaic), float(self.blend)))
+        asked = repr((os.path.abspath(self.mosaic), float(self.blend))) + "balanced" * self.balance
         fingerprint = digest(asked, *(task.record.fingerprint for task in tasks))
         images = {task.name: os.path.realpath(task.sheet.path) for task in tasks}
         if self._recorded(DONE).get("fingerprint") == fingerprint:
             feedback.info("The mosaic is up to date.")
         elif self._may_replace(images, feedback):
-            found = mosaic(
-                models, self.mosaic, blend=self.blend, dem=dem, feedback=feedback, **warp
-            )
+            warp.update(blend=self.blend, balance=self.balance)
+            found = mosaic(models, self.mosaic, dem=dem, feedback=feedback, **warp)
             saved = {"fingerprint": fingerprint, "images": images, "stamp": self._stamp()}
             saved["blocks"] = blocks_of(readable(self._file))
             for folder in (DONE, WRITTEN):

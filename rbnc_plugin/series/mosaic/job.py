@@ -36,6 +36,7 @@ from ...runtime.scratch import scratch_folder
 from ...sheet.sheet import Sheet
 from ...vector.writer import pick_driver
 from ..adjust import MAX_SHEETS
+from .balance import gains_of
 from .models import Given, ModelSource, given_sheets
 from .outline import touches
 from .painting import Painting
@@ -51,6 +52,7 @@ def mosaic(
     *,
     footprints: PathLike | None = None,
     blend: float = 0,
+    balance: bool = False,
     overlap: str = "middle",
     masks: Mapping[Any, Any] | None = None,
     models: PathLike | Mapping[str, Model] | None = None,
@@ -76,6 +78,7 @@ def mosaic(
     output: The raster to write, in any format that `warp_raster` writes but a VRT.
     footprints: A vector file for the sheets' outlines and errors.
     blend: Where sheets overlap, one fades into the other over so many pixels of the output.
+    balance: Whether to even out brightness and colour between the sheets. It changes values.
     overlap: With "middle", sheets meet halfway across an overlap, but a much finer one lies on
         top. With "first" or "last", the one that is listed so lies on top.
     masks: `{image: mask}`, in place of the masks that are saved beside the images or in the
@@ -111,13 +114,18 @@ def mosaic(
         found = side_by_side(found, crs, extent)
         grid = format_grid(file_format, common_grid(found, extent, resolution))
         found = _within(found, grid, feedback)
-        colours, resampling, blend = _treatment(found, resampling, blend, feedback)
+        colours, resampling, may_mix = _treatment(
+            found, resampling, bool(blend or balance), feedback
+        )
         feedback.info(
             f"The mosaic of {len(found):,} sheet(s) has {grid.columns:,} × {grid.rows:,} pixels of "
             f"{rounded(grid.pixel_width)} map units, resampled by the method '{resampling}'."
         )
+        gains, blend = None, float(blend * may_mix)
+        if balance and may_mix:
+            gains = gains_of(found, source, crs, colours, feedback.part(surveyed, surveyed))
         painting = Painting(
-            found, ranks(found, overlap), source, grid, crs, colours, resampling, blend
+            found, ranks(found, overlap), source, grid, crs, colours, resampling, blend, gains
         )
         result = [sheet.footprint for sheet in found]
         stack.enter_context(joined())
@@ -194,23 +202,23 @@ def _within(sheets: list[Piece], grid: Grid, feedback: Feedback) -> list[Piece]:
 
 
 def _treatment(
-    sheets: list[Piece], asked: str | None, blend: float, feedback: Feedback
-) -> tuple[Colours, str, float]:
-    """The bands, the resampling and the blend that suit the sheets."""
+    sheets: list[Piece], asked: str | None, mixing: bool, feedback: Feedback
+) -> tuple[Colours, str, bool]:
+    """The bands and the resampling that suit the sheets, and whether they may get new values."""
     are_classes = cache(lambda: all(map(_holds_classes, sheets)))
     contents = {str(sheet.image): sheet.contents for sheet in sheets}
-    colours = Colours.of(contents, lambda: are_classes() or _are_measures(sheets), bool(blend))
+    colours = Colours.of(contents, lambda: are_classes() or _are_measures(sheets), mixing)
     if colours.recoloured:
         kind = "RGB" if colours.bands.colours == "rgb" else "grey"
         feedback.info(f"The sheets' colours are brought together as {kind}.")
     resampling = choose_resampling(asked, colours.bands, are_classes, feedback)
-    if blend and asked in (None, "auto") and not colours.recoloured and are_classes():
+    if mixing and asked in (None, "auto") and not colours.recoloured and are_classes():
         feedback.warn(
-            "The sheets hold classes, which a blend would mix, so there is none. If they are "
-            "pictures, choose a resampling."
+            "The sheets hold classes, which a blend would mix, so there is none, and no balance. "
+            "If they are pictures, choose a resampling."
         )
-        blend = 0
-    return colours, resampling, float(blend)
+        mixing = False
+    return colours, resampling, mixing
 
 
 def _are_measures(sheets: list[Piece]) -> bool:

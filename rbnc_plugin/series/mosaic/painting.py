@@ -29,6 +29,7 @@ from ...raster.patches import Window
 from ...raster.placement import Placement
 from ...raster.resample import KERNEL_RADII, PICKING, Painter, Reader
 from ...runtime.raster_file import open_raster
+from .balance import Gain
 from .composite import Composite, Neighbour
 from .models import ModelSource
 from .outline import CollarlessReader, DepthMap
@@ -59,6 +60,7 @@ class Painting:
     colours: Colours
     resampling: str
     blend: float
+    gains: list[Gain] | None  # that balance the sheets
 
     def paint(self, canvas: Canvas, scratch: Path, feedback: Feedback) -> set[int]:
         """Fill the canvas, and return the indices of the sheets that can be seen on it."""
@@ -123,6 +125,11 @@ class Painting:
             planes = stroke.painter.draw(stroke.window.seen_from(stroke.layer.depths.window))
         if planes is not None:
             planes = self.colours.converted(planes, stroke.sheet.contents)
+        if planes is not None and self.gains:
+            columns, rows = stroke.window.centres()
+            x = self.grid.left + columns * self.grid.pixel_width
+            y = self.grid.top - rows * self.grid.pixel_height
+            self.gains[stroke.layer.number - 1].apply(planes, x, y, self.colours.bands)
         return stroke, planes
 
     def _enlargement(self, sheet: Piece) -> float:

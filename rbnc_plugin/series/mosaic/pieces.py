@@ -18,8 +18,8 @@ from ...base.feedback import Feedback
 from ...coordinates.crs import globe_of, reprojection, world_width
 from ...coordinates.frame import SourceFrame
 from ...coordinates.mask import Mask
-from ...coordinates.raster_source import refuse_other_raster
 from ...model.model import Model
+from ...raster.belonging import refuse_unless_applicable
 from ...raster.colours import Contents
 from ...raster.cutline import masked_frame
 from ...raster.grid import Grid, checked_extent, checked_resolution, footprint, within_mask
@@ -93,7 +93,7 @@ class Survey:
             raise RbncError(
                 "Some sheets have a CRS and others have none. Give all control points a CRS."
             )
-        refuse_other_raster(model.frame, sheet.frame)
+        refuse_unless_applicable(model, sheet.frame, dataset)
         feedback = naming(sheet.name, feedback)
         if given.shares_scan and model.frame.mask and len(sheet.maps()) == 1:
             frame = sheet.frame.inheriting_mask(model.frame)  # the one saved mask cannot serve both

@@ -1,0 +1,1 @@
+"""Photos with GPS tags, which place themselves. Start at `job.py`."""
