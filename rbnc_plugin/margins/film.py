@@ -13,7 +13,8 @@ from .scan import Scan
 _LONGEST = 700  # values along the reduced scan, in which the film's grain has averaged out
 _BLACK = 0.03  # added to the brightness, of which ratios count: a dark picture is still no border
 _BRIGHTEST_BORDER = 0.45
-_MARKS = 0.025  # of the picture's side: what fiducial marks and rounded corners take
+_MARKS = 0.025  # of the picture's side: what a data strip and a ragged edge take
+_MARK = 0.025  # of its shorter side: how much further a mark may reach
 
 
 def picture_on_film(scan: Scan) -> Array | None:
@@ -39,6 +40,23 @@ def picture_on_film(scan: Scan) -> Array | None:
     pairs = (top, left), (top, right), (bottom, right), (bottom, left)
     corners = scan.step * np.array([corner(*pair) for pair in pairs])
     return np.asarray(corners + 2 * _MARKS * (corners.mean(axis=0) - corners))
+
+
+def round_the_marks(corners: Array) -> tuple[Array, ...]:
+    """The picture's sides, which step round the fiducial marks in their middles and at their ends."""
+    sides = []
+    for start, end, _, before in (np.roll(corners, -side, axis=0) for side in range(4)):
+        length, across = end - start, before - start
+        reach = _MARK * min(np.hypot(*length), np.hypot(*across))
+        along, inwards = (reach * step / np.hypot(*step) for step in (length, across))
+        notch = (
+            (start + end) / 2
+            + np.outer([-1.5, -1, 1, 1.5], along)
+            + np.outer([0, 1, 1, 0], inwards)
+        )
+        ends = start + (along + inwards) / 2, end + (inwards - along) / 2
+        sides.append(np.vstack([ends[0], start + along, notch, end - along, ends[1]]))
+    return tuple(sides)
 
 
 def _after_dark(side: int, darkness: Array) -> Lines:

@@ -11,7 +11,7 @@ from ..base.arrays import Array, determinants
 from ..base.feedback import DEFAULT_FEEDBACK, Feedback
 from ..base.threads import in_threads
 from ..coordinates.mask import Mask
-from .film import picture_on_film
+from .film import picture_on_film, round_the_marks
 from .frame_choice import Unsure, choose_frame
 from .lines import THICKEST, lines_along
 from .measuring import corner, measured
@@ -27,10 +27,6 @@ class Frame:
     """Its sides as GDAL's (pixel, line): clockwise from the top, each from corner to corner."""
 
     sides: tuple[Array, ...]
-
-    @classmethod
-    def straight(cls, corners: Array) -> Frame:
-        return cls(tuple(np.stack([corners, np.roll(corners, -1, axis=0)], axis=1)))
 
     @property
     def area(self) -> float:
@@ -83,7 +79,7 @@ def find_frame(scan: Scan, feedback: Feedback) -> Frame:
     if min(reduced.values.shape) < _SMALLEST:
         raise Unsure("the image is too small or too narrow")
     corners = picture_on_film(reduced)
-    picture = None if corners is None else Frame.straight(corners)
+    picture = None if corners is None else Frame(round_the_marks(corners))
     try:
         neatline = _neatline(scan, reduced, feedback)
     except Unsure:

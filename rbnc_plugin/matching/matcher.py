@@ -16,7 +16,7 @@ from .clicks import with_clicks, within_reach
 from .drawn import Drawable, drawing_for
 from .guide import FEWEST
 from .raster import Raster
-from .result import control_points, log_match
+from .result import control_points, lean, log_match
 from .rough import Rough, rough_place
 from .starts import Start, Starts
 from .through_terrain import through_terrain
@@ -121,6 +121,12 @@ class Matcher:
             if draped:
                 feedback.info("The reference was matched as the camera sees it, through the DEM.")
             match = replace(draped or match, ambiguous=match.ambiguous)
+        elif not self.to_vectors and lean(match):
+            raise RbncError(
+                "Little of the image matches, and that disagrees along one direction, as leaning "
+                "roofs do. Nothing tells which matches are on the ground. Pick points on the "
+                "ground by hand, or give a surface model as the DEM."
+            )
         log_match(match, start.origin, feedback, hint_dem=self.dem is None and not self.to_vectors)
         clicks = self.rough.clicks if self.rough else None
         points = control_points(

@@ -14,10 +14,13 @@ from ..engine.geometric.polynomial import monomials
 from ..engine.neighbours import nearest
 from ..model.points import ControlPoints
 from .attempt import GOOD_SHARE, Match
+from .guide import fit_geometry
 from .raster import Raster
 from .windows import Matches
 
 _NEIGHBOURS = 12
+_FEW, _AROUND = 0.35, 8  # of the windows; and neighbours of each match
+_LEANING = 1.6  # times the scatter across that line, or times a pixel
 _ROUGH = 4.0  # times the matches' own deviation
 
 
@@ -59,6 +62,22 @@ def _is_rough(matches: Matches) -> bool:
     steps = matches.target[around] - matches.target[:, None]
     miss = np.median(lengths(np.linalg.solve(normal, design.swapaxes(1, 2) @ steps)[:, 0]))
     return bool(miss > max(_ROUGH * np.median(matches.deviation), 0.3 * np.median(matches.pixel)))
+
+
+def lean(match: Match) -> bool:
+    """Whether few windows match, and those lie apart along one line, as roofs of unlike heights do.
+
+    Nothing then tells which of them are on the ground.
+    """
+    matches = match.matches
+    if matches.share > _FEW or not match.by_edges:
+        return False
+    flat = fit_geometry(matches.source, matches.target)
+    misses = (matches.target - flat(matches.source)) / matches.pixel[:, None]
+    misses -= np.median(misses[nearest(matches.source, _AROUND)], axis=1)
+    axes = np.linalg.eigh(np.cov(misses.T))[1]
+    across, along = np.quantile(np.abs(misses @ axes), 0.75, axis=0)
+    return bool(along > _LEANING * max(across, 1))
 
 
 def control_points(

@@ -29,6 +29,8 @@ def with_remarks(
     if model.terrain is None:
         notes += _plane(model)
     notes += _scale_and_rotation(model)
+    if strays := len(_stray_matches(model)):
+        notes.append(f"Of the matches, {strays} missed their neighbours and did not count.")
     notes += _shift(model)
     if matched := model.points.matched_to:
         notes.append(f"Errors are relative to {matched.name}, whose own error comes on top.")
@@ -155,6 +157,7 @@ def _inexact(model: Model) -> list[str]:
 
 NAMED = 20  # the residuals list them all
 MENDED = 0.15  # of a point's error: if a repair leaves less, it explains the mistake
+STRAY = 0.05  # of the matches
 APART = 0.02  # of the points' radius: two sources that far apart cannot share a target
 
 
@@ -176,12 +179,19 @@ def shared_targets(model: Model) -> list[tuple[int, int]]:
     return [(int(first), int(second)) for first, second in pairs[gaps > limit]]
 
 
+def _stray_matches(model: Model) -> set[int]:
+    """Among hundreds of matches a few are always set aside, and nobody need check them."""
+    quality = model.points.quality
+    rows = {row for row in model.outliers if quality is not None and quality[row] > 0}
+    return rows if len(rows) <= STRAY * len(model.points) else set()
+
+
 def suspicions(
     model: Model, conflicts: list[tuple[int, int]], shared: list[tuple[int, int]]
 ) -> list[str]:
     """Warnings that name the points. `conflicts` are of one source, and `shared` of one target."""
     errors, label = lengths(model.residuals), model.points.label
-    blunders = set(model.outliers) - {row for row, _ in conflicts}
+    blunders = set(model.outliers) - {row for row, _ in conflicts} - _stray_matches(model)
     worst_first = sorted(blunders, key=lambda row: (-errors[row], row))
     warnings = [_conflict(model, *pair) for pair in conflicts[:NAMED]]
     if blunders:

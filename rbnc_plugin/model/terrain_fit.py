@@ -149,7 +149,10 @@ def fit_on_terrain(
         )
     view = replace(view_over(site, plane, sensor, surface, record, spread), dem_files=dem.files)
     targets = plane.from_target(points.target[rows])
-    result = fit_terrain(resection, view, anchors, targets, settings, feedback.part(0.4, 1))
+    matched = points.quality is not None
+    result = fit_terrain(
+        resection, view, anchors, targets, matched, settings, feedback.part(0.4, 1)
+    )
     lost_ids = [points.label(row) for row in lost]
     findings = with_terrain_remarks(result.findings, view, resection, heights, site, lost_ids)
     return OnTerrain(points, rows, plane, replace(result, findings=findings))

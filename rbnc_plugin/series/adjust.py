@@ -242,6 +242,8 @@ def _with_wrong_ties_named(model: Model, name: Hashable, entry: Entry, ties: Tie
     warnings, count = [], len(entry.points)
     for row in (row for row in model.outliers if row >= count):
         tie, sightings = list(ties.items())[entry.ties.numbers[row - count]]
+        if found_by(tie):  # nobody made it, so there is nothing to check
+            continue
         others = listed([str(other) for other in sightings if other != name])
         warnings.append(
             f"Tie {tie} lies {distance(lengths(model.residuals[row]).item(), model.unit)} "

@@ -44,9 +44,9 @@ def neighbouring_pairs(models: Mapping[str, Model]) -> Iterator[tuple[str, str]]
 
 
 WINDOWS = 300  # that are tried in one overlap
-MOST_TIES = 150  # that are kept of them
 LEAST_OVERLAP = 0.02  # of a sheet
 FILLED = 0.4  # of the middle of an overlap, for matches to place a sheet by themselves
+_MANY = 100  # points
 _NODES = 41
 _GUIDES = 30  # rough points that tell the matcher where to look
 
@@ -81,6 +81,19 @@ def fills_overlap(matches: Array, first: Model, second: Model) -> bool:
     return bool((matched & cells).sum() >= FILLED * cells.sum())
 
 
+def meet_already(first: Model, second: Model) -> bool:
+    """Whether many points of their own hold both sheets so well that ties could only harm."""
+    ours, theirs, shared = _shared_positions(first, second)
+
+    def holds(model: Model, source: Array) -> bool:
+        if model.tie_count or model.accuracy.count < _MANY:
+            return False
+        errors = np.sqrt(np.trace(model.covariance(source, noise=False), axis1=1, axis2=2))
+        return bool((errors < model.ground_scale * (model.frame.pixel_size or 0)).mean() > 0.9)
+
+    return bool(shared.any()) and holds(first, ours[shared]) and holds(second, theirs[shared])
+
+
 def overlap_of(first: Model, second: Model) -> ControlPoints | None:
     """Rough points from the first sheet's source to the second's, if the two overlap."""
     ours, theirs, shared = _shared_positions(first, second)
@@ -103,8 +116,4 @@ def matched_ties(
     matched = np.asarray(points.quality) > 0  # the others are rough points, handed back
     if others_mask:
         matched &= others_mask.contains(points.target)
-    points = points.take(matched)
-    if not len(points):
-        return NO_TIES
-    some = spread_out(points.source, MOST_TIES)
-    return points.source[some], points.target[some]
+    return points.source[matched], points.target[matched]

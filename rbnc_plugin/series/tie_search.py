@@ -11,18 +11,26 @@ import numpy as np
 from ..base.arrays import Array
 from ..base.errors import Cancelled, RbncError
 from ..base.feedback import Feedback
+from ..engine.neighbours import spread_out
 from ..model.fitting import fit
 from ..model.points import ControlPoints
 from ..runtime.optional import require
 from .adjust import first_placements
 from .corners import edge_ties
 from .first_models import SheetFits
-from .overlaps import fills_overlap, matched_ties, neighbouring_pairs, overlap_of
+from .overlaps import fills_overlap, matched_ties, meet_already, neighbouring_pairs, overlap_of
 from .seams import EDGE, OVERLAP
 from .ties import Ties
 
 WELL_TIED = 9  # of the user's ties, between two sheets
 BLIND_TRIES = 6  # placed images, the nearest in the list, against which a loose one is matched
+_TIES_A_SEAM, _TIES_A_SHEET = 150, 240  # that are kept; the time grows with the cube of the second
+_SEAMS = 6  # with so many, a sheet needs no more
+
+
+def _share(rough: ControlPoints | None) -> float:
+    """The size of an overlap."""
+    return float(np.ptp(rough.source, axis=0).prod()) if rough else 0
 
 
 class TieSearch:
@@ -46,6 +54,7 @@ class TieSearch:
         self._tie_at: dict[tuple[Any, ...], str] = {}
         self._numbers = count(1)
         self._seams: Counter[str] = Counter()
+        self._overlaps: Counter[str] = Counter()
 
     def find(self, overlaps: bool, corners: bool) -> dict[str, dict[str, Array]]:
         """New ties, with ids such as "overlap 3" and "edge 12"."""
@@ -56,22 +65,34 @@ class TieSearch:
             for pair in neighbouring_pairs(self._models)
             if self._tied[frozenset(pair)] < WELL_TIED
         ]
-        unmatched = []
+        roughs = {pair: self._rough(*pair) for pair in pairs if overlaps}
+        self._overlaps.update(name for pair, rough in roughs.items() if rough for name in pair)
+        # In a block of photos each overlaps dozens of others, of which the nearest are enough.
+        pairs.sort(key=lambda pair: -_share(roughs.get(pair)) * (self._most(*pair) > _SEAMS))
+        unmatched, seams, needless = [], Counter[str](), 0
         for done, (name, other) in enumerate(pairs):
             watch = self._feedback.part(*[0.1 + 0.9 * done / len(pairs)] * 2)
             watch.step(0)
-            first, second = self._models[name], self._models[other]
-            rough = overlap_of(first, second) if overlaps else None
-            if rough is not None and self._tie_overlap(name, other, rough, watch):
+            first, second, rough = (
+                self._models[name],
+                self._models[other],
+                roughs.get((name, other)),
+            )
+            if rough and (min(seams[name], seams[other]) >= _SEAMS or meet_already(first, second)):
+                needless += 1
                 continue
-            if corners and self._add(EDGE, name, other, *edge_ties(first, second)):
-                continue
-            if rough is not None:
+            if rough and self._tie_overlap(name, other, rough, watch):
+                seams.update((name, other))
+            elif (
+                not (corners and self._add(EDGE, name, other, *edge_ties(first, second))) and rough
+            ):
                 unmatched.append(f"{name} and {other}")
         self._feedback.info(
             f"Found {len(self._ties)} ties: in {self._seams[OVERLAP]} overlaps, and along "
             f"{self._seams[EDGE]} edges of masks."
         )
+        if needless:
+            self._feedback.info(f"In {needless} overlaps the sheets are held well without more.")
         if unmatched:
             self._feedback.warn(
                 f"These sheets overlap but do not match there: {'; '.join(unmatched[:10])}"
@@ -79,6 +100,14 @@ class TieSearch:
                 "their control points."
             )
         return self._ties
+
+    def _rough(self, name: str, other: str) -> ControlPoints | None:
+        self._feedback.step(0.1)
+        return overlap_of(self._models[name], self._models[other])
+
+    def _most(self, name: str, other: str) -> int:
+        """The overlaps of the sheet that has more."""
+        return max(self._overlaps[name], self._overlaps[other], 1)
 
     def _tie_overlap(self, name: str, other: str, rough: ControlPoints, feedback: Feedback) -> bool:
         """A narrow overlap of unlike drawings may match only one way round."""
@@ -94,7 +123,10 @@ class TieSearch:
     ) -> tuple[Array, Array]:
         require("scipy", "Finding ties where sheets overlap")
         mask = self._sheets[other].frame.mask
-        return matched_ties(self._images[name], self._images[other], rough, mask, feedback)
+        ours, theirs = matched_ties(self._images[name], self._images[other], rough, mask, feedback)
+        share = _TIES_A_SHEET // min(self._most(name, other), 2 * _SEAMS)
+        some = spread_out(ours, min(share, _TIES_A_SEAM))
+        return ours[some], theirs[some]
 
     def _place_loose_images(self) -> None:
         """Give each loose image a first model, from a placed one that it matches."""

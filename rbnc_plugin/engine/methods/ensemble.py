@@ -24,13 +24,16 @@ LEAST_WEIGHT = 0.02  # a member with less is not worth its time
 
 
 def ensemble_if_it_gains(
-    geometric: GeometricFit, settings: Settings, feedback: Feedback
+    geometric: GeometricFit, settings: Settings, feedback: Feedback, gain: float = LEAST_GAIN
 ) -> Learned:
     base, plain = geometric.base, geometric.plain
     learned = learn_ensemble(base, settings, feedback)
     before, after = base.fit.mean_miss(plain.held_out), base.fit.mean_miss(learned.held_out)
-    if not after < before * (1 - LEAST_GAIN):
-        note = "But networks do no better at points left out, so there is no correction."
+    if not after < before * (1 - gain):
+        note = (
+            f"But networks do {'little' if after < before else 'no'} better at points left out, so "
+        )
+        note += "there is no correction."
         return Learned.uncorrected(geometric.alone, note)
     if base is not plain:  # it has a lens
         return replace(learned, plain=plain, notes=(base.note, *learned.notes))

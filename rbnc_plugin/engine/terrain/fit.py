@@ -14,7 +14,7 @@ from ..accuracy import CHI2_95, f_quantile
 from ..fit import Fit, fit_residuals
 from ..geometric.choice import Choice, GeometricFit
 from ..geometric.validation import Parameter, Validated, stated
-from ..methods.ensemble import ensemble_if_it_gains
+from ..methods.ensemble import LEAST_GAIN, ensemble_if_it_gains
 from ..methods.method import Learned, Method
 from ..methods.structure import StructureTest
 from ..networks.residuals import Residuals
@@ -31,6 +31,8 @@ from .view import TerrainTransform, View, identity
 
 _JUMP = 4  # times its miss on level ground, past which a ray has gone over an edge
 _DEM_REACH = 3  # cells
+# Neighbouring matches share pixels and the DEM's errors, so a fifth is gained by learning those.
+_GAIN_ON_MATCHES = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,19 +65,21 @@ def fit_terrain(
     view: View,
     anchors: Array,
     targets: Array,
+    matched: bool,
     settings: Settings,
     feedback: Feedback,
 ) -> Fit:
     """Validate the sensor of `view`, let networks learn what it leaves, and calibrate.
 
     `anchors` are source positions spread over the points, or over the image if there are none.
-    `targets` are those of all the given points, in the plane.
+    `targets` are those of all the given points, in the plane. `matched` says that they are matches.
     """
     base = _validated(resection, view, targets, settings, feedback.part(0, 0.3))
     label = SENSORS[resection.adjusted.hypothesis.name]
     note = f"The geometric model is three-dimensional, and chosen by its evidence: {label}."
     choice = Choice(base, base.held_out(), note)
-    method = Method(correct=_correct, calibrate=partial(_calibrate, resection, view))
+    correct = partial(_correct, _GAIN_ON_MATCHES if matched else LEAST_GAIN)
+    method = Method(correct=correct, calibrate=partial(_calibrate, resection, view))
     geometric = GeometricFit.of(choice)
     fit = fit_residuals(resection.screened, geometric, method, settings, feedback.part(0.3, 1))
 
@@ -115,10 +119,14 @@ def _validated(
 
 
 def _correct(
-    geometric: GeometricFit, structure: StructureTest, settings: Settings, feedback: Feedback
+    gain: float,
+    geometric: GeometricFit,
+    structure: StructureTest,
+    settings: Settings,
+    feedback: Feedback,
 ) -> Learned:
     if settings.method == "auto" and structure.found:
-        return ensemble_if_it_gains(geometric, settings, feedback)
+        return ensemble_if_it_gains(geometric, settings, feedback, gain)
     return Learned.uncorrected(geometric.alone)
 
 

@@ -27,7 +27,9 @@ _SAMPLES, _BLOCK = 48, 4  # along a side of a sheet; and reduced pixels along a 
 _CELLS = 12  # along the usual sheet
 _FEWEST = 3  # samples of a sheet in a cell
 _MISS = 0.03  # by which two sheets usually differ in a cell, once balanced
-_USUAL = np.array([0.3, 0.01, 0.01, 0.01])  # of the gain, its two slopes, and its fall to the rim
+_USUAL = np.array(
+    [0.04, 0.015, 0.015, 0.01]
+)  # of the gain, its two slopes, and its fall to the rim
 _TONE = 0.75  # the quantile of a sheet's values that is its paper
 _ROUNDS = 4
 
