@@ -39,6 +39,8 @@ JOBS = {  # name: module.function, which takes a Bench and yields Rows
     "bigshapes": "shapes.ten_million",
     "panel": "panel.clicks",
     "adjust": "adjustment.many_sheets",
+    "flight": "flights.beside_sift",
+    "bigflight": "flights.ten_times",
     "report": "report.report",
     "vectors": "vectors.transform",
     "vertices": "vectors.ten_million",

@@ -43,7 +43,7 @@ def picture_on_film(scan: Scan) -> Array | None:
 
 
 def round_the_marks(corners: Array) -> tuple[Array, ...]:
-    """The picture's sides, which step round the fiducial marks in their middles and at their ends."""
+    """The picture's sides, which step round the fiducial marks in their middles and corners."""
     sides = []
     for start, end, _, before in (np.roll(corners, -side, axis=0) for side in range(4)):
         length, across = end - start, before - start

@@ -28,6 +28,9 @@ class Blobs:
     def joined(self, other: Blobs) -> Blobs:
         return Blobs(*map(np.concatenate, zip(vars(self).values(), vars(other).values())))
 
+    def take(self, which: Array) -> Blobs:
+        return Blobs(self.place[which], self.frame[which], self.look[which])
+
     def negative(self) -> Blobs:
         """The features of the picture with dark and light exchanged."""
         return Blobs(self.place, -self.frame, -np.roll(self.look, len(_SPOKES) // 2, axis=2))
@@ -69,14 +72,15 @@ def _blobs(response: Array, sigma: float) -> Array:
     around = np.maximum(
         np.maximum(across[:-2], across[2:]), np.maximum(size[1:-1, :-2], size[1:-1, 2:])
     )
-    row, column = np.add(np.nonzero(size[1:-1, 1:-1] > around), 1)
-    near = response[row + np.arange(-1, 2)[:, None, None], column + np.arange(-1, 2)[:, None]]
+    row, column = np.add(np.divmod(np.flatnonzero(size[1:-1, 1:-1] > around), around.shape[1]), 1)
+    steps = np.arange(-1, 2)[:, None, None] * size.shape[1] + np.arange(-1, 2)[:, None]
+    near = response.take(row * size.shape[1] + column + steps)
     xx, yy = near[1, 0] + near[1, 2] - 2 * near[1, 1], near[0, 1] + near[2, 1] - 2 * near[1, 1]
     xy = (near[0, 0] + near[2, 2] - near[0, 2] - near[2, 0]) / 4
     # The lesser curvature: it is zero along an edge or a crop row, where a blob could slide.
     strength = np.abs(xx + yy) - np.hypot(xx - yy, 2 * xy)
     cell = row // _CELL * size.shape[1] + column // _CELL
-    order = np.lexsort([-strength, cell])
+    order = np.argsort(cell - strength.astype(float) / (3 * np.abs(strength).max(initial=1e-30)))
     rank = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
     best = order[
         (rank < _CELL**2 / _PIXELS_A_BLOB * (_SIGMAS[0] / sigma) ** 2) & (strength[order] > 0)

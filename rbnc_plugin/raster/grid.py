@@ -212,7 +212,7 @@ def checked_resolution(resolution: Any) -> Array:
     return sides
 
 
-_NODES = 81
+_FEW_NODES, _NODES = 15, 81
 _OUTLINE = 400
 
 
@@ -221,12 +221,14 @@ def useful_ground(placement: Placement, terrain: Terrain) -> tuple[Bounds, bool]
 
     A slope that faces away smears as far ground does, so it is the distance that decides.
     """
-    pixels = np.vstack([placement.mesh(_NODES).reshape(-1, 2), placement.outline(_OUTLINE)])
-    landed = placement.model.forward(placement.source(pixels))
-    found, sizes = np.isfinite(landed[:, 0]), terrain.resolution(landed)
     control = terrain.resolution(placement.model.points.target[placement.model.used])
-    limit = np.nanmax([SMEAR * np.nanmedian(sizes), *control])
+    for nodes in _FEW_NODES, _NODES:  # the outline is enough, if all of the image is useful
+        pixels = np.vstack([placement.mesh(nodes).reshape(-1, 2), placement.outline(_OUTLINE)])
+        landed = placement.model.forward(placement.source(pixels))
+        found, sizes = np.isfinite(landed[:, 0]), terrain.resolution(landed)
+        limit = np.nanmax([SMEAR * np.nanmedian(sizes), *control])
+        if not (cut := bool((sizes > limit).any())) and found.all():
+            break
     useful = bounds_of(placement.to_output(landed[sizes <= limit]))
-    cut = bool((sizes > limit).any())
     # Where the DEM ends within the image, it does so somewhere between the nodes.
     return useful.padded(0.002 if found.all() else 1.5 / _NODES), cut

@@ -36,6 +36,9 @@ class Flight:
             poses.reshape(-1, POSE_COUNT), lenses.reshape(-1, LENS_COUNT), biases, ground, self.lens
         )
 
+    def of_photos(self, photos: list[int]) -> Flight:
+        return replace(self, poses=self.poses[photos], lens=self.lens[photos])
+
     def numbered(self) -> Flight:
         """The same, but each unknown holds its own place among them all."""
         return self.with_unknowns(np.arange(len(self.unknowns)))
@@ -45,12 +48,16 @@ class Flight:
         """(n,): of the cameras above the ground."""
         return self.poses[:, 5] - self.ground(self.poses[:, 3:5])
 
-    def inner_rays(self, photos: Array, image: Array) -> Array:
-        """(4, m): the rays of (m, 2) image positions within their cameras, and their spreads."""
+    def inner_rays(self, photos: Array, image: Array, near: Array | None = None) -> Array:
+        """(4, m): the rays of (m, 2) image positions within their cameras, and their spreads.
+
+        `near` may be those under lenses that differ by a hair.
+        """
         rays = np.empty((4, len(photos)))
         for number, lens in enumerate(self.lenses):
             rows = np.flatnonzero(self.lens[photos] == number)
-            rays[:3, rows] = rays_of_lens(lens, image[rows]).T
+            start = None if near is None else near[:2, rows].T
+            rays[:3, rows] = rays_of_lens(lens, image[rows], start).T
             rays[3, rows] = 2 * np.exp(lens[0]) + rays[2, rows]  # f (1 - k₁r²)
         return rays
 
@@ -68,9 +75,11 @@ class Flight:
 
     def landed(self, photos: Array, image: Array) -> Array:
         """(m, 3) places on the ground; NaN for too flat a ray. It is exact for gentle slopes."""
-        rays, heights = self.inner_rays(photos, image), self.ground(self.poses[:, 3:5])[photos]
+        own, photos = np.unique(photos, return_inverse=True)
+        some = self.of_photos(own.tolist())
+        rays, heights = some.inner_rays(photos, image), self.ground(some.poses[:, 3:5])[photos]
         for _ in range(4):
-            crossings = self.crossings(photos, rays, heights)
+            crossings = some.crossings(photos, rays, heights)
             heights = self.ground(np.nan_to_num(crossings[:2].T))
         steep = lengths(crossings[2:4].T) < FLATTEST
         return np.where(steep[:, None], np.column_stack([*crossings[:2], heights]), np.nan)

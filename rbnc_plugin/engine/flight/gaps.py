@@ -66,7 +66,7 @@ class Gaps:
             self._crossings(replace(flight, poses=flight.poses + step), rays)
             for step in _STEP * np.eye(POSE_COUNT)
         ] + [
-            self._crossings(flight, self._rays(replace(flight, lenses=flight.lenses + step)))
+            self._crossings(flight, self._rays(replace(flight, lenses=flight.lenses + step), rays))
             for step in _STEP * np.eye(LENS_COUNT)
         ]
         there = [gaps(one, second) for one, _ in moved]
@@ -75,8 +75,9 @@ class Gaps:
         slopes = (np.dstack(there) - gaps(first, second)[..., None]) / _STEP
         return np.dstack([slopes[..., :-1], slopes[..., -1:] * self.shares[:, None]])
 
-    def _rays(self, flight: Flight) -> Array:
-        return flight.inner_rays(self._photos, np.concatenate(self.marks.image.swapaxes(0, 1)))
+    def _rays(self, flight: Flight, near: Array | None = None) -> Array:
+        image = np.concatenate(self.marks.image.swapaxes(0, 1))
+        return flight.inner_rays(self._photos, image, near)
 
     @property
     def _photos(self) -> Array:

@@ -173,9 +173,15 @@ def lens_prior(tagged: float) -> Array:
     return np.column_stack([focal, [np.zeros(len(deviations)), deviations]])
 
 
-def rays_of_lens(lens: Array, image: Array) -> Array:
-    """(n, 3) rays of scaled image positions, to the right, to the top, and back to the camera."""
-    return _rays_within(np.concatenate([np.zeros(POSE_COUNT), lens, [1]]), image)
+def rays_of_lens(lens: Array, image: Array, near: Array | None = None) -> Array:
+    """(n, 3) rays of scaled image positions, to the right, to the top, and back to the camera.
+
+    `near` may be the first two for a lens that differs by a hair. Then one rough step is taken.
+    """
+    coefficients = np.concatenate([np.zeros(POSE_COUNT), lens, [1]])
+    if near is None:
+        return _rays_within(coefficients, image)
+    return _with_depth(coefficients, near + image - np.column_stack(_brown(coefficients, *near.T)))
 
 
 def _rays_within(coefficients: Array, goal: Array) -> Array:
@@ -183,13 +189,18 @@ def _rays_within(coefficients: Array, goal: Array) -> Array:
         return np.column_stack(_brown(coefficients, *xy.T))
 
     drawn = (goal - coefficients[_CENTRE]) / [coefficients[_ASPECT], 1]
+    reached = lens(drawn)
     for _ in range(8):
-        reached = lens(drawn)
-        if not (lengths(goal - reached) > 1e-14).any():
+        if not (lengths(goal - reached) > 1e-12).any():
             break
         drawn = drawn + solve_pairs(jacobians(lens, drawn, 0.1, reached), goal - reached)
-    drawn[~(lengths(goal - lens(drawn)) < 1e-9)] = np.nan
-    bend = coefficients[_LENS][0] * (drawn**2).sum(axis=1)
+        reached = lens(drawn)
+    drawn[~(lengths(goal - reached) < 1e-9)] = np.nan
+    return _with_depth(coefficients, drawn)
+
+
+def _with_depth(coefficients: Array, drawn: Array) -> Array:
+    bend = coefficients[_LENS][0] * (drawn[:, 0] ** 2 + drawn[:, 1] ** 2)
     depth = np.where(np.abs(bend) < 1, 1 + bend, np.nan) * np.exp(coefficients[_FOCAL])
     return np.column_stack([drawn, -depth])
 

@@ -26,7 +26,7 @@ from .members import FlightOptions, Placed
 from .pairs import Pair, bridging_pairs, first_pairs, flights_among, further_pairs, groups_of
 from .reference import with_matches
 from .remarks import photo_warnings, tell_of_flight
-from .ties import Candidates, blind_ties, blobs_of, borne_out, matched
+from .ties import blind_ties, blobs_of, guided_ties
 
 MAX_PHOTOS = 5000
 _VAGUE = 0.5  # of a photo's diagonal on the ground: with a larger error, it is not placed
@@ -83,20 +83,22 @@ class _Run:
         self._names = list(points)
         self._photos = Photos.of(list(points.values()), options.dem, options.crs)
         self._blobs: list[Blobs] = []
-        self._candidates: dict[Pair, Candidates] = {}
+        self._blind: dict[Pair, Array] = {}  # the ties that looks alone give
 
     def place(self, feedback: Feedback) -> None:
         referenced = self._options.reference is not None
-        steps = feedback.split([3, 3, 1, 2, 1, 20 * referenced, 1])
+        steps = feedback.split([3, 1, 1, 3, 1, 20 * referenced, 1])
         self._find_blobs(steps[0])
         self._match_by_gps(steps[1])
         bundle = self._rough_bundle(steps[2])
 
         cameras = [camera_of(self._photos, bundle, photo) for photo in range(len(self._names))]
-        self._match(
-            further_pairs(self._photos.shots, bundle.flight, cameras, self._candidates), steps[3]
-        )
-        ties = {**blind_ties(self._candidates), **borne_out(self._candidates, bundle)}
+        pairs = {
+            *self._blind,
+            *further_pairs(self._photos.shots, bundle.flight, cameras, self._blind),
+        }
+        guided = guided_ties(self._blobs, pairs, bundle, cameras, self._options.executor, steps[3])
+        ties, self._blobs = {**self._blind, **guided}, []
         models = self._adjusted(ties, bundle, steps[4])
 
         if referenced:
@@ -120,15 +122,13 @@ class _Run:
 
     def _match_by_gps(self, feedback: Feedback) -> None:
         xy = _filled(self._photos.shots.gps[:, :2])
-        self._match(first_pairs(xy), feedback.part(0, 0.9))
-        self._match(bridging_pairs(xy, self._groups()), feedback.part(0.9, 1))
-
-    def _match(self, pairs: set[Pair], feedback: Feedback) -> None:
-        new = pairs - self._candidates.keys()
-        self._candidates.update(matched(self._blobs, new, self._options.executor, feedback))
+        blobs, executor = self._blobs, self._options.executor
+        self._blind = blind_ties(blobs, first_pairs(xy), executor, feedback, closely=False)
+        again = bridging_pairs(xy, self._groups())
+        self._blind.update(blind_ties(blobs, again, executor, feedback.part(1, 1), closely=True))
 
     def _groups(self) -> Array:
-        ties = self._marks(blind_ties(self._candidates))[0]
+        ties = self._marks(self._blind)[0]
         return groups_of(len(self._names), ties.photos.tolist())
 
     def _rough_bundle(self, feedback: Feedback) -> Bundle:
@@ -139,7 +139,7 @@ class _Run:
                 reasons[photo] = _UNTIED.format(" or its ".join(missing))
         self._leave_out(reasons)
         while True:
-            shots, marks = self._photos.shots, self._marks(blind_ties(self._candidates))[0]
+            shots, marks = self._photos.shots, self._marks(self._blind)[0]
             flight = start_flight(shots, marks)
             if not len(low := np.flatnonzero(~(flight.heights > LOWEST)).tolist()):
                 return adjust_flight(shots, marks, flight, 2, feedback)
@@ -178,9 +178,9 @@ class _Run:
         self._names = [self._names[photo] for photo in kept]
         self._photos = Photos.of(points, self._options.dem, self._photos.crs)
         self._blobs = [self._blobs[photo] for photo in kept] if with_blobs else self._blobs
-        self._candidates = {
+        self._blind = {
             (number[first], number[second]): found
-            for (first, second), found in self._candidates.items()
+            for (first, second), found in self._blind.items()
             if first in number and second in number
         }
 
