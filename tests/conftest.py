@@ -8,6 +8,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from osgeo import gdal
@@ -91,6 +92,7 @@ def _workspace(processing, tmp_path_factory):
     from gridded_sheets import Quad, write_index
     from rasters import write as write_raster
     from rbnc.scripts.creased_page import Photo, draw_sheet
+    from rbnc.scripts.flown import MadeUpFlight
     from towns import bent, streets, write
 
     folder, photo = tmp_path_factory.mktemp("workspace"), Photo(640)
@@ -113,6 +115,15 @@ def _workspace(processing, tmp_path_factory):
     for name in ("north.jpg", "south.jpg"):
         for ending in ("", ".points"):
             shutil.copy(folder / f"sheet.jpg{ending}", folder / "scans" / f"{name}{ending}")
+    MadeUpFlight(2, 2).write(folder / "flight")
+    _, width, _, _, _, height = gdal.Open(str(folder / "reference.tif")).GetGeoTransform()
+    for band, size in ("B02", "100%"), ("B11", "50%"):
+        options = f"-b 1 -outsize {size} {size}"
+        scene = gdal.Translate(
+            str(folder / f"{band}.tif"), str(folder / "reference.tif"), options=options
+        )
+        scene.SetGeoTransform(np.add(scene.GetGeoTransform(), (2.3 * width, 0, 0, height, 0, 0)))
+        del scene
     (folder / "quads").mkdir()
     quad = Quad()
     shutil.copy(write_raster(folder / "quad.tif", quad.scan()), folder / "quads/72P15.tif")

@@ -98,11 +98,11 @@ def _middle(profile: Array, near: int, widest: float) -> float:
     )
     paler = profile[start:] - np.minimum.accumulate(profile[start:]) > clear
     # Two lines that merged in the reduced scan part here. A line within a tint is not a second.
-    for inner in starts[starts <= start + near][:1]:
-        if paler[: inner - start].any():
-            first, ends = _exactly(falls, inner), ends[ends > inner]
-        else:
+    for inner in starts[:1]:
+        if not paler[: inner - start].any():
             ends = ends[ends < inner]
+        elif inner <= start + near:
+            first, ends = _exactly(falls, inner), ends[ends > inner]
     width = _exactly(-falls, ends[0]) - first if len(ends) else 0
     return float(first + width * (width <= widest) / 2)
 

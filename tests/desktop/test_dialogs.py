@@ -144,6 +144,7 @@ def test_parameters_appear_once_they_apply(user, open_dialog):
         *("FORMAT", "TARGET_CRS", "RESOLUTION", "EXTENT", "RESAMPLING", "CREATION_OPTIONS"),
         *("NO_MASK", "DROP", "KEEP", "TARGET_SIGMA", "SOURCE_SIGMA"),
         *("MAP_CRS", "METHOD", "GEOMETRY", "FIND_BLUNDERS", "EXACT", "TOLERANCE"),
+        *("INDEX", "GRID_CRS", "FOCAL_LENGTH"),
     }
 
     choose(user, dialog, "METHOD", "RBNC")

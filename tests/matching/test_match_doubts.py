@@ -105,3 +105,9 @@ def test_clicks_beyond_the_matches_stay_in_the_result(tmp_path):
     grid = COPY.textured()
     before, after = (COPY.errors(grid, rbnc.fit(some).forward(grid)) for some in (clicks, points))
     assert after.mean() < before.mean()
+
+
+def test_leaning_roofs_do_not_pass_for_the_ground(real_data):
+    pair = real_data / "pairs/historic-irving"
+    with pytest.raises(rbnc.RbncError, match="leaning roofs"):
+        rbnc.match_points(pair / "image.jpg", pair / "reference.jpg")

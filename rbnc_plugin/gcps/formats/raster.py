@@ -50,11 +50,13 @@ def read(file: GcpFile) -> ControlPoints:
     dataset = open_raster(file.name)
     if not dataset.GetGCPCount():
         frame = raster_frame(dataset)
-        if dataset.GetMetadata("RPC") or (frame.tags and not frame.tags.missing(True)):
+        missing = frame.tags.missing(True) if frame.tags else []
+        if dataset.GetMetadata("RPC") or (frame.tags and not missing):
             return ControlPoints.of([], [], frame=frame)  # these may place it without any
+        by_tags = f" Its GPS tags do not tell its {' or its '.join(missing)}." if missing else ""
         raise RbncError(
             "It has no control points: none are embedded, and no .points file lies beside it. "
-            "Give a control-point file or layer."
+            f"Give a control-point file or layer.{by_tags}"
         )
     frame = SourceFrame("pixel", size=(dataset.RasterXSize, dataset.RasterYSize))
     if "<vrtdataset" in file.start:

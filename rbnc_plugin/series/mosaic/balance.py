@@ -28,9 +28,10 @@ _CELLS = 12  # along the usual sheet
 _FEWEST = 3  # samples of a sheet in a cell
 _MISS = 0.03  # by which two sheets usually differ in a cell, once balanced
 _USUAL = np.array(
-    [0.04, 0.015, 0.015, 0.01]
+    [0.2, 0.008, 0.008, 0.008]
 )  # of the gain, its two slopes, and its fall to the rim
 _TONE = 0.75  # the quantile of a sheet's values that is its paper
+_HIGHLIGHTS = 0.99  # the quantile of all values that stays below white
 _ROUNDS = 4
 
 
@@ -61,42 +62,77 @@ def gains_of(
     samples = in_threads(
         lambda sheet, told: _samples(sheet, source, crs, colours, told.muted()), sheets, feedback
     )
-    side = np.median([sheet.extent.size for sheet in sheets], axis=0) / _CELLS
-    pairs, places, differences = map(
-        np.concatenate, zip(*(_meetings(samples, side, offset) for offset in (0, 0.5)))
-    )
-    extents = np.array([(sheet.extent.middle, sheet.extent.size / 2) for sheet in sheets])[pairs]
-    unit = (places[:, None] - extents[:, :, 0]) / extents[:, :, 1]
-    terms = np.dstack([np.ones(pairs.shape), unit, (unit**2).sum(axis=2) - 2 / 3])
-    design = (terms * [[1], [-1]]).reshape(len(pairs), 1, 8)
-    unknowns = np.arange(4 * len(sheets)).reshape(-1, 4)
-    columns = unknowns[pairs].reshape(-1, 8)
-    system = Sparse([pairs[:, 0], np.arange(len(sheets))], [columns, unknowns], np.zeros(0, int))
+    extents = np.array([sheet.extent for sheet in sheets])
+    terms = _without_ramp(_fitted(extents, samples, feedback), extents, samples)
+    # What was exposed for dark ground must not burn out the rest.
+    lifted = np.concatenate([values + own[:, 0] for (_, values), own in zip(samples, terms)])
+    if len(lifted) and colours.bands.dtype.kind == "u":
+        white = 0 if colours.recoloured else np.log(colours.bands.opaque)
+        terms[..., 0] -= max(np.quantile(lifted.max(axis=1), _HIGHLIGHTS) - white, 0)
+    most = np.abs(np.exp(terms[..., 0]) - 1).max()
+    feedback.info(f"The sheets are balanced, which changes their values by up to {most:.0%}.")
+    return [Gain(sheet.extent, own) for sheet, own in zip(sheets, terms)]
 
-    # A sheet that meets no other is given the usual tone.
-    tones = np.array(
-        [np.quantile(v, _TONE, axis=0) if len(v) else v.sum(0) + np.nan for _, v in samples]
-    )
-    alone = ~np.isin(np.arange(len(sheets)), pairs) & np.isfinite(tones[:, 0])
-    expected = np.zeros((*tones.shape, 4))
-    if alone.any():
-        expected[alone, :, 0] = np.nanmedian(tones, axis=0) - tones[alone]
-    priors, found = np.tile(np.diag(1 / _USUAL), (len(sheets), 1, 1)), np.zeros(expected.shape)
-    for done in range(_ROUNDS):
+
+def _fitted(extents: Array, samples: list[tuple[Array, Array]], feedback: Feedback) -> Array:
+    """(sheets, bands, 4) terms, by least squares in which cells that disagree lose their say."""
+    count, (lows, highs) = len(samples), np.hsplit(extents, 2)
+    side = np.median(highs - lows, axis=0) / _CELLS
+    meetings = (_meetings(samples, side, offset) for offset in (0, 0.5))
+    pairs, places, differences = map(np.concatenate, zip(*meetings))
+    unit = 2 * (places[:, None] - lows[pairs]) / (highs - lows)[pairs] - 1
+    design = np.dstack([np.ones(pairs.shape), unit, (unit**2).sum(axis=2) - 2 / 3]) * [[1], [-1]]
+    unknowns, priors = np.arange(4 * count).reshape(-1, 4), np.diag(1 / _USUAL)
+    columns = [unknowns[pairs].reshape(-1, 8), unknowns]
+    system = Sparse([pairs[:, 0], np.arange(count)], columns, np.zeros(0, int))
+    terms = expected = _of_lone_sheets(samples, ~np.isin(np.arange(count), pairs))
+    for done in range(_ROUNDS if len(pairs) else 0):
         feedback.step(1)
-        misses = differences + np.einsum(
-            "mk,mbk->mb", design[:, 0], np.dstack(list(found[pairs.T]))
-        )
-        scale = max(_MISS, np.median(np.abs(misses)) if len(misses) and done < 2 else 0)
+        misses = differences + np.einsum("msk,msbk->mb", design, terms[pairs])
+        scale = max(_MISS, np.median(np.abs(misses)) if done < _ROUNDS / 2 else 0)
         roots = 1 / np.sqrt(scale**2 + (misses**2).mean(axis=1, keepdims=True))
-        for band in range(tones.shape[1]):
-            left = [differences[:, [band]] * roots, -expected[:, band] / _USUAL]
-            found[:, band] = system.solve([design * roots[..., None], priors], left)[0].reshape(
-                -1, 4
-            )
-    most = np.exp(np.abs(found[..., 0]).max()) - 1
-    feedback.info(f"The sheets are balanced, by gains of up to {most:.0%}.")
-    return [Gain(sheet.extent, own) for sheet, own in zip(sheets, found)]
+        designs = [design.reshape(-1, 1, 8) * roots[..., None], np.tile(priors, (count, 1, 1))]
+        bands = (
+            system.solve(designs, [difference[:, None] * roots, -usual @ priors])[0]
+            for difference, usual in zip(differences.T, expected.swapaxes(0, 1))
+        )
+        terms = np.stack([band.reshape(-1, 4) for band in bands], axis=1)
+    return terms
+
+
+def _without_ramp(terms: Array, extents: Array, samples: list[tuple[Array, Array]]) -> Array:
+    """Photos are all brighter on one side, and closing their seams adds that up across the mosaic.
+
+    A ramp over all sheets opens no seam, so the gains' own is taken out as far as that levels them.
+    """
+    seen, (lows, highs) = (
+        [n for n, (places, _) in enumerate(samples) if len(places)],
+        np.hsplit(extents, 2),
+    )
+    if not seen:
+        return terms
+    middles, side = (lows + highs) / 2, np.median(highs - lows)
+    middles = middles - middles[seen].mean(axis=0)
+    tones = np.array(
+        [(np.quantile(samples[n][1], _TONE, axis=0) + terms[n, :, 0]).mean() for n in seen]
+    )
+    slopes = np.linalg.solve(
+        middles[seen].T @ middles[seen] + (side / 10) ** 2 * np.eye(2), middles[seen].T
+    )
+    of_gains, of_tones = slopes @ terms[seen, :, 0], slopes @ tones
+    usual = of_gains.mean(axis=1)
+    ramp = of_gains * np.clip(of_tones @ usual / (usual @ usual + 1e-300), 0, 1)
+    levels, rises = middles @ ramp, (highs - lows)[:, None] / 2 * ramp.T
+    return terms - np.dstack([levels, rises, 0 * levels])
+
+
+def _of_lone_sheets(samples: list[tuple[Array, Array]], alone: Array) -> Array:
+    """The terms that give the usual tone to each sheet that meets no other. The rest are 0."""
+    terms = np.zeros((len(samples), samples[0][1].shape[1], 4))
+    if seen := [number for number, (places, _) in enumerate(samples) if len(places)]:
+        tones = np.array([np.quantile(samples[number][1], _TONE, axis=0) for number in seen])
+        terms[seen, :, 0] = (np.median(tones, axis=0) - tones) * alone[seen, None]
+    return terms
 
 
 def _samples(
