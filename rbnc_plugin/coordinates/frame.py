@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -35,7 +35,8 @@ class SourceFrame:
     rpcs: Array | None = None  # see `rpcs.py`
     focal_length: float | None = None  # in pixels, by a photo's tags
     mask: Mask | None = None  # the part that matters
-    tags: PhotoTags | None = None  # where a photo was taken, which no model file keeps
+    # Where a photo was taken, which may be private and so is in no model file.
+    tags: PhotoTags | None = field(default=None, metadata={"saved": False})
 
     @property
     def shown_warped(self) -> bool:

@@ -156,8 +156,8 @@ class _Run:
         parts, ids = [photos.control(self._options.settings.find_blunders)], []
         for tie, marks in self._given.items():
             for pair in combinations(sorted(number[name] for name in marks if name in number), 2):
-                image = [photos.scaling(each).apply(marks[self._names[each]]) for each in pair]
-                parts.append(Marks.ties(np.array([pair]), np.array([image]), by_hand=True))
+                places = [photos.scaling(each).apply(marks[self._names[each]]) for each in pair]
+                parts.append(Marks.ties(np.array([pair]), np.array([places]), by_hand=True))
                 ids.append(f"{TIE_PREFIX}{tie}")
         for pair, image in found.items():
             parts.append(Marks.ties(np.tile(pair, (len(image), 1)), image))
@@ -171,7 +171,7 @@ class _Run:
         kept = [photo for photo in range(len(self._names)) if photo not in reasons]
         points, number = (
             [self._photos.points[n] for n in kept],
-            dict(map(reversed, enumerate(kept))),
+            {photo: new for new, photo in enumerate(kept)},
         )
         if not any(each.frame.tags for each in points):
             raise RbncError("No photo with a GPS position is left to place it.")

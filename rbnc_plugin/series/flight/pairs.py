@@ -66,7 +66,7 @@ def further_pairs(
     ground = flight.landed(*probes_of(shots)).reshape(len(shots), -1, 3)
     middles = np.array([camera.units.origin[:2] for camera in cameras])
     nearest = cKDTree(middles).query(middles, np.arange(min(_LOOKED_AT, len(shots))) + 1)[1]
-    pairs = set()
+    pairs: set[Pair] = set()
     for photo, (camera, others) in enumerate(zip(cameras, nearest)):
         image = camera.units.image.apply(camera(ground[others].reshape(-1, 3)))
         shown = (np.abs(image) < shots.corner[photo]).all(axis=1)

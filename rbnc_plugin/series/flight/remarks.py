@@ -29,7 +29,7 @@ def photo_warnings(models: FlightModels, names: Sequence[str]) -> list[list[str]
             else f"It is one of {sizes[groups[photo]]} photos that no tie joins to the rest of the "
             "flight, so their seam with the rest may not close."
         )
-    for row in np.flatnonzero(marks.by_hand & marks.is_tie & models.wrong):
+    for row in np.flatnonzero(marks.by_hand & marks.is_tie & models.wrong).tolist():
         tie, pair = models.tie_ids[row - len(marks)].removeprefix(TIE_PREFIX), marks.photos[row]
         for photo, other in (pair, pair[::-1]):
             warnings[photo].append(
@@ -73,6 +73,6 @@ def tell_of_flight(models: FlightModels, names: Sequence[str], feedback: Feedbac
     scores = np.abs(bundle.tag_misses / bundle.noise.tags)
     for tag, columns in ("GPS position", [0, 1]), ("heading", [5]):
         if overruled := [
-            names[n] for n in np.flatnonzero((scores[:, columns] > WRONG).any(axis=1))
+            names[int(n)] for n in np.flatnonzero((scores[:, columns] > WRONG).any(axis=1))
         ]:
             feedback.info(f"The ties overrule the {tag} in the tags of {listed(overruled)}.")
