@@ -21,7 +21,7 @@ Read = Callable[[int, int, int, int], Array]
 
 
 class _TileStore(NamedTuple):
-    tiles: Array  # (_MOST_TILES, _SIDE, _SIDE)
+    tiles: Array  # (up to _MOST_TILES, _SIDE, _SIDE)
     slots: Array  # for each tile of the DEM, one more than its place in `tiles`; 0 if unread
     filled: list[int]
 
@@ -106,4 +106,5 @@ class HeightGrid:
 
     def _empty_store(self) -> _TileStore:
         slots = np.zeros(self._across * -(-self.rows // TILE), np.uint8)
-        return _TileStore(np.empty((_MOST_TILES, _SIDE, _SIDE), np.float32), slots, [])
+        tiles = np.empty((min(len(slots), _MOST_TILES), _SIDE, _SIDE), np.float32)
+        return _TileStore(tiles, slots, [])
