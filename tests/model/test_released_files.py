@@ -15,8 +15,13 @@ FILES = sorted(Path(__file__).parent.glob("released/*/*.json"))
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}-{p.stem}")
 
 
+def dem_of(path):
+    """A flight's model holds its own ground."""
+    return None if path.stem == "flight" else path.with_name("dem.tif")
+
+
 def load(path):
-    return rbnc.load(path, dem=path.with_name("dem.tif"))
+    return rbnc.load(path, dem=dem_of(path))
 
 
 def check_against_pins(model, path):
@@ -64,7 +69,9 @@ def test_there_is_a_file_with_each_part_of_the_format():
 
 
 def test_a_rough_sheet_of_version_2_keeps_the_variance_of_its_kernels_tip():
-    old = json.loads((FILES[-1].parent / "adjusted.json").read_text())["model"]["uncertainty"]
+    old = json.loads((FILES[0].parents[1] / "0.2.0/adjusted.json").read_text())["model"][
+        "uncertainty"
+    ]
     old["distortion"]["kernel"]["shape"] = "exponential"
     new = UNCERTAINTY.read(json.loads(json.dumps(upgraded(old, 2))))
     own = old["factor"] * old["distortion"]["bumps"] ** 2
@@ -82,4 +89,4 @@ def test_a_released_file_gives_its_pinned_results(path):
 @each_file
 def test_it_still_does_when_saved_in_the_present_format(path, tmp_path):
     load(path).save(tmp_path / "again.json")
-    check_against_pins(rbnc.load(tmp_path / "again.json", path.with_name("dem.tif")), path)
+    check_against_pins(rbnc.load(tmp_path / "again.json", dem_of(path)), path)

@@ -15,6 +15,7 @@ import rbnc
 from osgeo import gdal
 from rbnc.benchmarks.pairs import Copy, landscape, save
 from rbnc.benchmarks.simulated_series import Series
+from rbnc.scripts.flown import MadeUpFlight
 
 GEOMETRIES = "similarity", "affine", "projective", "polynomial2", "polynomial3", "rigid"
 METHODS = "rbnc", "nncc", "bp", "rbf", "tps"
@@ -104,6 +105,8 @@ def models(scratch):
     adjusted = rbnc.adjust(series.sheets, series.ties)
     yield "adjusted", adjusted[0, 1]
     yield "adjusted-by-ties-alone", adjusted[1, 1]
+    photos = MadeUpFlight(strips=1).write(scratch)
+    yield "flight", rbnc.adjust_images(photos)[photos[1].stem]
 
 
 def models_on_terrain(scratch, dem):
