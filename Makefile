@@ -43,7 +43,9 @@ lint: $(LINT)/bin/mypy
 	link=$$(mktemp -d) && trap 'rm -r "$$link"' EXIT && ln -s "$(CURDIR)" "$$link/rbnc" && \
 		cd "$$link" && "$(LINT)/bin/lint-imports" --no-cache --no-logo rbnc/pyproject.toml && \
 		"$(LINT)/bin/mypy" --config-file rbnc/pyproject.toml \
-		--cache-dir "$(CURDIR)/.mypy_cache" $(addprefix rbnc/,$(SHIPPED) scripts)
+		--cache-dir "$(CURDIR)/.mypy_cache" $(addprefix rbnc/,$(SHIPPED) scripts) && \
+		cp rbnc/tests/typed_script.py . && "$(LINT)/bin/mypy" --config-file rbnc/pyproject.toml \
+		--cache-dir "$(CURDIR)/.mypy_cache/script" typed_script.py
 
 $(LINT)/bin/mypy:
 	python3 -m venv $(LINT)

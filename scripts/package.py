@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 SHIPPED = (
-    *("__init__.py", "metadata.txt", "LICENSE", "README.md"),
+    *("__init__.py", "__init__.pyi", "py.typed", "metadata.txt", "LICENSE", "README.md"),
     *("algorithms/**/*.py", "rbnc_plugin/**/*.py", "resources/**/*.*", "docs/**/*.*"),
 )
 

@@ -44,6 +44,13 @@ def test_no_files_import_each_other_in_a_circle():
     assert set(TopologicalSorter(imports).static_order()) >= set(SOURCES)
 
 
+def test_the_stub_gives_each_public_name_from_its_own_module():
+    imports = ast.parse((ROOT / "__init__.pyi").read_text(encoding="utf-8")).body[1:]
+    stated = {name.name: node.module for node in imports for name in node.names}
+    del stated["as_reference"]
+    assert stated == {name: f"rbnc_plugin.{module}" for name, module in rbnc._MODULES.items()}
+
+
 def public_functions():
     for name in rbnc.__all__:
         if name != "as_reference" and inspect.isfunction(function := getattr(rbnc, name)):

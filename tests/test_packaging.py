@@ -101,6 +101,7 @@ def test_the_zip_is_named_for_the_one_version_and_holds_only_the_plugin(tmp_path
     names = zipfile.ZipFile(path).namelist()
     assert path.name == f"rbnc-{version}.zip"
     assert {"rbnc/metadata.txt", "rbnc/LICENSE", "rbnc/resources/icon.svg"} <= set(names)
+    assert {"rbnc/py.typed", "rbnc/__init__.pyi"} <= set(names)
     assert not [name for name in names if not name.startswith("rbnc/") or name.endswith(".pyc")]
 
 

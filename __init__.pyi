@@ -1,0 +1,34 @@
+"""The public names, for editors and type checkers. __init__.py loads each on first use."""
+
+from .algorithms.support.reference import as_reference as as_reference
+from .rbnc_plugin.assess.check import check_model as check_model
+from .rbnc_plugin.assess.compare import compare_methods as compare_methods
+from .rbnc_plugin.assess.quality import quality_map as quality_map
+from .rbnc_plugin.assess.suggest import suggest_points as suggest_points
+from .rbnc_plugin.base.errors import Cancelled as Cancelled
+from .rbnc_plugin.base.errors import RbncError as RbncError
+from .rbnc_plugin.base.feedback import Feedback as Feedback
+from .rbnc_plugin.coordinates.mask import Mask as Mask
+from .rbnc_plugin.engine.accuracy import Accuracy as Accuracy
+from .rbnc_plugin.engine.geometric.posterior import SimilarityPosterior as SimilarityPosterior
+from .rbnc_plugin.engine.settings import Settings as Settings
+from .rbnc_plugin.estimator import RbncRegressor as RbncRegressor
+from .rbnc_plugin.export.formats import export_model as export_model
+from .rbnc_plugin.margins.frame import find_mask as find_mask
+from .rbnc_plugin.margins.grid import find_grid as find_grid
+from .rbnc_plugin.matching.match import match_points as match_points
+from .rbnc_plugin.model.fitting import fit as fit
+from .rbnc_plugin.model.model import Model as Model
+from .rbnc_plugin.model.model import load as load
+from .rbnc_plugin.model.points import ControlPoints as ControlPoints
+from .rbnc_plugin.raster.warp import warp_raster as warp_raster
+from .rbnc_plugin.report.model_page import write_report as write_report
+from .rbnc_plugin.series.adjust import adjust as adjust
+from .rbnc_plugin.series.folder.job import georeference_folder as georeference_folder
+from .rbnc_plugin.series.images import adjust_images as adjust_images
+from .rbnc_plugin.series.mosaic.job import mosaic as mosaic
+from .rbnc_plugin.sheet.reading import read_gcps as read_gcps
+from .rbnc_plugin.sheet.reading import read_mask as read_mask
+from .rbnc_plugin.sheet.reading import save_mask as save_mask
+from .rbnc_plugin.sheet.write_gcps import write_gcps as write_gcps
+from .rbnc_plugin.vector.transform import transform_vector as transform_vector
