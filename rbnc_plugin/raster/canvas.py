@@ -21,8 +21,10 @@ from ..runtime.sidecars import claimed_by_others, world_file_endings
 from .bands import Bands, widest_type
 from .copying import INTERNAL_MASK, confirm_room, copy_draft, refuse_unknown_options
 from .formats import Format
+from .geopackage import fill_table
 from .grid import Grid
 from .patches import Window
+from .png import write_png
 from .web import colour_table, coloured, padded_grid, write_pyramid
 
 _DRAFT = Format("GTiff", {"COMPRESS": "NONE", "SPARSE_OK": "YES"})
@@ -43,6 +45,14 @@ class Layout:
     @property
     def transparency(self) -> str:
         return self.bands.transparency(self.file_format.takes_alpha)
+
+    @property
+    def is_picture(self) -> bool:
+        """Whether it is 8 bits of grey or of red, green and blue, with alpha."""
+        bands = self.bands
+        plain = bands.data_type == gdal.GDT_Byte and not (bands.signed_byte or bands.bits)
+        coloured = len(bands.numbers) in (1, 3) and bands.colours != "palette"
+        return plain and coloured and bands.nodata is None and self.transparency == "alpha"
 
     def as_picture(self) -> Layout:
         picture = Bands((1, 2, 3), gdal.GDT_Byte, colours="rgb")
@@ -166,11 +176,16 @@ def canvas(
         else:
             recoloured = file_format.needs_colours(layout.bands)
             held = layout.as_picture() if recoloured else layout
-            _try_format(draft.with_name(f"trial{target.suffix}"), held, complaint, feedback)
+            _try_format(
+                trial := draft.with_name(f"trial{target.suffix}"), held, complaint, feedback
+            )
             kind = _PictureCanvas if recoloured else Canvas
             with _painted(kind(draft, layout, _DRAFT, complaint), draft) as opened:
                 yield opened
-            _copy(draft, target, held, complaint, feedback)
+            if file_format.is_plain_png and held.is_picture:
+                _encode(draft, trial, target, held, complaint, feedback)
+            else:
+                _copy(draft, target, held, complaint, feedback)
             _outrank_world_file(Path(os.path.realpath(path)), target, layout)
         draft.unlink(missing_ok=True)
 
@@ -226,6 +241,19 @@ def _try_format(trial: Path, layout: Layout, complaint: str, feedback: Feedback)
         feedback.warn(
             f"In {layout.file_format.driver}, the outside of this image is not transparent."
         )
+
+
+def _encode(
+    draft: Path, trial: Path, target: Path, layout: Layout, complaint: str, feedback: Feedback
+) -> None:
+    """GDAL writes all but the pixels."""
+    if layout.file_format.driver == "PNG":
+        write_png(draft, trial, target, complaint, feedback)
+        return
+    Canvas(blank := draft.with_name("blank"), layout, _DRAFT, complaint).close()
+    _copy(blank, target, layout, complaint, feedback.part(0, 0.2))
+    table = layout.file_format.options["RASTER_TABLE"]
+    fill_table(draft, target, table, layout.grid, complaint, feedback.part(0.2, 1))
 
 
 def _copy(draft: Path, target: Path, layout: Layout, complaint: str, feedback: Feedback) -> None:

@@ -96,6 +96,13 @@ class Format:
         return self.driver == "GTiff" and not any(key in self.options for key in _LAYOUT)
 
     @property
+    def is_plain_png(self) -> bool:
+        """Whether it holds PNG, with no option that only GDAL's encoder has."""
+        options = self.options.keys() - {"RASTER_TABLE", "TILE_FORMAT", *PUBLISHING}
+        as_png = self.options.get("TILE_FORMAT", "PNG").upper() == "PNG"
+        return self.driver in ("PNG", "GPKG", "MBTiles", XYZ_TILES) and as_png and not options
+
+    @property
     def takes_alpha(self) -> bool:
         return self.driver != "JPEG" and self.options.get("PHOTOMETRIC", "").upper() != "YCBCR"
 

@@ -1,7 +1,7 @@
 """Cutting a picture into web tiles at every zoom level, as MBTiles or as a folder.
 
 GDAL's own overviews of MBTiles end where the picture fits one tile, and it encodes on one core.
-So it is given each level piece by piece, and the pieces' tiles are gathered in one file.
+So each level is cut piece by piece, and the pieces' tiles are gathered in one file.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from osgeo import gdal
@@ -23,10 +23,11 @@ from ..base.threads import in_order
 from ..runtime.container import connected
 from ..runtime.gdal_state import gdal_errors
 from .copying import copy_draft
+from .formats import Format
 from .grid import Grid
 from .patches import Window
+from .png import TILE, read_window, tiles_in
 
-TILE = 256  # pixels
 _HALF_WORLD = math.pi * 6_378_137
 _DEEPEST_ZOOM = 22  # the last at which GDAL's 32 bits count the world's pixels
 
@@ -69,50 +70,80 @@ def degrees_around(grid: Grid) -> list[float]:
 
 
 _PIECE = 8 * TILE
+_SCHEMA = """
+    PRAGMA synchronous = OFF;
+    CREATE TABLE metadata (name TEXT, value TEXT);
+    CREATE TABLE tiles (
+        zoom_level INTEGER NOT NULL, tile_column INTEGER NOT NULL, tile_row INTEGER NOT NULL,
+        tile_data BLOB NOT NULL, UNIQUE (zoom_level, tile_column, tile_row)
+    );
+    BEGIN;
+"""
+
+Tile = tuple[int, int, int, bytes]  # its zoom level, its column, its row from the south, its file
+
+
+class Piece(NamedTuple):
+    level: Path  # the picture at one zoom level
+    window: Window
+    place: Bounds
 
 
 def write_mbtiles(
-    draft: Path, target: Path, grid: Grid, options: list[str], complaint: str, feedback: Feedback
+    draft: Path, target: Path, grid: Grid, file_format: Format, complaint: str, feedback: Feedback
 ) -> None:
     """`draft` is an RGBA picture of `grid` in whole tiles. Its folder takes scratch files."""
-    watch = feedback.without_progress()
+    watch, options = feedback.without_progress(), file_format.creation_options(1, {})
 
-    def cut(piece: tuple[Path, Window, Bounds]) -> tuple[Path, int]:
-        level, window, (left, bottom, right, top) = piece
-        folder = level.with_name(f"{level.name}-{window.column}-{window.row}")
-        folder.mkdir()
-        place = {"srcWin": window, "outputBounds": (left, top, right, bottom)}
-        with gdal_errors(complaint):
-            gdal.Translate(str(folder / "piece.vrt"), str(level), format="VRT", **place)
-        copy_draft(folder / "piece.vrt", folder / target.name, "MBTiles", options, complaint, watch)
-        return folder / target.name, window.columns * window.rows
+    def cut(piece: Piece) -> tuple[list[Tile], int]:
+        if file_format.is_plain_png:
+            tiles = _as_png(piece, complaint)
+        else:
+            tiles = _by_gdal(piece, options, complaint, watch)
+        return tiles, piece.window.columns * piece.window.rows
 
     done, pixels = 0, grid.columns * grid.rows * 4 / 3
-    with closing(
-        in_order(cut, _pieces(draft, in_whole_tiles(grid), complaint, watch), None)
-    ) as cuts:
+    pieces = _pieces(draft, in_whole_tiles(grid), complaint, watch)
+    with connected(target) as database, closing(in_order(cut, pieces, None)) as cuts:
+        database.executescript(_SCHEMA)
         for tiles, area in cuts:
-            if target.exists():
-                with connected(target) as database:
-                    database.execute("PRAGMA synchronous = OFF")
-                    database.execute("ATTACH ? AS piece", [str(tiles)])
-                    database.execute("INSERT INTO tiles SELECT * FROM piece.tiles")
-                tiles.unlink()
-            else:
-                tiles.replace(target)
+            database.executemany("INSERT INTO tiles VALUES (?, ?, ?, ?)", tiles)
             done += area
             feedback.step(min(done / pixels, 1))
-    _describe(target, grid)
+        ((lowest,),) = database.execute("SELECT min(zoom_level) FROM tiles")
+        facts = _metadata(target.stem, grid, file_format, lowest)
+        database.executemany("INSERT INTO metadata VALUES (?, ?)", facts.items())
+        database.execute("COMMIT")
 
 
-def _pieces(
-    level: Path, grid: Grid, complaint: str, feedback: Feedback
-) -> Iterator[tuple[Path, Window, Bounds]]:
+def _as_png(piece: Piece, complaint: str) -> list[Tile]:
+    side = piece.place.size[0] * TILE / piece.window.columns  # of a tile, in metres
+    zoom = round(math.log2(2 * _HALF_WORLD / side))
+    left, _, _, above = (round((edge + _HALF_WORLD) / side) for edge in piece.place)
+    tiles = tiles_in(read_window(piece.level, piece.window, complaint))
+    return [(zoom, left + column, above - 1 - row, picture) for column, row, picture in tiles]
+
+
+def _by_gdal(piece: Piece, options: list[str], complaint: str, feedback: Feedback) -> list[Tile]:
+    level, window, (left, bottom, right, top) = piece
+    part = level.with_name(f"{level.name}-{window.column}-{window.row}.vrt")
+    place = {"srcWin": window, "outputBounds": (left, top, right, bottom)}
+    with gdal_errors(complaint):
+        gdal.Translate(str(part), str(level), format="VRT", **place)
+    copy_draft(part, cut := part.with_suffix(".mbtiles"), "MBTiles", options, complaint, feedback)
+    with connected(cut) as database:
+        columns = database.execute("SELECT zoom_level, tile_column, tile_row, tile_data FROM tiles")
+        tiles = columns.fetchall()
+    cut.unlink()
+    return tiles
+
+
+def _pieces(level: Path, grid: Grid, complaint: str, feedback: Feedback) -> Iterator[Piece]:
     """Each level's file, windows and their places, from the deepest. It is made in its turn."""
     for zoom in range(round(zoom_of(grid)), -1, -1):
         with gdal_errors(complaint):
             grid = _folded(level, grid, TILE * 2**zoom)
-        yield from ((level, *part) for part in _within_the_world(grid))
+        yield from (Piece(level, *part) for part in _within_the_world(grid))
         if not zoom:
             return
         pixel = 2 * grid.pixel_width
@@ -156,18 +187,19 @@ def _within_the_world(grid: Grid) -> Iterator[tuple[Window, Bounds]]:
             yield window, Bounds.between(*(place.corners - shift))
 
 
-def _describe(tiles: Path, grid: Grid) -> None:
-    """Make the first piece's metadata those of the whole."""
-    with connected(tiles) as database:
-        ((lowest,),) = database.execute("SELECT min(zoom_level) FROM tiles")
-        deepest = round(zoom_of(grid))
-        facts = {
-            "bounds": ",".join(map(str, degrees_around(grid))),
-            "minzoom": str(deepest if lowest is None else lowest),
-            "maxzoom": str(deepest),
-        }
-        database.executemany("DELETE FROM metadata WHERE name = ?", zip(facts))
-        database.executemany("INSERT INTO metadata VALUES (?, ?)", facts.items())
+def _metadata(name: str, grid: Grid, file_format: Format, lowest: int | None) -> dict[str, str]:
+    options, deepest = file_format.options, round(zoom_of(grid))
+    kind = options.get("TILE_FORMAT", "PNG").upper()
+    return {
+        "name": options.get("NAME", name),
+        "description": options.get("DESCRIPTION", name),
+        "type": options.get("TYPE", "overlay"),
+        "version": options.get("VERSION", "1.3" if kind == "WEBP" else "1.1"),
+        "format": {"JPEG": "jpg", "WEBP": "webp"}.get(kind, "png"),
+        "bounds": ",".join(map(str, degrees_around(grid))),
+        "minzoom": str(deepest if lowest is None else lowest),
+        "maxzoom": str(deepest),
+    }
 
 
 def unpack(tiles: Path, folder: Path, feedback: Feedback) -> dict[str, Any]:

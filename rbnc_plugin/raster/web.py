@@ -106,17 +106,17 @@ def write_pyramid(
 
     They are written to `target`, which is to become `final`.
     """
-    options = file_format.creation_options(1, {})
     if file_format.driver == KMZ:
+        options = file_format.creation_options(1, {})
         build_overviews(draft, _kmz_levels(grid), complaint, feedback.part(0, 0.2))
         copy_draft(draft, target, KMZ, options, complaint, feedback.part(0.2, 1))
     elif file_format.driver == XYZ_TILES:
         tiles = draft.with_name(f"{target.name}.mbtiles")
-        write_mbtiles(draft, tiles, grid, options, complaint, feedback.part(0, 0.9))
+        write_mbtiles(draft, tiles, grid, file_format, complaint, feedback.part(0, 0.9))
         description = unpack(tiles, target, feedback.part(0.9, 1))
         _publish(description, file_format.options, grid, target, final)
     else:
-        write_mbtiles(draft, target, grid, options, complaint, feedback)
+        write_mbtiles(draft, target, grid, file_format, complaint, feedback)
         with connected(target) as database:
             for key, text in _credits(file_format.options).items():
                 database.execute("DELETE FROM metadata WHERE name = ?", [key])

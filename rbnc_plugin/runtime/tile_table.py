@@ -41,7 +41,7 @@ def copy_raster(draft: Path, final: Path, name: str, feedback: Feedback) -> None
         _register(database)
         database.set_progress_handler(feedback.cancelled, 10_000)
         try:
-            table = _quoted(name)
+            table = quoted(name)
             database.execute(f"INSERT INTO main.{table} SELECT * FROM draft.{table}")  # nosec B608
         finally:
             feedback.step(1)  # SQLite calls cancelling a failure
@@ -64,7 +64,7 @@ def _remove(database: sqlite3.Connection, name: str) -> None:
                 f"DELETE FROM main.{table} WHERE lower({column}) = lower(?)",  # nosec B608
                 [name],
             )
-    database.execute(f"DROP TABLE IF EXISTS main.{_quoted(name)}")
+    database.execute(f"DROP TABLE IF EXISTS main.{quoted(name)}")
 
 
 def _create_missing_tables(database: sqlite3.Connection) -> None:
@@ -140,10 +140,10 @@ def _rows(database: sqlite3.Connection, schema: str, table: str) -> list[Row]:
 
 
 def _insert(database: sqlite3.Connection, table: str, row: Row) -> int | None:
-    columns, marks = ", ".join(map(_quoted, row)), ", ".join("?" * len(row))
+    columns, marks = ", ".join(map(quoted, row)), ", ".join("?" * len(row))
     query = f"INSERT INTO main.{table} ({columns}) VALUES ({marks})"  # nosec B608
     return database.execute(query, list(row.values())).lastrowid
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
