@@ -2,7 +2,7 @@
 
 $RBNC_DATA/crowd.csv has the columns map, source_x, source_y, longitude and latitude, with each
 map's points in the order in which they were saved. The priors were set mostly on the first,
-third, fifth... map, so the others are scored.
+third, fifth... map, so the others are scored. It fails if the manual states a better figure.
 """
 
 from __future__ import annotations
@@ -24,6 +24,8 @@ from .accuracy import METHODS, peer_misses
 
 _COUNTS = 3, 4, 5, 6, 9
 _COLUMNS = "Points", "Maps", "Best method", "To the best", "Twice as bad", "Inside", "Ellipse"
+_MANUAL = Path(__file__).parents[1] / "docs/accuracy.md"
+_SLACK = 0.01  # for rounding, and for another processor
 _to_mercator = reprojection("EPSG:4326", "EPSG:3857")
 
 
@@ -49,12 +51,20 @@ def _score(table: Array, count: int) -> list[float]:
     return [0, np.nan, width, *peers]
 
 
+def _stated(count: int) -> tuple[float, float]:
+    """In the manual: our error over the best method's, and the share inside the ellipses."""
+    rows = (line.split("|") for line in _MANUAL.read_text("utf-8").splitlines())
+    cells = next(row for row in rows if row[1:2] == [f" {count} "])
+    return float(cells[4].strip(" *")), float(cells[6].strip(" %")) / 100
+
+
 def main() -> None:
     if not os.environ.get("RBNC_DATA"):
         sys.exit("RBNC_DATA must name a folder that holds crowd.csv.")
     _, *rows = csv.reader(Path(os.environ["RBNC_DATA"], "crowd.csv").read_text().splitlines())
     maps = [np.array([row[1:] for row in own], float) for _, own in groupby(rows, lambda r: r[0])]
     print(f"| {' | '.join(_COLUMNS)} |\n{'|---' * len(_COLUMNS)}|")
+    overstated = []
     for count in _COUNTS:
         scores = np.array([_score(table, count) for table in maps[1::2] if len(table) >= count + 3])
         ratios = scores[:, 2:3] / scores[:, 3:]
@@ -66,6 +76,11 @@ def main() -> None:
             f"| {np.nanmedian(scores[:, 1]):.2f} |",
             flush=True,
         )
+        ratio, inside = _stated(count)
+        if means[best] > ratio + _SLACK or scores[:, 0].mean() < inside - _SLACK:
+            overstated.append(count)
+    if overstated:
+        sys.exit(f"docs/accuracy.md states better figures for these counts: {overstated}.")
 
 
 if __name__ == "__main__":

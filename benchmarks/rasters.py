@@ -35,7 +35,7 @@ def warp(bench: Bench) -> Iterator[Row]:
             yield Row(job, ours, f"gdalwarp {_AFFINE}", affine, time=1.1)
         if count == 313:
             for ours, plain in zip(_warps(bench, model, saved, photo, output, ""), ways):
-                yield Row(f"{job}, default compression", ours, "uncompressed", plain, time=1.6)
+                yield Row(f"{job}, default compression", ours, "uncompressed", plain)
 
 
 def georeference(bench: Bench) -> Iterator[Row]:

@@ -28,8 +28,7 @@ def transform(bench: Bench) -> Iterator[Row]:
             for ours in ways:
                 yield Row(job, ours, name, peer, faster=faster)
         for ours, plain in zip(_transforms(bench, saved, traced, errors=True), ways):
-            # The errors may cost as much again as the transform.
-            yield Row(f"{job}, with errors", ours, "without them", plain, time=2)
+            yield Row(f"{job}, with errors", ours, "without them", plain)
 
 
 def ten_million(bench: Bench) -> Iterator[Row]:
