@@ -33,6 +33,11 @@ class Bounds(NamedTuple):
         return np.array([self.low, self.high])
 
     @property
+    def ring(self) -> Array:
+        """(4, 2): all its corners, anticlockwise."""
+        return np.array(self, float)[[[0, 1], [2, 1], [2, 3], [0, 3]]]
+
+    @property
     def middle(self) -> Array:
         return (self.low + self.high) / 2
 

@@ -68,10 +68,16 @@ def by_index(
 
 
 def corner_points(
-    frame: Mask, entry: IndexEntry, source_frame: SourceFrame, feedback: Feedback
+    frame: Mask, entry: IndexEntry, source_frame: SourceFrame, feedback: Feedback, seen: int = 0
 ) -> ControlPoints:
-    """A frame's four corners at those of a footprint. Raises unless the two have one shape."""
-    return _turned(frame, entry, sure_turn(possible_turns(frame, entry)), source_frame, feedback)
+    """A frame's four corners at those of a footprint. Raises unless the two have one shape.
+
+    seen: The turn by which a person sees that the scan lies. It counts if the shape allows it.
+    """
+    turns = possible_turns(frame, entry)
+    if seen in turns:
+        return _turned(frame, entry, seen, source_frame, feedback.muted())
+    return _turned(frame, entry, sure_turn(turns), source_frame, feedback)
 
 
 def possible_turns(frame: Mask, entry: IndexEntry) -> list[int]:

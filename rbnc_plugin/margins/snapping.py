@@ -20,6 +20,8 @@ def crossing_near(scan: Scan, pixel: Array, reach: float) -> Array | None:
     cos, sin = np.cos(_TURNS), np.sin(_TURNS)
     slopes = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1)
     found = ruler.crossings(np.tile(pixel, (len(slopes), 1)), slopes, _CLEAR / 2)
+    # A line at the end of the ruler's reach is seen in part only. So look again from there.
+    found = ruler.crossings(np.where(np.isnan(found), pixel, found), slopes, _CLEAR / 2)
     if not (sound := lengths(found - pixel) < reach).any():
         return None
     inks = ruler.arms(found[sound], slopes[sound])[1].min(axis=(1, 2))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsApplication, QgsProject, QgsRasterLayer
 from qgis.gui import QgsProjectionSelectionDialog
-from qgis.PyQt.QtCore import QObject
+from qgis.PyQt.QtCore import QObject, pyqtSignal
 from qgis.PyQt.QtGui import QIcon, QKeySequence
 from qgis.PyQt.QtWidgets import (
     QAction,
@@ -37,6 +37,8 @@ from .table import status_icon
 class Actions(QObject):
     """Their keys are in `keys`, and not shortcuts of Qt's, which would clash with QGIS's own."""
 
+    tying_toggled = pyqtSignal()
+
     def __init__(self, panel: QWidget, runner: Runner, feedback: Feedback) -> None:
         super().__init__(panel)
         self._panel, self._runner, self._feedback = panel, runner, feedback
@@ -45,6 +47,50 @@ class Actions(QObject):
         self._all: list[QAction] = []
         new, standard = self._new, QKeySequence.StandardKey
         self.pick = new(tr("Pick points"), "/mActionCapturePoint.svg", self._pick, checkable=True)
+        self.tie = new(
+            tr("Pick ties to a neighbouring sheet"),
+            "/mActionLink.svg",
+            lambda _: self.tying_toggled.emit(),
+            "T",
+            checkable=True,
+        )
+        self.by_hand = new(
+            tr("Move, turn and scale it by hand, for a rough start"),
+            "/mActionMoveFeature.svg",
+            lambda e: e.move_by_hand(not e.moving_by_hand),
+            "M",
+            checkable=True,
+        )
+        self.previous = new(
+            tr("Previous sheet in the folder"), "/mActionArrowLeft.svg", None, "PgUp"
+        )
+        self.next = new(tr("Next sheet in the folder"), "/mActionArrowRight.svg", None, "PgDown")
+        self.turn = new(
+            tr("Turn the view clockwise"),
+            "/mActionRotateFeature.svg",
+            lambda e: e.turn_view(90),
+            "R",
+        )
+        self.turn_menu = QMenu(panel)
+        self.turn_menu.addActions(
+            [
+                new(
+                    tr("Turn it anticlockwise"),
+                    "/mActionUndo.svg",
+                    lambda e: e.turn_view(-90),
+                    "Shift+R",
+                ),
+                new(
+                    tr("Turn it back"),
+                    "/mActionRefresh.svg",
+                    lambda e: e.turn_view(-e.placing.turn),
+                ),
+            ]
+        )
+        self.turn_like_map = new(
+            tr("Turn it to match the map"), "/north_arrow.svg", Editing.turn_view_like_map
+        )
+        self.turn_menu.addAction(self.turn_like_map)
         self.undo = new(tr("Undo"), "/mActionUndo.svg", lambda e: e.session.undo(), standard.Undo)
         self.redo = new(tr("Redo"), "/mActionRedo.svg", lambda e: e.session.redo(), standard.Redo)
         self.load = new(tr("Load points…"), "/mActionFileOpen.svg", self._load)
@@ -95,16 +141,17 @@ class Actions(QObject):
         self.point_menu.addActions([self.zoom, self.disable, self.check, self.keep, self.delete])
         for action in self.disable, self.delete:
             self.point_menu.insertSeparator(action)
+        self.pick_menu = QMenu(panel)
+        self.pick_menu.addAction(self.follow)
         self.mask_menu = QMenu(panel)
         self.mask_menu.addActions([self.find_frame, self.place_frame, self.find_grid, self.unmask])
         self.mask_menu.insertSeparator(self.unmask)
 
     def fill(self, toolbar: QToolBar) -> None:
         for group in (
-            (self.pick, self.find, self.mask),
-            (self.undo, self.redo),
-            (self.delete, self.disable, self.check, self.keep),
-            (self.zoom_all, self.zoom, self.follow),
+            (self.pick, self.tie, self.by_hand, self.find, self.mask),
+            (self.undo, self.redo, self.delete),
+            (self.zoom_all, self.turn),
             (self.load, self.save),
         ):
             if toolbar.actions():
@@ -114,6 +161,9 @@ class Actions(QObject):
         for action, menu, mode in (
             (self.find, self.references, modes.InstantPopup),
             (self.mask, self.mask_menu, modes.MenuButtonPopup),
+            (self.pick, self.pick_menu, modes.MenuButtonPopup),
+            (self.delete, self.point_menu, modes.MenuButtonPopup),
+            (self.turn, self.turn_menu, modes.MenuButtonPopup),
         ):
             toolbar.widgetForAction(action).setMenu(menu)
             toolbar.widgetForAction(action).setPopupMode(mode)
@@ -131,6 +181,9 @@ class Actions(QObject):
             self.redo: session.redo_title,
             self.save: len(points) and not editing.fitter.fitting,
             self.find: not self._runner.title,
+            **dict.fromkeys((self.tie, self.previous, self.next), raster and editing.source.folder),
+            self.by_hand: not editing.fitter.outcome.model,
+            self.turn_like_map: editing.fitter.outcome.model,
             self.mask: raster,
             self.find_frame: raster and not editing.control.doing,
             self.place_frame: len(editing.control.corners),
@@ -146,7 +199,10 @@ class Actions(QObject):
             (self.keep, points.keep),
         ):
             action.setChecked(bool(rows) and bool(flags[rows].all()))
-        self.pick.setChecked(editing.map_tool.isActive() and not editing.drawing_mask)
+        otherwise = editing.drawing_mask or editing.moving_by_hand or editing.picking.name_tie
+        self.pick.setChecked(editing.map_tool.isActive() and not otherwise)
+        self.tie.setChecked(editing.picking.name_tie is not None)
+        self.by_hand.setChecked(editing.moving_by_hand)
         self.mask.setChecked(editing.drawing_mask)
         for action, title in (self.undo, session.undo_title), (self.redo, session.redo_title):
             name, _, key = action.text().partition("\t")
@@ -185,8 +241,10 @@ class Actions(QObject):
         return self._new(title, status_icon(status), partial(_toggle, status), key, checkable=True)
 
     def _pick(self, editing: Editing) -> None:
+        wanted, editing.picking.name_tie = self.pick.isChecked(), None
         editing.draw_mask(False)
-        if editing.map_tool.isActive() and not self.pick.isChecked():
+        editing.move_by_hand(False)
+        if editing.map_tool.isActive() and not wanted:
             editing.map.canvas.unsetMapTool(editing.map_tool)
         else:
             editing.map.canvas.setMapTool(editing.map_tool)

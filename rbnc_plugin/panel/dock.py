@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from html import escape
-from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -13,8 +14,6 @@ from qgis.core import (
     QgsApplication,
     QgsMapLayerProxyModel,
     QgsProject,
-    QgsProviderRegistry,
-    QgsRasterLayer,
 )
 from qgis.gui import (
     QgsDockWidget,
@@ -26,13 +25,10 @@ from qgis.gui import (
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import (
-    QFileDialog,
     QGridLayout,
     QHBoxLayout,
-    QInputDialog,
     QLabel,
     QMenu,
-    QMessageBox,
     QSizePolicy,
     QSlider,
     QSplitter,
@@ -44,29 +40,31 @@ from qgis.PyQt.QtWidgets import (
 
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
-from ..gcps.file import GcpFile
-from ..gcps.formats.iiif import image_address
-from ..runtime.raster_file import open_raster
-from ..runtime.raster_names import is_address, raster_name
-from ..sheet.sheet import labelled
 from ..translation import tr
-from . import drawings
+from . import opening
 from .actions import Actions
-from .editing import BACKDROP, Editing
+from .editing import BACKDROP, FADED, Editing
+from .folder import Folder, Member
 from .footer import Footer
 from .help import show_help
 from .keys import Keys
 from .map_list import MapList
+from .neighbours import Neighbours
 from .options import OptionsBox
+from .pages import PageButtons
 from .project import with_its_map
 from .prompt import Prompt
 from .runner import Runner
+from .sheet_list import SheetList
 from .source import Source, wants_georeferencing
 from .summary import Summary
 from .table import MAP_X, PointTable
+from .tying import Tying
 
 _OPACITY = 70  # per cent, at first; a vector layer's lines hide nothing
-_SHARE = 0.38  # of the window's width, at first
+_SHARE = 0.42  # of the window's width, at first
+_LEAST_SECONDS = 5  # for which a message shows
+_HALVES = 2000, 1000  # the image's share of the panel, and that of the rest
 
 
 class Panel(QgsDockWidget):
@@ -76,6 +74,10 @@ class Panel(QgsDockWidget):
         self.editing: Editing | None = None
         self._map = iface.mapCanvas()
         self._paused = ""  # the id of the layer that was in hand when the dock was closed
+        self._in_passing = ""  # the id of the layer that was added by a step through the folder
+        self.folder = Folder(self)
+        self.neighbours = Neighbours(self._map, self.folder)
+        self._tying: Tying | None = None
         self._feedback = Feedback(
             info=partial(self._tell, Qgis.MessageLevel.Success),
             warn=partial(self._tell, Qgis.MessageLevel.Warning),
@@ -113,6 +115,10 @@ class Panel(QgsDockWidget):
                 self.opacity.setValue(_OPACITY if editing.source.is_raster else 100)
                 self._set_opacity()
         self._name_layer(layer if self.editing else None)
+        in_hand = self.editing and self.editing.source
+        self.folder.follow(in_hand.sheet if in_hand and in_hand.is_raster else None)
+        if self.editing and self.folder.path:
+            self._tying = Tying(self.editing, self.folder, self.neighbours, self._feedback)
         _note_open_layer(layer.id() if self.editing else "")
         self._refresh()
 
@@ -124,9 +130,12 @@ class Panel(QgsDockWidget):
     def shut_down(self) -> None:
         """Let go of all that is not the dock's own."""
         self._stop_editing()
+        self.neighbours.close()
+        self.folder.close()
         self._map.removeEventFilter(self._keys)
         self._map.mapToolSet.disconnect(self._refresh)
         QgsProject.instance().layersWillBeRemoved.disconnect(self._lose_layers)
+        QgsProject.instance().layersAdded.disconnect(self._refresh)
 
     def enterEvent(self, event: Any) -> None:
         super().enterEvent(event)
@@ -174,23 +183,30 @@ class Panel(QgsDockWidget):
         self.messages = QgsMessageBar()
         self.unsaved = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
         self.unsaved.setStyleSheet("background: #ffe9a8; color: black; padding: 4px")
-        self.prompt, self.summary, self.table = Prompt(), Summary(), PointTable()
-        self.options, self.footer = OptionsBox(), Footer(self.runner, self._feedback)
+        self.table, self.sheets, self.options = PointTable(), SheetList(self.folder), OptionsBox()
+        for page in self.table, self.sheets.rows:
+            page.setMinimumHeight(4 * self.fontMetrics().height())
+        self.pages = PageButtons(
+            {tr("Points"): self.table, tr("Sheets"): self.sheets, tr("Options"): self.options}
+        )
+        self.prompt, self.summary = Prompt(), Summary(self.pages)
+        self.footer = Footer(self.runner, self._feedback)
         self._keys = Keys(self.actions, self.prompt)
 
     def _lay_out(self) -> None:
-        shown = QToolButton(autoRaise=True)
-        shown.setDefaultAction(self.actions.preview)
         top = QHBoxLayout()
         for widget, stretch in (
+            (_button(self.actions.previous), 0),
             (self.layers, 3),
+            (_button(self.actions.next), 0),
             (self.maps, 1),
             (self.open, 0),
-            (shown, 0),
+            (_button(self.actions.preview), 0),
             (self.opacity, 1),
         ):
             top.addWidget(widget, stretch)
-        top.insertSpacing(3, 12)
+        top.setSpacing(2)
+        top.insertSpacing(5, 12)
         # Over the image, since a message that pushed it aside would spoil the next click.
         image = QWidget()
         over = QGridLayout(image)
@@ -199,11 +215,11 @@ class Panel(QgsDockWidget):
         over.addWidget(self.messages, 0, 0, Qt.AlignmentFlag.AlignTop)
         self._halves = QSplitter(childrenCollapsible=False)
         self._halves.addWidget(_column(image, self.prompt, growing=0))
-        self._halves.addWidget(
-            _column(self.summary, self.table, self.options, self.unsaved, self.footer, growing=1)
-        )
-        self._halves.setSizes([1300, 1000])
-        self._halves.setHandleWidth(10)
+        pages = _column(self.table, self.sheets, self.options, growing=0)
+        self._halves.addWidget(_column(self.summary, pages, self.unsaved, self.footer, growing=1))
+        self._halves.setSizes(list(_HALVES))
+        self._halves.setHandleWidth(6)
+        self.pages.turn_to(self.table)
         body = _column(self.toolbar, self._halves, growing=1)
         body.layout().insertLayout(1, top)
         body.layout().setContentsMargins(4, 0, 4, 4)
@@ -222,6 +238,11 @@ class Panel(QgsDockWidget):
         self.footer.georeferenced.connect(partial(self.actions.preview.setChecked, False))
         self.options.untouched.clicked.connect(self.footer.leave_untouched)
         self.footer.untouched_changed.connect(self.options.untouched.setChecked)
+        self.pages.turned.connect(self._share_room, Qt.ConnectionType.QueuedConnection)
+        self.sheets.chosen.connect(self._go_to)
+        self.actions.previous.triggered.connect(lambda: self._step(-1))
+        self.actions.next.triggered.connect(lambda: self._step(1))
+        self.actions.tying_toggled.connect(self._toggle_tying)
         self.summary.show_wanted.connect(self._show_point)
         self.table.doubleClicked.connect(
             lambda index: index.column() < MAP_X and self.actions.zoom.trigger()
@@ -236,13 +257,18 @@ class Panel(QgsDockWidget):
         self.opened.connect(self._resume, Qt.ConnectionType.QueuedConnection)  # once laid out
         self._map.mapToolSet.connect(self._refresh)
         QgsProject.instance().layersWillBeRemoved.connect(self._lose_layers)
-        for widget in self, self._map, self.canvas, self.table:
+        QgsProject.instance().layersAdded.connect(self._refresh)
+        for widget in self, self._map, self.canvas, self.table, self.sheets.rows:
             widget.installEventFilter(self._keys)
 
     def _refresh(self, *_: Any) -> None:
         parts = self.actions, self._keys, self.prompt, self.summary, self.table, self.options
-        for part in (*parts, self.footer, self.maps):
+        for part in (*parts, self.footer, self.maps, self.sheets):
             part.refresh(self.editing)
+        button, in_use = self.pages.buttons[self.options], self.options.in_use
+        button.setText(tr("Options ({})").format(len(in_use)) if in_use else tr("Options"))
+        button.setToolTip(", ".join(in_use))
+        self._fade_neighbours()
         self.opacity.setEnabled(self.editing is not None)
         problem = self.editing.store.problem if self.editing else ""
         self.unsaved.setVisible(bool(problem))
@@ -257,7 +283,7 @@ class Panel(QgsDockWidget):
     def _tell(self, level: Any, text: str) -> None:
         label = QLabel(text, wordWrap=True, textFormat=Qt.TextFormat.PlainText)
         self.messages.clearWidgets()
-        self.messages.pushWidget(_expanding(label), level, 5 + len(text) // 12)
+        self.messages.pushWidget(_expanding(label), level, _LEAST_SECONDS + len(text) // 12)
 
     def _name_layer(self, layer: Any) -> None:
         self.layers.setLayer(layer)
@@ -268,66 +294,86 @@ class Panel(QgsDockWidget):
         if self.editing:
             self.editing.set_opacity(self.opacity.value() / 100 * self.actions.preview.isChecked())
 
+    def _fade_neighbours(self) -> None:
+        """As the preview does, unless it is on them that the user looks for a place."""
+        opacity = self.opacity.value() / 100 * self.actions.preview.isChecked()
+        if editing := self.editing:
+            opacity = 1 if editing.picking.name_tie else opacity * (FADED if editing.seeking else 1)
+        self.neighbours.set_opacity(opacity)
+
     def _show_point(self, row: int) -> None:
         if self.editing and not self.editing.fitter.fitting:
             self.editing.session.select([row])
             self.editing.zoom_to_selection()
+            if not self.table.isVisible():
+                self.pages.turn_to(self.table)
+            self.table.show_selection()
 
     def _open_file(self) -> None:
-        kinds = QgsProviderRegistry.instance().fileRasterFilters().split(";;")
-        kinds.insert(1, tr("Drawings (*.dxf *.DXF *.gpkg *.GPKG)"))
-        title = tr("Open a Scan, a Photo or a Drawing")
-        path, _ = QFileDialog.getOpenFileName(self, title, "", ";;".join(kinds))
-        if path:
-            self._open(path)
+        with self._complaining():
+            if source := opening.ask_for_file(self):
+                self._open(source)
 
     def _open_address(self) -> None:
-        """An annotation's image is fetched only once the user has seen its address."""
-        title, question = tr("Open by Address"), tr("A IIIF image's info.json, or an annotation")
-        address, given = QInputDialog.getText(self, title, question)
-        if not given or not (address := address.strip()):
+        with self._complaining():
+            if (answer := opening.ask_for_address(self)) is None:
+                return
+            image, annotation = answer
+            self._open(image)
+            if annotation and (editing := self.editing) and editing.source.sheet.image == image:
+                editing.look_for_layer()
+                editing.session.change(tr("Load points"), editing.store.read(annotation, 1), [])
+
+    def _open(self, source: str, title: str | None = None) -> None:
+        with self._complaining():
+            layer = opening.layer_in_project(source)
+            self.edit(opening.add_layer(source) if layer is None else layer, title)
+
+    def _step(self, step: int) -> None:
+        if member := self.folder.beside(step):
+            self._go_to(member)
+        else:
+            end = (
+                tr("This is the folder's last sheet.")
+                if step > 0
+                else tr("This is its first sheet.")
+            )
+            self._feedback.info(end)
+
+    def _go_to(self, member: Member) -> None:
+        """A layer that was added on the way is removed again, or a series would fill the legend."""
+        if self.folder.is_in_hand(member):
             return
+        sheet, passed = member.sheet, QgsProject.instance().mapLayer(self._in_passing)
+        source = opening.layer_source(sheet) if sheet else str(member.path)
+        is_new = opening.layer_in_project(source) is None
+        unsaved = self.editing and self.editing.store.problem
+        self._open(source, sheet.title if sheet else "")
+        if self.editing and (layer := self.editing.source.layer) is not passed:
+            self._in_passing = layer.id() if is_new and layer.source() == source else ""
+            if passed is not None and not unsaved:
+                QgsProject.instance().removeMapLayer(passed)
+        self.canvas.setFocus()
+
+    def _toggle_tying(self) -> None:
+        if (editing := self.editing) and self._tying:
+            editing.picking.name_tie = None if editing.picking.name_tie else self._tying.name_new
+            self.folder.wake()
+            self._map.setMapTool(editing.map_tool)
+            editing.draw_mask(False)
+            editing.move_by_hand(False)
+
+    def _share_room(self, with_page: bool) -> None:
+        self.canvas.setFocus()
+        if self._halves.orientation() == Qt.Orientation.Vertical:
+            self._halves.setSizes(list(_HALVES) if with_page else [_HALVES[0] * 100, 1])
+
+    @contextmanager
+    def _complaining(self) -> Iterator[None]:
         try:
-            if not is_address(address):
-                raise RbncError(tr("An address begins with https:// or http://."))
-            image = address if address.endswith("/info.json") else image_address(GcpFile(address))
-            if image is None:
-                raise RbncError(tr("That is neither an info.json nor an annotation on an image."))
-            if image != address:
-                answer = QMessageBox.question(
-                    self, title, tr("Open its image, {}?").format(escape(image))
-                )
-                if answer != QMessageBox.StandardButton.Yes:
-                    return
-            open_raster(image)  # which gives the reason if it cannot be opened
-            self._open(str(raster_name(image)))
-            if (
-                image != address
-                and self.editing
-                and self.editing.source.sheet.image == raster_name(image)
-            ):
-                self.editing.look_for_layer()
-                self.editing.session.change(
-                    tr("Load points"), self.editing.store.read(address, 1), []
-                )
+            yield
         except RbncError as error:
             self._feedback.warn(str(error))
-
-    def _open(self, source: str) -> None:
-        """In the layer that shows it, if the project has one."""
-        project, (file, page) = QgsProject.instance(), raster_name(source).page
-        shown = (layer for layer in project.mapLayers().values() if layer.source() == source)
-        if (layer := next(shown, None)) is None:
-            options = QgsRasterLayer.LayerOptions()
-            options.skipCrsValidation = True  # a scan has none
-            layer = QgsRasterLayer(source, labelled(Path(file).stem, page), "gdal", options)
-            if layer.isValid():
-                project.addMapLayer(layer)
-            elif (layer := next(iter(drawings.add_layers(source)), None)) is None:
-                complaint = tr("{} is no image that QGIS can open, and no drawing.")
-                self._feedback.warn(complaint.format(Path(file).name))
-                return
-        self.edit(layer)
 
     def _choose_map(self, title: str) -> None:
         if self.editing is None:
@@ -342,7 +388,7 @@ class Panel(QgsDockWidget):
             self.edit(source.layer, title)
 
     def _stop_editing(self, layer_stays: bool = True) -> None:
-        editing, self.editing = self.editing, None
+        editing, self.editing, self._tying = self.editing, None, None
         if editing:
             self.runner.stop()
             self._refresh()
@@ -368,6 +414,7 @@ class Panel(QgsDockWidget):
         if self.editing and self.editing.source.layer.id() in ids:
             self._stop_editing(layer_stays=False)
             self._name_layer(None)
+            self.folder.follow(None)
         elif self.editing and self.editing.session.state.dem in ids:
             session = self.editing.session
             session.change(tr("Remove the DEM"), replace(session.state, dem=""))
@@ -382,6 +429,12 @@ def _note_open_layer(layer_id: str) -> None:
 
 def _icon(name: str) -> Any:
     return QgsApplication.getThemeIcon(name)
+
+
+def _button(action: Any) -> QToolButton:
+    button = QToolButton(autoRaise=True)
+    button.setDefaultAction(action)
+    return button
 
 
 def _expanding(widget: QWidget) -> QWidget:

@@ -7,25 +7,26 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from qgis.core import QgsProject, QgsRectangle, QgsSnappingConfig, QgsTolerance
+from qgis.core import QgsProject, QgsSnappingConfig, QgsTolerance
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 
-from ..base.arrays import Array, solve_pairs
+from ..base.arrays import Array, lengths
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
-from ..model.points import ControlPoints
 from ..runtime.raster_names import raster_name
 from ..sheet.sheet import Sheet
 from ..translation import tr
-from . import edits
+from .by_hand import ByHand
 from .drawings import shown_with
 from .fitter import Fitter
-from .marks import Markings, Marks
+from .marks import Marks
 from .outline import Outlining
 from .picking import Picking
-from .placing import Placing, mask_rings
+from .placing import Placing
 from .project import Memory
+from .results import EarlierResults
+from .scenes import points_scene, with_handles, with_mask
 from .session import Session
 from .sheet_control import SheetControl
 from .source import Source
@@ -33,7 +34,7 @@ from .store import Store
 from .view import CanvasView, Tool
 
 BACKDROP = "#8a8a8a"  # behind an image: it shows the edge of white paper, and suits any theme
-_FADED = 0.3  # of the preview's opacity, while the user looks for a place beneath it
+FADED = 0.3  # of the preview's opacity, while the user looks for a place beneath it
 _PREVIEW_FIRST = 30  # ms for which a fit's arrows and figures leave the processor to its preview
 _CLOSE_UP = 6  # a zoom to one point shows this fraction of the layer, or less
 
@@ -58,7 +59,9 @@ class Editing(QObject):
         self.map, self.preview = self.placing.view, self.placing.preview
         self.picking = Picking(source, self.session, self.fitter, self.placing, self.image)
         self.outlining = Outlining(self.session)
-        self.control = SheetControl(source, self.session, feedback)
+        self.control = SheetControl(source, self.session, self.image, feedback)
+        self.by_hand = ByHand(self.session, self.placing)
+        self.results = EarlierResults(source, self.store.memory)
         self.map_tool, self.image_tool = (
             Tool(self.map, self.picking),
             Tool(self.image, self.picking, self._snapped),
@@ -75,6 +78,8 @@ class Editing(QObject):
             (self._after_preview.timeout, self.fitter.suggest),
             (self.picking.changed, self._refresh),
             (self.outlining.changed, self._refresh),
+            (self.by_hand.changed, self._refresh),
+            (self.fitter.dragging_on, self.changed),
             (self.control.changed, self._refresh),
             (self.control.placed, self.look_for_layer),
             (self.picking.refused, feedback.warn),
@@ -111,6 +116,24 @@ class Editing(QObject):
     def drawing_mask(self) -> bool:
         return self.image_tool.mode is self.outlining
 
+    @property
+    def seeking(self) -> bool:
+        """Whether the user looks on the map for the place that they have clicked on the image."""
+        return self.picking.begun is not None and self.picking.begun.end == "source"
+
+    @property
+    def moving_by_hand(self) -> bool:
+        return self.map_tool.mode is self.by_hand
+
+    @property
+    def doing(self) -> str:
+        """What takes long enough to be shown and cancelled; empty if nothing does."""
+        return self.control.doing or (tr("Fitting…") if self.fitter.is_slow else "")
+
+    def cancel(self) -> None:
+        """What it is `doing`."""
+        (self.control if self.control.doing else self.fitter).cancel()
+
     def notice_outside_changes(self) -> None:
         """Take in points or a mask that another program has saved, as a step to undo."""
         if (stamp := self.source.stamp()) != self._stamp:
@@ -131,6 +154,29 @@ class Editing(QObject):
         self.outlining.finish()
         self.picking.cancel()
 
+    def move_by_hand(self, moving: bool) -> None:
+        self.map_tool.mode = self.by_hand if moving else self.picking
+        if moving:
+            self.map.canvas.setMapTool(self.map_tool)
+        self.picking.cancel()
+
+    def turn_view(self, degrees: float) -> None:
+        """Clockwise. The image's pixels stay as they are."""
+        whole = self.image.shows_all(self.source.view.to_source(self.source.bounds.ring))
+        self.placing.turn = turn = (self.image.canvas.rotation() + degrees + 180) % 360 - 180
+        self.image.canvas.setRotation(turn)
+        self.store.memory.remember(turn=turn or "")
+        if whole:
+            self._show_whole_layer()
+        self.image.canvas.refresh()
+        self._follow_view()
+
+    def turn_view_like_map(self) -> None:
+        if model := self.fitter.outcome.model:
+            ends = model.anchors.mean(axis=0) + np.array([[0, 0], [model.source_radius / 100, 0]])
+            turn = self.map.direction(*model.forward(ends)) - self.image.direction(*ends)
+            self.turn_view(float(np.nan_to_num(turn)))
+
     def set_opacity(self, opacity: float) -> None:
         self._opacity = opacity
         self._refresh()
@@ -139,6 +185,8 @@ class Editing(QObject):
         self._show_whole_layer()
         if model := self.fitter.outcome.model:
             self.map.zoom_to(self.placing.footprint(model))
+        elif (ground := self._own_ground()) is not None:
+            self.map.zoom_to(ground)
 
     def zoom_to_selection(self) -> None:
         """Both views come to show the same ground."""
@@ -149,9 +197,8 @@ class Editing(QObject):
         if not len(points):
             return
         whole = (self.source.frame.bounds or self.source.bounds).size
-        in_view = np.ptp(
-            self.image.at_pixels(np.array([[0, 0], [self.image.canvas.width(), 0]])), axis=0
-        )
+        top = self.image.at_pixels(np.array([[0, 0], [self.image.canvas.width(), 0]]))
+        in_view = lengths(top[:1] - top[1:])
         shape = np.array([1, self.image.canvas.height() / self.image.canvas.width()])
         reach = (
             np.fmin(whole.max() / _CLOSE_UP, in_view.max() / 1.1) / 2 * np.array([-shape, shape])
@@ -175,6 +222,7 @@ class Editing(QObject):
             tool.deleteLater()
             self.marks[view].remove()
         self._after_preview.stop()
+        self.results.show()
         self.control.close()
         self.fitter.close()
         self.preview.close()
@@ -188,6 +236,10 @@ class Editing(QObject):
         """A mask's corner has to come away from where it is."""
         return None if self.drawing_mask else self.control.snapped(position, reach)
 
+    def _own_ground(self) -> Array | None:
+        """The targets that a placed raster covers."""
+        return self.placing.own_target(self.source.view.to_source(self.source.bounds.ring))
+
     def _legend_entry(self) -> Any:
         return QgsProject.instance().layerTreeRoot().findLayer(self.source.layer.id())
 
@@ -199,6 +251,8 @@ class Editing(QObject):
             QColor(BACKDROP) if self.source.is_raster else self.map.canvas.canvasColor()
         )
         canvas.setLayers(shown_with(layer))
+        self.placing.turn = self.store.memory.recall("turn") or 0
+        canvas.setRotation(self.placing.turn)
         self._show_whole_layer()
         canvas.setMapTool(self.image_tool)
         snapping = QgsSnappingConfig(QgsProject.instance())
@@ -213,14 +267,12 @@ class Editing(QObject):
             self._of_layer.remember(hidden=True)
 
     def _show_whole_layer(self) -> None:
-        box = QgsRectangle(*self.source.bounds)
-        box.scale(1.04)
-        self.image.canvas.setExtent(box)
-        self.image.canvas.refresh()
+        self.image.zoom_to_shown(self.source.bounds.ring, 1.04)
 
     def _take_change(self) -> None:
         self.placing.join_crs(self.session.points)
         self.store.save(self.session.state)
+        self.results.hide()
         self._refit()
         self.picking.cancel()
 
@@ -243,6 +295,7 @@ class Editing(QObject):
     def _take_fit(self) -> None:
         outcome = self.fitter.outcome
         if model := outcome.model:
+            self.map_tool.mode = self.picking
             self.placing.by_model(model)
             if self._look_for_layer and not self.map.shows_well(
                 ground := self.placing.footprint(model)
@@ -250,65 +303,34 @@ class Editing(QObject):
                 self.map.zoom_to(ground)
         elif not outcome.problem or self.preview.image is None:  # or else it stays where it was
             self.placing.roughly(self.session.points)
+            own = self._own_ground() if self._look_for_layer else None
+            if own is not None and not self.map.shows_well(own):
+                self.map.zoom_to(own)
         self._look_for_layer = False
         self._after_preview.start(_PREVIEW_FIRST)
 
     def _follow_view(self) -> None:
         if not (len(self.session.points) or self.picking.begun or self.fitter.outcome.model):
             self.placing.roughly(self.session.points)
+            if self.moving_by_hand:
+                self._refresh()
 
     def _refresh(self) -> None:
-        seeking = self.picking.begun is not None and self.picking.begun.end == "source"
-        if self.picking.begun and not self.map_tool.isActive():
-            self.map.canvas.setMapTool(self.map_tool)
-        self.preview.set_opacity(self._opacity * (_FADED if seeking else 1))
+        if self.picking.begun:
+            self.results.hide()
+            self.map_tool.mode = self.picking
+            if not self.map_tool.isActive():
+                self.map.canvas.setMapTool(self.map_tool)
+        self.preview.set_opacity(self._opacity * (FADED if self.seeking else 1))
         on_map, on_image = (
             points_scene(view, self.session, self.fitter, self.picking)
             for view in (self.map, self.image)
         )
         outlining = self.outlining if self.drawing_mask else None
+        if self.moving_by_hand:
+            on_map = with_handles(on_map, self.placing.rough_corners())
         self.marks[self.map].show_scene(on_map)
         self.marks[self.image].show_scene(
             with_mask(on_image, self.source, self.session.points, outlining)
         )
         self.changed.emit()
-
-
-def points_scene(view: CanvasView, session: Session, fitter: Fitter, picking: Picking) -> Markings:
-    points, model = picking.dragged or session.points, fitter.outcome.model
-    begun, expected, on_map = picking.begun, picking.expected, view.end == "target"
-    shown = {"points": getattr(points, view.end)}
-    if begun and begun.end == view.end:
-        shown["begun"] = begun.position[None]
-    elif expected:
-        shown.update(expected=expected.position[None], ellipse=expected.ellipse)
-    if model and fitter.suggestion is not None and not begun:
-        source = fitter.suggestion[None]
-        shown["suggested"] = model.forward(source) if on_map else source
-    if model and on_map and not fitter.fitting:
-        targets = model.points.target
-        shown["predicted"] = targets - solve_pairs(model.ground_jacobian(targets), model.residuals)
-    return Markings(
-        labels=points.ids,
-        statuses=[fitter.outcome.status(points, row) for row in range(len(points))],
-        selection=session.selection,
-        mask=(),
-        **{name: view.to_canvas(positions) for name, positions in shown.items()},
-    )
-
-
-def with_mask(
-    scene: Markings, source: Source, points: ControlPoints, outlining: Outlining | None
-) -> Markings:
-    """The image's scene with its mask, and with what is being done to that."""
-    if outlining and outlining.dragged:
-        points = edits.masked(points, outlining.dragged)
-    scene, mask = replace(scene, mask=mask_rings(source, points)), points.frame.mask
-    if outlining is None:
-        return scene
-    scene = replace(scene, suggested=np.empty((0, 2)))
-    if corners := outlining.corners:
-        pointer = [] if outlining.pointer is None else [outlining.pointer]
-        outline = source.view.from_source(np.array([*corners, *pointer, corners[0]]))
-        return replace(scene, outline=outline, handles=outline[: len(corners)])
-    return replace(scene, handles=source.view.from_source(mask.vertices)) if mask else scene

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from qgis.core import QgsRectangle
-from qgis.PyQt.QtCore import QObject, pyqtSignal
+from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ..assess.suggest import detail_test, suggest_points
 from ..base.arrays import Array
@@ -16,10 +16,12 @@ from ..engine.settings import Settings
 from ..model.fitting import are_enough, fit, goes_by_tags
 from ..model.model import Model
 from ..model.points import ControlPoints
+from ..translation import tr
 from .background import Background, Drawing, Rendering
 from .source import Source
 
 _THUMBNAIL = 360  # pixels along the layer's longer side
+_PATIENCE = 700  # ms, after which a fit shows that it is running
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,7 @@ class Outcome:
 class Fitter(QObject):
     fitted = pyqtSignal()
     suggested = pyqtSignal()
+    dragging_on = pyqtSignal()
 
     def __init__(self, source: Source) -> None:
         super().__init__()
@@ -59,10 +62,16 @@ class Fitter(QObject):
         self.suggestion: Array | None = None  # the source position where a point would help most
         self._fits, self._suggestions = Background(), Background()
         self._to_suggest_for: Model | None = None
+        self._patience = QTimer(self, singleShot=True)
+        self._patience.timeout.connect(self.dragging_on)
 
     @property
     def fitting(self) -> bool:
         return self._fits.busy
+
+    @property
+    def is_slow(self) -> bool:
+        return self.fitting and not self._patience.isActive()
 
     @property
     def busy(self) -> bool:
@@ -76,7 +85,8 @@ class Fitter(QObject):
             self._fits.cancel()
             self._accept(Outcome())
         else:
-            self._fits.start(partial(_fit, points, settings, dem), self._accept)
+            self._fits.start(partial(outcome_of, points, settings, dem), self._accept)
+            self._patience.start(_PATIENCE)
 
     def suggest(self) -> None:
         """Find the best place for a further point, once for each model. It can wait till last."""
@@ -91,12 +101,19 @@ class Fitter(QObject):
         self._to_suggest_for = None
         self._suggestions.start(work, self._accept_suggestion)
 
+    def cancel(self) -> None:
+        if self.fitting:
+            self._fits.cancel()
+            self._accept(Outcome(problem=tr("You cancelled the fit. Any change starts it again.")))
+
     def close(self) -> None:
+        self._patience.stop()
         self._drawing.close()
         self._fits.close()
         self._suggestions.close()
 
     def _accept(self, outcome: Outcome) -> None:
+        self._patience.stop()
         self.outcome, self._to_suggest_for = outcome, outcome.model
         self.fitted.emit()
 
@@ -109,7 +126,9 @@ class Fitter(QObject):
         self.suggested.emit()
 
 
-def _fit(points: ControlPoints, settings: Settings, dem: str | None, feedback: Feedback) -> Outcome:
+def outcome_of(
+    points: ControlPoints, settings: Settings, dem: str | None, feedback: Feedback
+) -> Outcome:
     try:
         model = fit(points, settings=settings, dem=dem, feedback=feedback)
     except Cancelled:

@@ -31,7 +31,7 @@ from .runner import Runner
 
 
 class Footer(QStackedWidget):
-    """While an algorithm runs, its progress takes the place of the buttons."""
+    """While anything slow runs, its progress takes the place of the buttons."""
 
     georeferenced = pyqtSignal()
     untouched_changed = pyqtSignal(bool)  # whether the output is a VRT
@@ -49,10 +49,10 @@ class Footer(QStackedWidget):
         self.more = QToolButton(clicked=self._open_dialog, autoRaise=True)
         self.more.setIcon(QgsApplication.getThemeIcon("/processingAlgorithm.svg"))
         self.more.setToolTip(tr("Open the algorithm's dialog, for a report, another CRS and more"))
-        self.progress = QProgressBar()
-        self.cancel = QPushButton(tr("Cancel"), clicked=runner.cancel)
+        self.doing, self.progress = QLabel(), QProgressBar()
+        self.cancel = QPushButton(tr("Cancel"), clicked=self._cancel)
         self.addWidget(_row(QLabel(tr("Save as")), self.output, self.start, self.more))
-        self.addWidget(_row(self.progress, self.cancel))
+        self.addWidget(_row(self.doing, self.progress, self.cancel))
         self.setFixedHeight(self.sizeHint().height())
         self.output.fileChanged.connect(
             lambda path: self.untouched_changed.emit(path.strip().lower().endswith(".vrt"))
@@ -67,8 +67,10 @@ class Footer(QStackedWidget):
         self.output.setEnabled(editing is not None)
         self.start.setEnabled(ready)
         self.more.setEnabled(ready)
-        self.setCurrentIndex(int(bool(self._runner.title)))
-        self.progress.setFormat(f"{self._runner.title}… %p %")
+        running = self._runner.title and f"{self._runner.title}…"
+        self.doing.setText(running or (editing.doing if editing else ""))
+        self.setCurrentIndex(int(bool(self.doing.text())))
+        self.progress.setMaximum(100 if running or not self.doing.text() else 0)  # 0: no end known
         if not self._runner.title:
             self.progress.setValue(0)
             released, self._released = self._released, []
@@ -80,6 +82,12 @@ class Footer(QStackedWidget):
         if editing := self._editing:
             path = Path(self._path(editing))
             self.output.setFilePath(str(path.with_suffix(".vrt" if untouched else ".tif")))
+
+    def _cancel(self) -> None:
+        if self._runner.title:
+            self._runner.cancel()
+        elif self._editing:
+            self._editing.cancel()
 
     def _offer_output(self, editing: Editing | None) -> None:
         if editing is None:
@@ -123,6 +131,7 @@ class Footer(QStackedWidget):
 
     def _finish(self, editing: Editing, path: str, _outputs: dict[str, Any]) -> None:
         editing.store.memory.remember(output=path)
+        editing.results.show()
         self.georeferenced.emit()
         model = editing.fitter.outcome.model
         known = model.findings.warnings if model else ()  # the panel shows these already

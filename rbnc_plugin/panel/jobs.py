@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -22,7 +23,9 @@ from ..engine.settings import GEOMETRIES
 from ..translation import tr
 from . import drawings, edits
 from .editing import Editing
+from .placing import BY_HAND
 from .project import map_titles
+from .results import RESULT_SUFFIX
 from .runner import Runner, Then
 from .source import Source
 
@@ -34,7 +37,7 @@ def usual_output(source: Source) -> Path:
     table = source.table if sheet.base else "layer"
     if not source.is_raster and drawings.is_whole(source.layer):
         table, ending = "", ".dxf" if drawings.is_dxf(source.layer) else ending
-    start = f"{sheet.label(table or sheet.path.stem)}_georeferenced"
+    start = f"{sheet.label(table or sheet.path.stem)}{RESULT_SUFFIX}"
     names = (f"{start}{ending}" if n == 1 else f"{start}_{n}{ending}" for n in count(1))
     return next(path for path in map(folder.joinpath, names) if not path.exists())
 
@@ -105,6 +108,10 @@ def find_points(editing: Editing, runner: Runner, reference: Any, feedback: Feed
         **_session_inputs(editing),
         "OUTPUT": str(_scratch_folder() / "matches.gpkg"),
     }
+    if not editing.fitter.outcome.model and (rough := editing.placing.points_by_hand()):
+        state = replace(editing.session.state, points=rough)
+        parameters.pop("PICK", None)
+        parameters["GCP_FILE"] = str(editing.store.file_for_algorithms(state, _scratch_folder()))
     name = "matchpoints" if editing.source.is_raster else "matchvectors"
     runner.run(tr("Finding points"), name, parameters, partial(_add_matches, editing, feedback))
 
@@ -112,7 +119,9 @@ def find_points(editing: Editing, runner: Runner, reference: Any, feedback: Feed
 def _add_matches(editing: Editing, feedback: Feedback, outputs: dict[str, Any]) -> None:
     before = editing.session.points
     try:
-        points = edits.with_matches(before, editing.store.read(outputs["OUTPUT"]))
+        matches = editing.store.read(outputs["OUTPUT"])
+        rough = [row for row, name in enumerate(matches.ids) if BY_HAND in name]
+        points = edits.with_matches(before, edits.without(matches, rough))
     except RbncError as error:
         feedback.warn(str(error))
         return

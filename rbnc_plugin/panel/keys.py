@@ -54,7 +54,7 @@ class Keys(QObject):
         if begun and name == "Ctrl+Z":
             return editing.picking.cancel
         views = [view for view in (editing.image, editing.map) if view.canvas is widget]
-        if views and begun and begun.end == "source" and event.text() in set("0123456789-+"):
+        if views and self._prompt.east.isVisible() and event.text() in set("0123456789-+"):
             return partial(self._prompt.start_typing, event.text())
         arrow = _ARROWS.get(name.removeprefix("Shift+"))
         if views and arrow and len(editing.session.selection) == 1 and not editing.drawing_mask:
@@ -68,7 +68,9 @@ class Keys(QObject):
 
 def _escape(editing: Editing) -> None:
     if editing.control.doing:
-        editing.control.cancel()
+        editing.cancel()
+    elif editing.moving_by_hand:
+        editing.move_by_hand(False)
     elif editing.outlining.corners:
         editing.outlining.cancel()
     elif editing.drawing_mask:

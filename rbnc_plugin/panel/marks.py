@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,13 +12,14 @@ from qgis.PyQt.QtCore import QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPainterPath
 
 from ..base.arrays import Array, lengths
+from ..base.bounds import bounds_of
 from ..base.units import round_below
 from ..translation import tr
 from . import symbols
 from .symbols import COLOURS, PURPLE, RADIUS
 from .view import screen_frame
 
-_SELECTED = "#ffd400"
+_SELECTED, _NEIGHBOUR = "#ffd400", "#505050"
 _USUAL_ARROW = 50  # pixels, at most
 _MOST_LABELS = 80  # in view; beyond that they would hide the map
 
@@ -43,6 +44,7 @@ class Markings:
     mask: Sequence[Array] = ()  # rings
     outline: Array = field(default_factory=_nothing)  # a ring that is being drawn
     handles: Array = field(default_factory=_nothing)  # corners that can be dragged
+    sheets: Mapping[str, Array] = field(default_factory=dict)  # the neighbours' rings, by name
 
 
 class CanvasItem(QgsMapCanvasItem):
@@ -81,6 +83,7 @@ class Marks(CanvasItem):
         scene, to_pixels = self.shown, screen_frame(self.canvas).to_pixels
         self._ratio = self.canvas.devicePixelRatioF()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self._paint_sheets(painter, {name: to_pixels(ring) for name, ring in scene.sheets.items()})
         self._paint_mask(painter, [to_pixels(ring) for ring in scene.mask])
         symbols.stroke(painter, symbols.line(to_pixels(scene.outline)), PURPLE)
         for x, y in self._in_view(to_pixels(scene.handles)).tolist():
@@ -104,6 +107,14 @@ class Marks(CanvasItem):
 
     def _in_view(self, pixels: Array) -> Array:
         return pixels[self._inside(pixels)]
+
+    def _paint_sheets(self, painter: Any, rings: dict[str, Array]) -> None:
+        for name, ring in rings.items():
+            symbols.stroke(painter, symbols.line(ring), _NEIGHBOUR, 1)
+            box, stamp = bounds_of(ring), symbols.label_stamp(name, _NEIGHBOUR, self._ratio)
+            size = np.array([stamp.width(), stamp.height()]) / self._ratio
+            if (size < box.size).all():
+                painter.drawImage(QPointF(*(box.middle - size / 2)), stamp)
 
     def _paint_mask(self, painter: Any, rings: list[Array]) -> None:
         if rings:

@@ -5,9 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from qgis.core import QgsCoordinateReferenceSystem, QgsMapLayerProxyModel
-from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsMapLayerComboBox, QgsProjectionSelectionWidget
-from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsMapLayerProxyModel,
+    QgsProject,
+    QgsRasterLayer,
+)
+from qgis.gui import QgsMapLayerComboBox, QgsProjectionSelectionWidget
+from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
 
 from ..coordinates.crs import to_wkt
 from ..engine.settings import GEOMETRIES
@@ -16,10 +21,12 @@ from .editing import Editing
 from .session import State
 
 
-class OptionsBox(QgsCollapsibleGroupBoxBasic):
+class OptionsBox(QWidget):
     def __init__(self) -> None:
-        super().__init__(tr("Options"))
+        super().__init__()
+        self.in_use: list[str] = []  # the choices that are not the usual ones
         self._editing: Editing | None = None
+        self._no_dems: list[str] = []
         self._shown_crs: str | None = None
         self.fit = QComboBox(activated=self._choose_geometry)
         for name, label in GEOMETRIES.items():
@@ -37,6 +44,7 @@ class OptionsBox(QgsCollapsibleGroupBoxBasic):
         self.exact = QCheckBox(tr("Pass exactly through the points"), clicked=self._choose_exact)
         self.untouched = QCheckBox(tr("Do not resample: save a VRT that refers to the image"))
         layout = QFormLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
         layout.setVerticalSpacing(3)
         for label, field, hint in (
             (tr("Geometric fit"), self.fit, tr("Automatic weighs them all by the evidence.")),
@@ -55,12 +63,11 @@ class OptionsBox(QgsCollapsibleGroupBoxBasic):
             layout.addRow(label, field)
         layout.addRow(self.exact)
         layout.addRow(self.untouched)
-        self.setCollapsed(True)
 
     def refresh(self, editing: Editing | None) -> None:
         self._editing = None  # so that showing a choice does not make it
         self.setEnabled(editing is not None)
-        self.setTitle(tr("Options"))
+        self.in_use = _in_use(editing.session.state, editing.dem) if editing else []
         if editing is None:
             return
         state = editing.session.state
@@ -68,13 +75,23 @@ class OptionsBox(QgsCollapsibleGroupBoxBasic):
         if state.points.map_crs != self._shown_crs:
             self._shown_crs = state.points.map_crs
             self.map_crs.setCrs(QgsCoordinateReferenceSystem.fromWkt(self._shown_crs or ""))
+        self._list_dems(editing)
         self.dem.setLayer(editing.dem)
         self.dem.setCurrentIndex(max(self.dem.currentIndex(), 0))
         self.exact.setChecked(bool(state.settings.exact))
         self.untouched.setEnabled(editing.source.is_raster)
-        if in_use := _in_use(state, editing.dem):  # it may be folded away
-            self.setTitle(tr("Options: {}").format(", ".join(in_use)))
         self._editing = editing
+
+    def _list_dems(self, editing: Editing) -> None:
+        others = [
+            layer
+            for layer in QgsProject.instance().mapLayers().values()
+            if layer is editing.source.layer or not (layer is editing.dem or _has_heights(layer))
+        ]
+        # The list that QGIS keeps cannot be asked: it may hold layers that are gone.
+        if (ids := [layer.id() for layer in others]) != self._no_dems:
+            self._no_dems = ids
+            self.dem.setExceptedLayerList(others)
 
     def _change(self, title: str, **changes: Any) -> None:
         if editing := self._editing:
@@ -99,6 +116,13 @@ class OptionsBox(QgsCollapsibleGroupBoxBasic):
     def _choose_dem(self) -> None:
         layer = self.dem.currentLayer()
         self._change(tr("Change the DEM"), dem="" if layer is None else layer.id())
+
+
+def _has_heights(layer: Any) -> bool:
+    """One band, in a CRS. A band of bytes is a grey picture, or classes."""
+    if not (isinstance(layer, QgsRasterLayer) and layer.isValid() and layer.crs().isValid()):
+        return False
+    return bool(layer.bandCount() == 1 and layer.dataProvider().dataTypeSize(1) > 1)
 
 
 def _in_use(state: State, dem: Any) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..assess.suggest import Prediction, predict_source, predict_target
 from ..base.arrays import Array
+from ..base.errors import RbncError
 from ..coordinates.crs import to_wkt
 from ..model.points import ControlPoints
 from ..translation import tr
@@ -45,6 +47,7 @@ class Picking(QObject):
         self.expected: Prediction | None = None  # the other end
         self.dragged: ControlPoints | None = None  # the points as they are during a drag
         self.follow = True  # the other view jumps to where the other end is expected
+        self.name_tie: Callable[[Array], str] | None = None  # by its target, while ties are picked
         fitter.fitted.connect(self._predict)  # for a click that came before the fit was done
 
     def handles(self, view: CanvasView) -> Array:
@@ -59,6 +62,8 @@ class Picking(QObject):
             self._add(self.begun.position, position)
         elif self.begun and (self.begun.end, view.end) == ("target", "source"):
             self._add(position, self.begun.position)
+        elif view.end == "target" and self.name_tie:
+            self._begin(Begun("target", position))
         elif view.end == "target" and (source := self._placing.source_under(position)) is not None:
             self._begin(Begun("source", source, on_preview=True))
         else:
@@ -122,7 +127,10 @@ class Picking(QObject):
 
     def _predict(self) -> None:
         begun, model = self.begun, self._fitter.outcome.model
-        if begun is None or model is None or self._fitter.fitting:
+        if begun is None or self._fitter.fitting:
+            return
+        if model is None:
+            self._go_to_own_place(begun)
             return
         predict = predict_target if begun.end == "source" else predict_source
         self.expected = expected = predict(model, begun.position)
@@ -134,6 +142,11 @@ class Picking(QObject):
             self._image.centre_on(expected.position, expected.ellipse)
         self.changed.emit()
 
+    def _go_to_own_place(self, begun: Begun) -> None:
+        target = self._placing.own_target(begun.position[None])
+        if self.follow and begun.end == "source" and not begun.on_preview and target is not None:
+            self._placing.view.centre_on(target[0], np.empty((0, 2)))
+
     def _add(self, source: Array, target: Array, crs: str | None = None) -> None:
         new = ControlPoints.of([source], [target])
         points = edits.joined(
@@ -142,6 +155,12 @@ class Picking(QObject):
         if not np.isfinite(points.target).all():
             self.refused.emit(tr("That place has no coordinates in the points' CRS."))
             return
+        if self.name_tie and crs is None:
+            try:
+                points = replace(points, ids=(*points.ids[:-1], self.name_tie(target)))
+            except RbncError as error:
+                self.refused.emit(str(error))
+                return
         state = self._session.state
         state = replace(state, points=points, typing_crs=crs or state.typing_crs)
         self._session.change(tr("Add point {}").format(points.ids[-1]), state, [len(points) - 1])

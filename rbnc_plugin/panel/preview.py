@@ -46,9 +46,9 @@ class _Flat(Rendering):
 class _Item(CanvasItem):
     """Until a new picture is ready, the last one moves with the map."""
 
-    def __init__(self, canvas: Any) -> None:
+    def __init__(self, canvas: Any, beneath: bool) -> None:
         self.picture: Rendering | None = None
-        super().__init__(canvas, -5)  # over the layers, under rubber bands
+        super().__init__(canvas, -6 if beneath else -5)  # over the layers, under rubber bands
 
     def paint(self, painter: Any, *_: Any) -> None:
         if self.picture is not None:
@@ -61,9 +61,9 @@ class _Item(CanvasItem):
 class Preview(QObject):
     drawn = pyqtSignal()
 
-    def __init__(self, canvas: Any, source: Source) -> None:
+    def __init__(self, canvas: Any, source: Source, beneath: bool = False) -> None:
         super().__init__()
-        self._canvas, self._source, self._item = canvas, source, _Item(canvas)
+        self._canvas, self._source, self._item = canvas, source, _Item(canvas, beneath)
         self._to_canvas: Mapping | None = None
         self._mask: list[Array] = []
         self._flat: _Flat | None = None

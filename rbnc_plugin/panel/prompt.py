@@ -8,7 +8,7 @@ import numpy as np
 from qgis.core import QgsCoordinateReferenceSystem, QgsProject
 from qgis.gui import QgsProjectionSelectionWidget
 from qgis.PyQt.QtCore import Qt, pyqtSignal
-from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QLineEdit, QPushButton, QSizePolicy, QWidget
+from qgis.PyQt.QtWidgets import QHBoxLayout, QLabel, QLineEdit, QSizePolicy, QToolButton, QWidget
 
 from ..base.errors import RbncError
 from ..coordinates.crs import to_wkt
@@ -18,7 +18,7 @@ from .editing import Editing
 
 
 class Prompt(QWidget):
-    """The fields keep their room while they are off, so that the image does not move."""
+    """It keeps its height when the fields come and go, so that the image does not move."""
 
     refused = pyqtSignal(str)
 
@@ -37,24 +37,23 @@ class Prompt(QWidget):
         self.crs.setNotSetText(tr("As on the map"))
         self.crs.setToolTip(tr("The CRS of the typed coordinates"))
         self.crs.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.add = QPushButton(tr("Add"), clicked=self._add)
-        layout = QGridLayout(self)
+        self.add = QToolButton(text=tr("Add"), clicked=self._add)
+        self.label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.label, 0, 0, 1, 4)
         self._fields = self.east, self.north, self.crs, self.add
-        for column, (field, stretch) in enumerate(zip(self._fields, (3, 3, 5, 0))):
-            layout.addWidget(field, 1, column)
-            layout.setColumnStretch(column, stretch)
+        for widget, stretch in zip((self.label, *self._fields), (4, 3, 3, 5, 0)):
+            layout.addWidget(widget, stretch)
+        self.setFixedHeight(self.sizeHint().height())
 
     def refresh(self, editing: Editing | None) -> None:
         if editing and editing is not self._editing and (crs := _typing_crs(editing)).isValid():
             self.crs.setCrs(crs)
         self._editing = editing
         self.label.setText(_instruction(editing))
-        begun = editing and editing.picking.begun
-        typing = bool(begun and begun.end == "source")
+        typing = bool(editing and editing.seeking and not editing.picking.name_tie)
         for field in self._fields:
-            field.setEnabled(typing)
+            field.setVisible(typing)
         if not typing:
             self.east.clear()
             self.north.clear()
@@ -89,15 +88,19 @@ def _typing_crs(editing: Editing) -> Any:
 def _instruction(editing: Editing | None) -> str:
     if editing is None:
         return tr("Choose a layer above, or open a scan or a photo. Put a base map in the project.")
-    if editing.control.doing:
-        return f"{editing.control.doing} {tr('Esc cancels.')}"
+    if editing.moving_by_hand:
+        return tr("Drag the picture on the map to move it, and a corner to turn and scale it.")
     if editing.drawing_mask:
         return tr(
             "Click around the part to keep, and right-click to finish. Drag a corner to move it."
         )
     begun, raster = editing.picking.begun, editing.source.is_raster
-    if begun and begun.end == "source":
-        return tr("Now click the same place on the map, or type its coordinates. Esc cancels.")
+    if editing.picking.name_tie and editing.seeking:
+        return tr("Now click the same place on the neighbour, in the map. Esc cancels.")
+    if editing.picking.name_tie and not begun:
+        return tr("Click a place that a neighbour shows too: on the image, then on the neighbour.")
+    if editing.seeking:
+        return tr("Now click it on the map, or type:")
     if begun:
         where = tr("on the image above") if raster else tr("in the layer above")
         return tr("Now click the same place {}. Esc cancels.").format(where)

@@ -26,6 +26,7 @@ from . import edits
 from .background import Background
 from .session import Session
 from .source import Source
+from .view import CanvasView
 
 
 class SheetControl(QObject):
@@ -34,10 +35,12 @@ class SheetControl(QObject):
     changed = pyqtSignal()
     placed = pyqtSignal()  # the points were replaced
 
-    def __init__(self, source: Source, session: Session, feedback: Feedback) -> None:
+    def __init__(
+        self, source: Source, session: Session, image: CanvasView, feedback: Feedback
+    ) -> None:
         super().__init__()
         self._source, self._session, self._feedback = source, session, feedback
-        self._search = Background()
+        self._image, self._search = image, Background()
         self._scan: Scan | None = None  # from the first search on
         self.doing = ""  # what the running search is for
 
@@ -69,10 +72,11 @@ class SheetControl(QObject):
         )
 
     def place_frame(self, entry: IndexEntry) -> None:
-        """Put the frame's corners at those of a footprint."""
+        """Put the frame's corners at those of a footprint. North is up in the view, if it fits."""
         frame, notes = self._session.points.frame, list[str]()
         if frame.mask:
-            corners = corner_points(frame.mask, entry, frame, Feedback(warn=notes.append))
+            seen = round(-self._image.canvas.rotation() / 90) % 4
+            corners = corner_points(frame.mask, entry, frame, Feedback(warn=notes.append), seen)
             self._take_points(tr("Place the frame"), corners, notes)
 
     def cancel(self) -> None:

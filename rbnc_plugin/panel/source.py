@@ -53,6 +53,14 @@ class Source:
         return self.frame.size is not None
 
     @property
+    def is_placed(self) -> bool:
+        """Whether it is a raster that has a place on the Earth already."""
+        frame = self.frame
+        return (
+            self.is_raster and bool(self.view.crs) and (frame.kind == "map" or frame.shown_warped)
+        )
+
+    @property
     def table(self) -> str:
         return _table_of(self.layer)
 

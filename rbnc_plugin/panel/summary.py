@@ -18,13 +18,14 @@ from ..model.model import Model
 from ..translation import tr
 from .editing import Editing
 
-_MOST_LETTERS = 260  # of the warnings; the tooltip has them all
+_MOST_LETTERS = 160  # of the warnings; the tooltip has them all
 
 
 class Summary(QWidget):
     show_wanted = pyqtSignal(int)  # the row of a point to look at
 
-    def __init__(self) -> None:
+    def __init__(self, corner: QWidget) -> None:
+        """`corner` goes beside the headline."""
         super().__init__()
         self.headline, self.detail, self.warning = (QLabel(wordWrap=True) for _ in range(3))
         font = self.headline.font()
@@ -41,9 +42,10 @@ class Summary(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setVerticalSpacing(2)
         layout.addWidget(self.headline, 0, 0, 1, 2)
-        layout.addWidget(self.detail, 1, 0, 1, 2)
+        layout.addWidget(corner, 0, 2)
+        layout.addWidget(self.detail, 1, 0, 1, 3)
         layout.addWidget(self._sign, 2, 0)
-        layout.addWidget(self.warning, 2, 1)
+        layout.addWidget(self.warning, 2, 1, 1, 2)
         layout.setColumnStretch(1, 1)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
 
@@ -51,7 +53,13 @@ class Summary(QWidget):
         outcome = editing.fitter.outcome if editing else None
         model, warnings, link = outcome and outcome.model, [], ""
         if model:
-            headline, detail = _expected_error(model), _basis(model)
+            error = expected_error(model)
+            headline = (
+                tr("Expected error {}").format(error)
+                if error
+                else tr("Placed, with an unknown error")
+            )
+            detail = _basis(model)
             warnings = list(model.findings.warnings)
             if (row := worst_suspect(model)) is not None:
                 label = tr("Show point {}").format(model.points.ids[row])
@@ -60,6 +68,9 @@ class Summary(QWidget):
             headline, detail, warnings = tr("These points cannot be fitted"), "", [outcome.problem]
         elif editing and editing.fitter.fitting:
             headline, detail = tr("Fitting…"), ""
+        elif editing and editing.source.is_placed:
+            headline = tr("Placed by its own georeferencing")
+            detail = tr("One point shifts it. More correct it, from where it lies.")
         else:
             headline = tr("Not placed yet")
             detail = tr("Two points place it. With more, spread to the corners, it gets better.")
@@ -82,12 +93,12 @@ def worst_suspect(model: Model) -> int | None:
     return rows[int(np.nan_to_num(lengths(model.residuals[rows])).argmax())] if rows else None
 
 
-def _expected_error(model: Model) -> str:
-    """Over the whole image, and not only among the points."""
+def expected_error(model: Model) -> str:
+    """Over the whole image, and not only among the points. Empty if it is unknown."""
     error, pixel = model.image_error, model.frame.pixel_size
     if math.isnan(error):
-        return tr("Placed, with an unknown error")
-    text = tr("Expected error {}").format(_distance(error, model))
+        return ""
+    text = _distance(error, model)
     if not pixel:
         return text
     pixels = error / model.ground_scale / pixel
@@ -119,4 +130,21 @@ def _basis(model: Model) -> str:
     checks = lengths(model.residuals[model.status == "check"])
     if len(checks):
         parts.append(tr("{} at check points").format(_distance(float(checks.mean()), model)))
-    return " · ".join(parts)
+    return " · ".join([*parts, *_scale_and_rotation(model)])
+
+
+def _scale_and_rotation(model: Model) -> list[str]:
+    """Amid the points. The rotation is anticlockwise, from the axes of the points' CRS."""
+    if not len(model.anchors):
+        return []
+    middle = model.anchors.mean(axis=0, keepdims=True)
+    (a, b), (c, d) = (model.ground_jacobian(model.forward(middle)) @ model.jacobian(middle))[0]
+    scale, angle = abs(a * d - b * c) ** 0.5, math.degrees(math.atan2(c - b, a + d))
+    if not math.isfinite(scale):
+        return []
+    pixel = model.frame.pixel_size
+    size = (
+        f"{distance(scale * pixel, model.unit)}/px" if pixel else tr("scale {:.5g}").format(scale)
+    )
+    turn = tr("mirrored") if model.mirrored else tr("turned {:.1f}°").format(round(angle, 1) + 0.0)
+    return [f"{size}, {turn}"]

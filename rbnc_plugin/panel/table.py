@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from qgis.core import QgsCoordinateReferenceSystem
 from qgis.PyQt.QtCore import (
     QAbstractTableModel,
     QItemSelection,
@@ -40,7 +41,10 @@ _STATUSES = {
     "disabled": tr("Disabled"),
 }
 _WAIT = 250  # ms, at most
-_ERROR_HINT = tr("How far the point lies from where the other points put it.")
+_ERROR_HINT = tr(
+    "How far the point lies from where the other points put it. In brackets, while they are too "
+    "few for that: its residual in the fit of all."
+)
 
 
 class _Points(QAbstractTableModel):
@@ -95,14 +99,15 @@ class _Points(QAbstractTableModel):
             return crs_name(crs)
         if role != _Role.DisplayRole or orientation != Qt.Orientation.Horizontal:
             return None
+        code = _code(crs)
         vector = self.editing is not None and not self.editing.source.is_raster
         return (
             tr("Point"),
             tr("Status"),
             tr("Error (m)") if crs or not len(self._points) else tr("Error"),
             tr("(px)"),
-            tr("Map X"),
-            tr("Map Y"),
+            f"X ({code})" if code else tr("Map X"),
+            "Y" if code else tr("Map Y"),
             tr("Layer X") if vector else tr("Image X"),
             tr("Layer Y") if vector else tr("Image Y"),
         )[column]
@@ -167,7 +172,9 @@ class _Points(QAbstractTableModel):
             return f"{number:.{self._decimals[column >= SOURCE_X]}f}"
         if math.isnan(number):
             return ""
-        return f"{number:,.{self._error_decimals[column]}f}"
+        text = f"{number:,.{self._error_decimals[column]}f}"
+        tested = np.isfinite(self._outcome.model.residuals[self._outcome.row(self._points, row)])
+        return text if tested.all() else f"({text})"
 
     def _number(self, row: int, column: int) -> float:
         points, model = self._points, self._outcome.model
@@ -179,7 +186,8 @@ class _Points(QAbstractTableModel):
             return float((points.target if column < SOURCE_X else points.source)[row, column % 2])
         if (fitted := self._outcome.row(points, row)) is None:
             return math.nan
-        error = math.hypot(*model.residuals[fitted])
+        if math.isnan(error := math.hypot(*model.residuals[fitted])):
+            error = math.hypot(*model.offsets[fitted])
         if column == ERROR:
             return error
         return float(error / model.ground_scale / (model.frame.pixel_size or math.nan))
@@ -221,6 +229,10 @@ class PointTable(QTableView):
             self._fill()
         elif not self._soon.isActive():
             self._soon.start(_WAIT)
+
+    def show_selection(self) -> None:
+        if rows := self.selectionModel().selectedRows():
+            self.scrollTo(rows[0], QAbstractItemView.ScrollHint.PositionAtCenter)
 
     def _fill(self) -> None:
         editing, self._syncing = self._editing, True
@@ -280,6 +292,12 @@ def status_icon(status: str) -> QIcon:
 
 
 @cache
+def _code(crs: str | None) -> str:
+    """Such as "EPSG:3035"; empty if it has none."""
+    return str(QgsCoordinateReferenceSystem.fromWkt(crs or "").authid()) if crs else ""
+
+
+@cache
 def _decimals(crs: str | None) -> int:
     return 7 if crs and globe_of(crs) else 2
 
@@ -288,7 +306,7 @@ def _error_decimals(model: Model | None) -> dict[int, int]:
     """The same in each row, and enough for two digits of the usual error."""
     errors = np.hypot(*model.residuals.T) if model else np.empty(0)
     if model is None or not np.isfinite(errors).any():
-        return {ERROR: 0, PIXELS: 0}
+        return {ERROR: 1, PIXELS: 1}
     usual = float(np.nanmedian(errors))
     in_pixels = usual / model.ground_scale / (model.frame.pixel_size or 1)
     digits = 1 - math.floor(math.log10(max(usual, 1e-3)))

@@ -11,7 +11,7 @@ from qgis.gui import QgsMapTool, QgsSnapIndicator
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QApplication
 
-from ..base.arrays import Array, Mapping, lengths
+from ..base.arrays import Array, Mapping, as_complex, as_pairs, lengths
 from ..base.bounds import bounds_of
 from ..coordinates.frame import SourceFrame
 from ..coordinates.source_view import unchanged
@@ -53,6 +53,10 @@ class CanvasView:
         low, high = np.fmin.reduce(shares, initial=np.inf), np.fmax.reduce(shares, initial=-np.inf)
         return bool((high > 0).all() and (low < 1).all() and (high - low).max() > 0.2)
 
+    def shows_all(self, positions: Array) -> bool:
+        shares = self.pixels(positions) / screen_frame(self.canvas).size
+        return bool((np.abs(shares - 0.5) <= 0.5).all())
+
     def centre_on(self, position: Array, keep_in_view: Array) -> None:
         """Pan there, and zoom out if `keep_in_view` needs it."""
         centre = self.to_canvas(position[None])[0]
@@ -65,20 +69,33 @@ class CanvasView:
                 self.canvas.zoomByFactor(reach / 0.4)
         self.canvas.refresh()
 
-    def zoom_to(self, positions: Array) -> None:
+    def zoom_to(self, positions: Array, room: float = 1.1) -> None:
         shown = self.to_canvas(positions)
         if len(shown := shown[np.isfinite(shown).all(axis=1)]):
-            box = QgsRectangle(*bounds_of(shown))
-            box.scale(1.1)
-            self.canvas.setExtent(box)
-            self.canvas.refresh()
+            self.zoom_to_shown(shown, room)
+
+    def zoom_to_shown(self, shown: Array, room: float) -> None:
+        """In the canvas's coordinates. A canvas takes its extent as it is before its rotation."""
+        turn = np.exp(-1j * np.radians(self.canvas.rotation()))
+        upright = bounds_of(as_pairs(as_complex(shown) * turn))
+        middle, reach = (
+            as_pairs(as_complex(upright.middle[None]) / turn)[0],
+            upright.size * room / 2,
+        )
+        self.canvas.setExtent(QgsRectangle(*(middle - reach), *(middle + reach)))
+        self.canvas.refresh()
+
+    def direction(self, start: Array, end: Array) -> float:
+        """From one position to another, in degrees clockwise on the screen."""
+        across, down = np.diff(self.pixels(np.array([start, end])), axis=0)[0]
+        return float(np.degrees(np.arctan2(down, across)))
 
 
 _REACH, _SNAP = 9, 6  # pixels, to a handle and to a printed crossing
 
 
 class Mode(Protocol):
-    """What the mouse does: pick points, or outline the mask."""
+    """What the mouse does: pick points, outline the mask, or move the preview."""
 
     def handles(self, view: CanvasView) -> Array:
         """The (n, 2) positions that can be dragged now."""

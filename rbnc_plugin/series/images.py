@@ -21,7 +21,7 @@ from .adjust import adjusted_models, past_failures, tell_of_unused_settings, tel
 from .first_models import SheetFits
 from .flight.members import FlightOptions, Placed, did_fly, may_have_flown
 from .tie_search import TieSearch
-from .ties import Ties, given_ties, on_their_images, with_own_names
+from .ties import Ties, given_ties, on_their_images, with_own_names, without_stand_ins
 
 
 def adjust_images(
@@ -100,6 +100,7 @@ def flown(
     from .flight.job import place_flights
 
     tell_of_unused_settings(options.settings, True, feedback)
+    points, ties = without_stand_ins(points, ties)
     return place_flights(sheets, points, on_their_images(ties, sheets), options, feedback)
 
 
@@ -113,7 +114,7 @@ def tied_together(
     corners: bool = True,
 ) -> dict[str, Model]:
     """The adjusted models of the sheets that are held, through `ties` and those that are found."""
-    ties = on_their_images(ties, sheets)
+    points, ties = without_stand_ins(points, on_their_images(ties, sheets))
     if overlaps or corners:
         search = TieSearch(sheets, points, ties, fits, feedback.part(0.05, 0.7))
         ties = {**search.find(overlaps, corners), **ties}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,18 @@ import numpy as np
 from ..base.arrays import Array, as_points, lengths
 from ..base.errors import RbncError, SheetError
 from ..base.feedback import Feedback, listed
-from ..gcps.cells import Column, decimal_mark
+from ..gcps.cells import Column, csv_text, decimal_mark
 from ..gcps.file import GcpFile
 from ..gcps.formats.delimited import split_into_cells
 from ..gcps.table import Row
 from ..model.model import Model
+from ..model.points import ControlPoints
 from ..runtime.output import PathLike
 from ..sheet.points_file import IMAGE_ENDINGS
 from ..sheet.sheet import Sheet
 
 TIE_PREFIX = "tie "  # of a tie's id, among the points of an adjusted model
+PICKED_TIES = "rbnc_ties.csv"  # the panel's, in the folder of the scans
 MAX_TIES_A_SHEET = 1000  # a sheet's equations take time with the cube of its points
 
 Ties = Mapping[Any, Mapping[Any, Any]]  # {id: {sheet's name: (x, y)}}
@@ -78,6 +80,17 @@ def read_ties(path: PathLike) -> dict[str, dict[str, tuple[float, float]]]:
         return ties_in_rows(rows, None if separator == ";" else ".")
     except RbncError as error:
         raise RbncError(f"Cannot read ties from {os.path.basename(path)}. {error}") from error
+
+
+def picked_ties(folder: Path, sheets: Container[str]) -> Ties:
+    """Those that were picked in the panel, between sheets that are still there."""
+    ties = read_ties(folder / PICKED_TIES) if (folder / PICKED_TIES).is_file() else {}
+    return {tie: marks for tie, marks in ties.items() if all(name in sheets for name in marks)}
+
+
+def ties_text(ties: Ties) -> str:
+    """The table that `read_ties` reads."""
+    return csv_text(HEADINGS, ((tie, name, *at) for tie in ties for name, at in ties[tie].items()))
 
 
 def ties_in_rows(
@@ -173,6 +186,22 @@ def with_own_names(ties: Ties, images: Mapping[str, Path]) -> dict[Any, dict[str
         )
 
     return {tie: {own_name(name): at for name, at in marks.items()} for tie, marks in ties.items()}
+
+
+def without_stand_ins(
+    points: Mapping[str, ControlPoints], ties: Ties
+) -> tuple[dict[str, ControlPoints], Ties]:
+    """The panel saves a tie as a control point too, for a fit of the sheet alone.
+
+    Here the tie takes that point's place. Where the point is disabled, so is the tie.
+    """
+    ids, rest, unused = {f"{TIE_PREFIX}{tie}": tie for tie in ties}, dict(points), set()
+    for name, own in points.items():
+        stand_in = np.array([each in ids and name in ties[ids[each]] for each in own.ids], bool)
+        if stand_in.any():
+            rest[name] = own.take(~stand_in)
+            unused |= {ids[own.ids[row]] for row in np.flatnonzero(stand_in & ~own.to_fit)}
+    return rest, {tie: marks for tie, marks in ties.items() if tie not in unused}
 
 
 def on_their_images(ties: Ties, sheets: Mapping[str, Sheet]) -> dict[Any, dict[str, Array]]:

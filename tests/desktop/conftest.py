@@ -134,17 +134,37 @@ def photo(_demo_images, tmp_path):
 
 
 @pytest.fixture
-def scene(user, _demo_images, request):
+def scene(user, _demo_images, request, monkeypatch):
     """A `panel_scene.PanelUser`, with the flat map as the project's base map."""
     from panel_scene import PanelUser
     from rbnc.scripts.creased_page import Photo
 
+    # On a busy machine, a message would be gone before the test reads it.
+    monkeypatch.setattr("rbnc.rbnc_plugin.panel.dock._LEAST_SECONDS", 1000)
     scene = PanelUser(user, Photo(1600).truth)
     scene.base_map = scene.add_layer(_demo_images / "Europe.tif")
     yield scene
     if scene.panel is not None:
         user.screenshot(request.node.name)
         scene.panel.close()
+
+
+@pytest.fixture
+def laptop(user, scene):
+    """The same, in a window of 1366 × 768, with a panel that has not been open before."""
+    from qgis.utils import plugins
+
+    def start_anew():
+        plugins["rbnc"].unload()
+        user.pause(0.1)
+        user.delete_later()
+        plugins["rbnc"].initGui()
+
+    user.window.setGeometry(0, 0, 1366, 768)
+    start_anew()
+    yield scene
+    user.screenshot("laptop")
+    start_anew()
 
 
 @pytest.fixture

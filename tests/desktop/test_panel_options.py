@@ -15,12 +15,12 @@ from rbnc.rbnc_plugin.panel import jobs, table
 @pytest.fixture(autouse=True)
 def folded_afterwards(scene):
     yield
-    scene.panel.options.setCollapsed(True)
+    scene.panel.pages.turn_to(scene.panel.table)
 
 
 def unfold(scene):
     scene.settle()
-    scene.user.click(scene.panel.options.mapToGlobal(QPoint(40, 10)))
+    scene.user.click(scene.panel.pages.buttons[scene.panel.options])
     scene.user.wait_until(scene.panel.options.dem.isVisible)
     scene.user.pause(0.1)
     return scene.panel.options
@@ -44,16 +44,16 @@ def mean_error_of_run(scene):
 
 
 def test_an_affine_fit_is_written_without_resampling(user, placed, photo):
-    options = unfold(placed)
     for point in "2", "4", "5", "6", "7", "8", "9", "11", "12":
         user.click(placed.cell(point, table.STATUS))
         user.press("d")
         placed.settle()  # a new fit can change the summary's height, and so move the next target
+    options = unfold(placed)
     choose(user, options.fit, "Affine")
     user.click(options.untouched.mapToGlobal(QPoint(8, options.untouched.height() // 2)))
     placed.settle()
     user.screenshot("options")
-    assert placed.model.settings.geometry == "affine" and options.title() == "Options: Affine"
+    assert placed.model.settings.geometry == "affine" and options.in_use == ["Affine"]
     result = gdal.Open(placed.georeference().source())
     assert result.GetDriver().ShortName == "VRT"
     np.testing.assert_array_equal(result.ReadAsArray()[:3], gdal.Open(str(photo)).ReadAsArray())

@@ -6,43 +6,12 @@ import shutil
 import numpy as np
 import pytest
 from gridded_sheets import UP, Quad, write_index
-from qgis.core import QgsCoordinateReferenceSystem, QgsVectorLayer
+from panel_scene import from_the_menu, in_crs, typing
+from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import QPoint
-from qgis.PyQt.QtWidgets import QDialogButtonBox
 from rasters import write
 
 SHEET = Quad()
-
-
-def from_the_menu(scene, text, answer=None):
-    """Choose an entry beside the mask's button, and answer its dialog."""
-    user, button = scene.user, scene.panel.toolbar.widgetForAction(scene.panel.actions.mask)
-
-    def choose(menu):
-        user.screenshot("mask-menu")
-        scene.choose(menu, text)
-        if answer:
-            dialog = user.wait_until(lambda: user.window.findChild(QDialogButtonBox, "rbncAnswer"))
-            user.focus(dialog := dialog.window())
-            answer(dialog)
-            user.screenshot(f"dialog-{text}", dialog)
-            user.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Ok))
-
-    with user.answering(choose):
-        user.click(button.mapToGlobal(QPoint(button.width() - 4, 10)))
-    scene.settle()
-
-
-def typing(user, *edges):
-    def answer(dialog):
-        for field, text in zip(dialog.edges, edges):
-            user.fill(field, text)
-
-    return answer
-
-
-def in_crs(code):
-    return lambda dialog: dialog.crs.setCrs(QgsCoordinateReferenceSystem(code))
 
 
 @pytest.fixture

@@ -169,6 +169,10 @@ class User:
         QgsProject.instance().clear()
         self._watch.stop()
         self.pause()
+        self.delete_later()
+
+    def delete_later(self):
+        """What Qt would do on its return to the main loop."""
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     def _send(self, *words):

@@ -1,9 +1,17 @@
 """A user at the panel, who knows the truth about the demo's photo."""
 
 import numpy as np
-from qgis.core import QgsProject, QgsRasterLayer
+from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsRasterLayer
 from qgis.PyQt.QtCore import QPoint
-from qgis.PyQt.QtWidgets import QAction, QDockWidget, QLineEdit, QMenu, QToolButton
+from qgis.PyQt.QtWidgets import (
+    QAction,
+    QApplication,
+    QDialogButtonBox,
+    QDockWidget,
+    QLineEdit,
+    QMenu,
+    QToolButton,
+)
 from qgis.utils import iface
 
 
@@ -43,9 +51,16 @@ class PanelUser:
         return layer
 
     def open_panel(self, layer=None):
-        """With the toolbar's button, while `layer` is the active one."""
+        """With the toolbar's button, or on a small screen the menu, while `layer` is active."""
         iface.setActiveLayer(layer)
-        self.use(self.user.window.findChild(QAction, "rbncOpenPanel"))
+        if self.user.window.width() > 1400:
+            self.use(self.user.window.findChild(QAction, "rbncOpenPanel"))
+        else:
+            bar = self.user.window.menuBar()
+            self.user.click(
+                bar.mapToGlobal(bar.actionGeometry(iface.rasterMenu().menuAction()).center())
+            )
+            self.choose(self.user.wait_until(QApplication.activePopupWidget), "RBNC")
         self.settle()
 
     def settle(self):
@@ -53,6 +68,8 @@ class PanelUser:
         self.user.wait_for_map()
         self.user.wait_until(lambda: not self.panel.runner.title)
         self.user.wait_until(lambda: not (self.editing and self.editing.busy))
+        parts = self.panel.folder, self.panel.neighbours, self.panel.sheets
+        self.user.wait_until(lambda: not any(part.busy for part in parts))
         self.user.wait_until(lambda: not self.panel.canvas.isDrawing())
 
     def reopen(self, path):
@@ -118,3 +135,34 @@ class PanelUser:
         layers = QgsProject.instance().mapLayers().values()
         (layer,) = [each for each in layers if each.source().startswith(path)]
         return layer
+
+
+def from_the_menu(scene, text, answer=None):
+    """Choose an entry beside the mask's button, and answer its dialog."""
+    user, button = scene.user, scene.panel.toolbar.widgetForAction(scene.panel.actions.mask)
+
+    def choose(menu):
+        user.screenshot("mask-menu")
+        scene.choose(menu, text)
+        if answer:
+            dialog = user.wait_until(lambda: user.window.findChild(QDialogButtonBox, "rbncAnswer"))
+            user.focus(dialog := dialog.window())
+            answer(dialog)
+            user.screenshot(f"dialog-{text}", dialog)
+            user.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Ok))
+
+    with user.answering(choose):
+        user.click(button.mapToGlobal(QPoint(button.width() - 4, 10)))
+    scene.settle()
+
+
+def typing(user, *edges):
+    def answer(dialog):
+        for field, text in zip(dialog.edges, edges):
+            user.fill(field, text)
+
+    return answer
+
+
+def in_crs(code):
+    return lambda dialog: dialog.crs.setCrs(QgsCoordinateReferenceSystem(code))

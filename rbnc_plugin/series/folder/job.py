@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -20,20 +20,17 @@ from ...coordinates.frame import SourceFrame
 from ...coordinates.mask_input import as_mask
 from ...coordinates.photo_tags import in_pixels
 from ...engine.settings import Settings
-from ...gcps.file import GcpFile
-from ...gcps.read import is_raster
 from ...margins.index import SheetIndex
 from ...matching.drawn import Drawable
 from ...model.model import Model
-from ...runtime.destination import listed_in_manifest
 from ...runtime.output import PathLike, check_output
 from ...runtime.raster_names import raster_name
 from ...runtime.scratch import clear_abandoned
 from ...sheet.inputs import files_of
 from ...sheet.sheet import Sheet
-from ..records import written_by_a_run
-from ..ties import given_ties, with_own_names
+from ..ties import PICKED_TIES, given_ties, picked_ties, with_own_names
 from .adjustment import adjust_sheets
+from .listing import find_images
 from .summary import LEFT_OUT, SheetResult, check_summary, write_summary
 from .task import Run, Task, georeference
 from .whole import Whole
@@ -100,7 +97,8 @@ def georeference_folder(
         beside the image, if that folder can be written.
     adjust: Whether to fit the sheets together, as `adjust_images` does, so that they meet.
         Photos with GPS tags then need no points.
-    ties: Your own for that, as `adjust_images` takes them. They imply `adjust`.
+    ties: Your own for that, as `adjust_images` takes them. They imply `adjust`. By
+        default those that were picked in the panel.
     mosaic: A raster to write of all sheets, in any format that `mosaic` writes.
     blend: The width of its seams, in pixels.
     balance: Whether to even out brightness and colour in it.
@@ -161,7 +159,10 @@ def georeference_folder(
     whole = Whole(run, mosaic, blend, balance, footprints, report, annotations, image_url)
     tasks, results = _find_tasks(run, whole, feedback)
     tasks = [_looked_up(task, listing) for task in tasks] if listing else tasks
-    inputs = [*run.inputs, *files_of(ties, index, mask, *(task.sheet for task in tasks))]
+    inputs = [
+        *run.inputs,
+        *files_of(ties, folder / PICKED_TIES, index, mask, *(task.sheet for task in tasks)),
+    ]
     inputs += [str(folder / result.image) for result in results]
     summary = check_summary(summary, output, inputs)
     whole.check(tasks, summary, inputs)
@@ -174,6 +175,7 @@ def georeference_folder(
     if adjusting and tasks:
         images = {result.image: folder / result.image for result in results}
         images.update({task.name: task.sheet.path for task in tasks})
+        ties = picked_ties(folder, images) if ties is None else ties
         marks = with_own_names(given_ties(ties, Feedback(warn=warnings.append)), images)
         tasks, outcome = adjust_sheets(tasks, marks, executor, while_adjusting)
         results, warnings = results + outcome.results(), warnings + outcome.warnings
@@ -264,46 +266,3 @@ def _logged(coming: Iterable[SheetResult], feedback: Feedback) -> list[SheetResu
     counts = Counter(result.status for result in results)
     feedback.info("; ".join(f"{status}: {count}" for status, count in counts.items()).capitalize())
     return results
-
-
-_IMAGES = (".tif", ".tiff", ".jpg", ".jpeg", ".jp2", ".png")  # listed even if GDAL cannot tell
-_COMPANIONS = (".aux", ".msk", ".ovr", ".rrd")  # rasters to GDAL, but parts of another
-
-
-def find_images(folder: Path, feedback: Feedback) -> tuple[list[str], dict[str, str]]:
-    """The images, and the reason for each subfolder that was left out. Names are relative.
-
-    Hidden files and the results of earlier runs, web tiles too, are no sheets. Links are followed,
-    but last, so that a folder which can be reached in two ways is done once, under its own name.
-    """
-    images, left_out, tiles = [], {}, set[Path]()
-    waiting, seen = deque([folder]), dict[str, str]()
-    while waiting:
-        parent = waiting.popleft()
-        name = parent.relative_to(folder).as_posix()
-        if (first := seen.setdefault(os.path.realpath(parent), name)) != name:
-            left_out[name] = f"It is the same folder as '{first}'."
-            continue
-        try:
-            entries = sorted(path for path in parent.iterdir() if not path.name.startswith("."))
-            tiles.update(parent / tile for tile in listed_in_manifest(parent))
-        except OSError as error:
-            left_out[name] = f"Cannot read the folder: {error.strerror}."
-            continue
-        for path in entries:
-            feedback.step(0)
-            if os.path.isdir(path):
-                (waiting.append if path.is_symlink() else waiting.appendleft)(path)
-            elif not os.path.exists(path):
-                left_out[path.relative_to(folder).as_posix()] = "It is a link that leads nowhere."
-            elif path not in tiles and _is_image(path) and not written_by_a_run(path):
-                images.append(path.relative_to(folder).as_posix())
-    return sorted(images), left_out
-
-
-def _is_image(path: Path) -> bool:
-    ending = path.suffix.lower()
-    try:
-        return ending in _IMAGES or (ending not in _COMPANIONS and is_raster(GcpFile(str(path))))
-    except RbncError:  # an unreadable file fails on its own row
-        return True
