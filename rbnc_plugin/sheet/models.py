@@ -46,10 +46,12 @@ def accepts(sheet: Sheet, points: ControlPoints, found: FoundModel, feedback: Fe
         elif not (sheet.frame.geotransform or sheet.frame.rpcs is not None):
             raise
         return False
+    older = bool(file and sidecar and os.path.getmtime(file) < os.path.getmtime(sidecar))
+    if model.tie_count and not older:  # the panel saves its ties among the points
+        points = points.take(~np.isin(points.ids, model.points.take(model.ties).ids))
     if not len(points):
         return True
     own = model.points.take(~model.ties)
-    older = bool(file and sidecar and os.path.getmtime(file) < os.path.getmtime(sidecar))
     if _same_places(own, points):
         if not older or ((own.to_fit == points.to_fit) & (own.keep == points.keep)).all():
             return True

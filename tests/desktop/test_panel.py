@@ -42,6 +42,7 @@ def test_an_image_from_no_points_to_a_reopened_project(user, scene, photo):
     user.press("Escape")
     scene.editing.map.canvas.zoomToFullExtent()
     scene.settle()
+    scene.panel.footer.output.setFilePath("photo_georeferenced.tif")  # for the manual's picture
     user.screenshot("5-blunder")
     assert scene.model.to_recheck == (9,) and scene.column(table.STATUS).count("Used") == 10
     assert "point 10" in scene.panel.summary.warning.text().replace("&nbsp;", " ")

@@ -79,6 +79,10 @@ def test_steps_go_through_the_scans_and_leave_no_layers_behind(user, pair, tmp_p
 
 
 def test_ties_place_a_sheet_and_are_undone_in_their_table_too(user, tied, tmp_path):
+    tied.panel.footer.output.setFilePath("10_georeferenced.tif")  # for the manual's picture
+    user.click(tied.panel.pages.buttons[tied.panel.sheets])
+    tied.editing.map.zoom_to(np.vstack([WEST.corners, EAST.corners]))
+    tied.settle()
     user.screenshot("tied")
     assert tied.column(table.ID) == ["tie 1", "tie 2"]
     marks = read_ties(tmp_path / PICKED_TIES)["2"]
