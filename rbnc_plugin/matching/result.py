@@ -19,8 +19,9 @@ from .raster import Raster
 from .windows import Matches
 
 _NEIGHBOURS = 12
-_FEW, _AROUND = 0.35, 8  # of the windows; and neighbours of each match
-_LEANING = 1.6  # times the scatter across that line, or times a pixel
+_FEW = 0.35  # of the windows
+_VAGUE = 1.0  # pixels: twice the usual deviation of matches between unlike images
+_LEANING = 1.2  # times the scatter across that line
 _ROUGH = 4.0  # times the matches' own deviation
 
 
@@ -65,19 +66,19 @@ def _is_rough(matches: Matches) -> bool:
 
 
 def lean(match: Match) -> bool:
-    """Whether few windows match, and those lie apart along one line, as roofs of unlike heights do.
+    """Whether few windows match, vaguely, and lie apart along one line, as leaning roofs do.
 
     Nothing then tells which of them are on the ground.
     """
     matches = match.matches
-    if matches.share > _FEW or not match.by_edges:
+    vague = np.median(matches.deviation / matches.pixel) > _VAGUE
+    if matches.share > _FEW or not (match.by_edges and vague):
         return False
     flat = fit_geometry(matches.source, matches.target)
     misses = (matches.target - flat(matches.source)) / matches.pixel[:, None]
-    misses -= np.median(misses[nearest(matches.source, _AROUND)], axis=1)
     axes = np.linalg.eigh(np.cov(misses.T))[1]
     across, along = np.quantile(np.abs(misses @ axes), 0.75, axis=0)
-    return bool(along > _LEANING * max(across, 1))
+    return bool(along > _LEANING * across)
 
 
 def control_points(
