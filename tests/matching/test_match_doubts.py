@@ -107,7 +107,10 @@ def test_clicks_beyond_the_matches_stay_in_the_result(tmp_path):
     assert after.mean() < before.mean()
 
 
-def test_leaning_roofs_do_not_pass_for_the_ground(real_data):
+@pytest.mark.parametrize("with_clicks", [False, True])
+def test_leaning_roofs_do_not_pass_for_the_ground(real_data, with_clicks):
     pair = real_data / "pairs/historic-irving"
+    marks = np.loadtxt(pair / "truth.csv", delimiter=",", skiprows=1)[::3] * [1, -1, 1, -1]
+    clicks = rbnc.ControlPoints.of(*np.hsplit(marks, 2)) if with_clicks else None
     with pytest.raises(rbnc.RbncError, match="leaning roofs"):
-        rbnc.match_points(pair / "image.jpg", pair / "reference.jpg")
+        rbnc.match_points(pair / "image.jpg", pair / "reference.jpg", clicks)
