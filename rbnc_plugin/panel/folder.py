@@ -14,7 +14,7 @@ from ..base.errors import Cancelled, RbncError
 from ..base.feedback import Feedback
 from ..model.fitting import are_enough
 from ..series.folder.listing import is_scan
-from ..sheet.sheet import Sheet
+from ..sheet.sheet import MASK, MODEL, POINTS, Sheet
 from .background import Background
 from .fitter import Outcome, outcome_of
 from .results import is_named_as_result
@@ -88,13 +88,14 @@ class Folder(QObject):
         self._read_next()
 
     def beside(self, step: int) -> Member | None:
-        """The map so many places after the one in hand, if there is one."""
+        """The map so many places after the one in hand, if any. Unreadable scans do not count."""
         self.wake()
         if self.in_hand is None or not self._scans:
             return None
         self.read_now(self.in_hand.path)
-        members = self.members
-        here = [row for row, member in enumerate(members) if member.path == self.in_hand.path]
+        own = self.in_hand.path
+        members = [m for m in self.members if m.sheet or m.path == own or not m.outcome.problem]
+        here = [row for row, member in enumerate(members) if member.path == own]
         row = next((row for row in here if self.is_in_hand(members[row])), here[-1]) + step
         return members[row] if 0 <= row < len(members) else None
 
@@ -123,7 +124,8 @@ class Folder(QObject):
 
 
 def _is_sheet(path: Path) -> bool:
-    return path.is_file() and not is_named_as_result(path) and is_scan(path)
+    is_ours = path.name.endswith((POINTS, MASK, MODEL)) or is_named_as_result(path)
+    return not is_ours and path.is_file() and is_scan(path)
 
 
 def _as_people_count(path: Path) -> list[str | int]:

@@ -36,6 +36,7 @@ class Tying:
         self._feedback, self._own_name = feedback, editing.source.sheet.name
         self._others: dict[str, str] = {}  # each tie's neighbour; kept, since Undo may need it
         self._marks: dict[str, tuple[float, float]] = {}  # on that neighbour
+        self._targets: dict[str, list[float]] = {}  # from which those marks were last taken
         if any(name.startswith(TIE_PREFIX) for name in editing.session.points.ids):
             try:
                 self._follow_neighbours()
@@ -88,11 +89,14 @@ class Tying:
                     points = edits.changed(points, "target", [row], target[0])
         if points is not session.points:
             session.change(tr("Move the ties with the neighbours"), points)
+        rows = self._rows()
+        self._targets = {tie: points.target[rows[tie]].tolist() for tie in self._marks}
 
     def _mark(self, tie: str, row: int) -> tuple[float, float] | None:
         """On the neighbour, under the point's target."""
         points, earlier = self._editing.session.points, self._marks.get(tie)
-        if (model := self._model(self._others[tie])) is None:
+        target = points.target[row].tolist()
+        if target == self._targets.get(tie) or (model := self._model(self._others[tie])) is None:
             return earlier
         x, y = mark = model.inverse(in_crs(points.target[[row]], points.crs, model.crs))[0].tolist()
         reach = _STAYED * (model.frame.pixel_size or 1)
@@ -111,7 +115,7 @@ class Tying:
                 if tie in self._others and (mark := self._mark(tie, row)):
                     x, y = points.source[row].tolist()
                     table[tie] = {self._own_name: (x, y), self._others[tie]: mark}
-                    self._marks[tie] = mark
+                    self._marks[tie], self._targets[tie] = mark, points.target[row].tolist()
             as_we_write = self._file.is_file() and self._file.read_bytes() == _bytes(before)
             if table != before:
                 replace_file(self._file, ties_text(table), digest_of(self._file) * as_we_write)

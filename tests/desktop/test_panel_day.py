@@ -61,17 +61,18 @@ def tied(pair):
 
 def test_steps_go_through_the_scans_and_leave_no_layers_behind(user, pair, tmp_path):
     pair.georeference()
-    write(tmp_path / "11.tif", EAST.scan())
+    (tmp_path / "11.tif").write_text("damaged")
+    write(tmp_path / "12.tif", EAST.scan())
     user.click(pair.panel.pages.buttons[pair.panel.sheets])
     pair.settle()
-    assert listed(pair, sheet_list.NAME) == ["9.tif", "10.tif", "11.tif"]
-    assert listed(pair, sheet_list.STATE) == ["Placed", "Not begun", "Not begun"]
+    assert listed(pair, sheet_list.NAME) == ["9.tif", "10.tif", "11.tif", "12.tif"]
+    assert listed(pair, sheet_list.STATE) == ["Placed", "Not begun", "Has a problem", "Not begun"]
     layers = QgsProject.instance().count()
     pair.use(pair.panel.actions.next)
     pair.settle()
     assert [each.sheet.name for each in pair.panel.neighbours.pictures] == ["9.tif"]
     press(pair, "Next", "Next")
-    assert pair.editing.source.sheet.name == "11.tif" and "last sheet" in pair.message
+    assert pair.editing.source.sheet.name == "12.tif" and "last sheet" in pair.message
     assert QgsProject.instance().count() == layers + 1
     user.click(user.on_cell(pair.panel.sheets.rows, 0, 0))
     pair.settle()
