@@ -33,7 +33,7 @@ def fill_table(
         columns = "zoom_level, tile_column, tile_row, tile_data"
         insertion = f"INSERT INTO {quoted(table)} ({columns}) VALUES (?, ?, ?, ?)"  # nosec B608
         database.execute("BEGIN")
-        for done, tiles in enumerate(cuts):
+        for done, tiles in enumerate(cuts, 1):
             database.executemany(insertion, [(zoom, *tile) for tile in tiles])
             feedback.step(done / len(pieces))
         database.execute("COMMIT")

@@ -70,10 +70,10 @@ def write_png(draft: Path, sample: Path, target: Path, complaint: str, feedback:
     with target.open("wb") as file, closing(in_order(deflated, range(0, rows, TILE))) as strips:
         file.write(_SIGNATURE + _chunk(b"IHDR", struct.pack(">II", columns, rows) + header[8:]))
         file.write(further + _chunk(b"IDAT", zlib.compress(b"")[:2]))
-        for done, (packed, lines) in enumerate(strips):
+        for done, (packed, lines) in enumerate(strips, 1):
             file.write(_chunk(b"IDAT", packed))
             checksum = zlib.adler32(lines, checksum)
-            feedback.step(done * TILE / rows)
+            feedback.step(min(done * TILE / rows, 1))
         file.write(_chunk(b"IDAT", struct.pack(">I", checksum)) + _chunk(b"IEND", b""))
     if (placement := Path(f"{sample}.aux.xml")).exists():
         placement.replace(f"{target}.aux.xml")
