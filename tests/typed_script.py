@@ -11,5 +11,5 @@ assert_type(rbnc.adjust_images(["a.jpg", "b.jpg"]), dict[str, rbnc.Model])
 rbnc.warp_raster(model, "sheet.jpg", "sheet.tif", feedback=rbnc.Feedback())
 
 # Each of these mistakes must be found, since an ignore that is not needed is an error.
-rbnc.fit(points, setings=None)  # type: ignore[call-arg]
+rbnc.warp_raster(model, "sheet.jpg")  # type: ignore[call-arg]
 rbnc.warp(model)  # type: ignore[attr-defined]
