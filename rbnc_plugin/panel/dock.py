@@ -290,13 +290,16 @@ class Panel(QgsDockWidget):
         if layer is None:
             self.layers.setCurrentIndex(0)  # the invitation to choose
 
+    def _chosen_opacity(self) -> float:
+        return float(self.opacity.value() / 100 * self.actions.preview.isChecked())
+
     def _set_opacity(self) -> None:
         if self.editing:
-            self.editing.set_opacity(self.opacity.value() / 100 * self.actions.preview.isChecked())
+            self.editing.set_opacity(self._chosen_opacity())
 
     def _fade_neighbours(self) -> None:
         """As the preview does, unless it is on them that the user looks for a place."""
-        opacity = self.opacity.value() / 100 * self.actions.preview.isChecked()
+        opacity = self._chosen_opacity()
         if editing := self.editing:
             opacity = 1 if editing.picking.name_tie else opacity * (FADED if editing.seeking else 1)
         self.neighbours.set_opacity(opacity)
@@ -345,7 +348,7 @@ class Panel(QgsDockWidget):
         if self.folder.is_in_hand(member):
             return
         sheet, passed = member.sheet, QgsProject.instance().mapLayer(self._in_passing)
-        source = opening.layer_source(sheet) if sheet else str(member.path)
+        source = opening.layer_source(sheet.image) if sheet else str(member.path)
         is_new = opening.layer_in_project(source) is None
         unsaved = self.editing and self.editing.store.problem
         self._open(source, sheet.title if sheet else "")
@@ -379,13 +382,10 @@ class Panel(QgsDockWidget):
         if self.editing is None:
             return
         source = self.editing.source
-        try:
+        with self._complaining():
             title = title and source.sheet.titled(title).title
-        except RbncError as error:
-            self._feedback.warn(str(error))
-            return
-        if title != source.sheet.title:
-            self.edit(source.layer, title)
+            if title != source.sheet.title:
+                self.edit(source.layer, title)
 
     def _stop_editing(self, layer_stays: bool = True) -> None:
         editing, self.editing, self._tying = self.editing, None, None

@@ -12,6 +12,7 @@ from ..runtime.raster_names import raster_name
 from ..sheet.sheet import Sheet
 from ..translation import tr
 from .editing import Editing
+from .opening import layer_source
 from .project import map_titles
 
 
@@ -39,11 +40,11 @@ class MapList(QComboBox):
             self.addItem(title or tr("Main map"), ("map", title))
         self.addItem(tr("Add a map, such as an inset…"), ("new", ""))
         with suppress(RbncError):
-            (file, shown), options = sheet.image.page, sheet.image.open_options
+            file, shown = sheet.image.page
             later = (sheet if file == sheet.image else Sheet.of(file)).later_pages
             for page in (file, *later):
                 if (number := raster_name(page).page[1]) != shown:
-                    source = "|option:".join([page, *options])
+                    source = layer_source(sheet.image.renamed(page))
                     self.addItem(tr("Page {}").format(number), ("page", source))
         self._in_hand = titles.index(sheet.title)
         self.setCurrentIndex(self._in_hand)

@@ -138,7 +138,7 @@ class Neighbours(QObject):
 
     def _picture(self, neighbour: Neighbour) -> Preview | None:
         """Through a layer of its own, which is not in the project."""
-        if not (layer := raster_layer(layer_source(neighbour.sheet))).isValid():
+        if not (layer := raster_layer(layer_source(neighbour.sheet.image))).isValid():
             return None
         source, model = replace(Source.of(layer), sheet=neighbour.sheet), neighbour.model
         picture = Preview(self._canvas, source, beneath=True)

@@ -22,7 +22,7 @@ from ..base.errors import RbncError
 from ..gcps.file import GcpFile
 from ..gcps.formats.iiif import image_address
 from ..runtime.raster_file import open_raster
-from ..runtime.raster_names import is_address, raster_name
+from ..runtime.raster_names import RasterName, is_address, raster_name
 from ..sheet.sheet import Sheet, labelled
 from ..translation import tr
 from . import drawings
@@ -30,8 +30,8 @@ from . import drawings
 _MOST_DPI = 2400
 
 
-def layer_source(sheet: Sheet) -> str:
-    return "|option:".join([sheet.image, *sheet.image.open_options])
+def layer_source(image: RasterName) -> str:
+    return "|option:".join([image, *image.open_options])
 
 
 def raster_layer(source: str) -> Any:
