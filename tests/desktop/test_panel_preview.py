@@ -45,6 +45,8 @@ def test_the_preview_follows_the_model_within_half_a_pixel(user, dots, placed, c
         top, left = corner = expected.astype(int) - reach
         if (corner >= 0).all() and (corner + 2 * reach < ink.shape).all():
             blob = np.maximum(ink[top : top + 2 * reach, left : left + 2 * reach] - 40, 0)
+            # On a narrow map, the next dot reaches into the window's corners.
+            blob *= np.hypot(*(np.indices(blob.shape) + 0.5 - reach)) < reach
             centroid = (np.indices(blob.shape) * blob).sum(axis=(1, 2)) / blob.sum()
             misses.append(corner + centroid + 0.5 - expected)
     user.canvas.setRotation(0)
