@@ -18,6 +18,7 @@ from ..engine.evidence.priors import OBLONG_PIXELS, SCAN, STRETCHED
 from ..engine.geometric import Similarity, Undetermined
 from ..engine.geometric.planes import Degrees, Flat, Globe, Mercator, Plane, Tangent
 from ..engine.geometric.polynomial import monomials
+from ..engine.geometric.similarity import on_a_line
 from ..engine.neighbours import spread_out
 from ..engine.sample import Sample, Scene
 from ..engine.scaling import Scaling
@@ -331,7 +332,7 @@ def _corners(positions: Array) -> bool:
     if len(positions) == 3:
         return bool((np.diff(np.sort(positions, axis=0), axis=0).min(axis=0) <= tiny).all())
     halves = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
-    return bool(lengths(halves @ positions).min() <= tiny)
+    return bool(lengths(halves @ positions).min() <= tiny) and not on_a_line(positions)
 
 
 def _round(target: Array, most_steps: int) -> bool:

@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 import rbnc
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from osgeo import gdal, osr
 from planted import ORIGIN, log_of, noise
 from rbnc.rbnc_plugin.base.arrays import lengths
@@ -78,3 +80,20 @@ def test_four_points_of_a_plan_give_residuals_scale_and_rotation(last, sigma):
     scale, angle = (parameter.value for parameter in model.findings.parameters[2:])
     assert (scale, angle) == pytest.approx((0.001, 30), rel=1e-3)
     assert f"scale is {scale:.7g}, and its rotation {angle:.4f}°" in log_of(model)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(3, 30), st.booleans(), st.booleans(), st.integers(0, 1000))
+@example(4, True, False, 1)  # evenly spaced, as a parallelogram without height would be
+@example(8, False, True, 0)
+@example(70, False, True, 0)
+def test_a_row_of_crossings_does_not_flatten_the_map(count, in_degrees, next_row_begun, seed):
+    """Typed targets lie exactly in line, and their clicks do not."""
+    row = np.column_stack([np.linspace(50, 950, count), np.full(count, -270)])
+    picked = np.vstack([row, (950, -640)]) if next_row_begun else row
+    far = np.array([(500, -1000), (100, -1300)])
+    scale, origin = ((1 / 890, 1 / 1479), (-8.5, 53.18)) if in_degrees else (75, ORIGIN)
+    clicks = picked + np.random.default_rng(seed).normal(0, 1, picked.shape)
+    model = rbnc.fit(clicks, picked * scale + origin, 4326 if in_degrees else 32632)
+    assert lengths(model.residuals_at(far, far * scale + origin)).max() < 30 * 75
+    assert np.linalg.cond(model.covariance(far)).max() < 100

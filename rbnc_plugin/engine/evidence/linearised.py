@@ -11,6 +11,7 @@ import numpy as np
 
 from ...base.arrays import Array, determinants, jacobians, propagate
 from ..geometric import Affine, Geometry, Lens, Projective, Similarity, Undetermined
+from ..geometric.rows import in_a_row
 from ..geometric.similarity import on_a_line
 from ..sample import Sample
 from ..scaling import Scaling
@@ -179,6 +180,10 @@ def starts(kind: ImageKind, sample: Sample) -> list[Geometry]:
     if kind.needs_camera:
         with suppress(Undetermined):
             return [as_model(Projective.start(sample), kind.model)]
+    if in_a_row(sample):
+        return [
+            as_model(Similarity.handed(sample, mirrored=False).fit_from_start(sample), kind.model)
+        ]
     similarity = Similarity.fit(sample)
     if similarity.source_scaling.scale[1] < 0 and on_a_line(sample.source, 0.2):
         unmirrored = Similarity.handed(sample, mirrored=False).fit_from_start(sample)

@@ -15,6 +15,7 @@ from ..sample import Sample, assign_splits
 from ..settings import Settings
 from . import MODELS, Affine, Geometry, Lens, Projective, Similarity, Undetermined
 from .polynomial import Cubic, Quadratic
+from .rows import all_but_one_in_a_row, in_a_row
 from .similarity import on_a_line
 from .validation import Validated
 
@@ -93,10 +94,14 @@ def fitted(sample: Sample, *models: type[Geometry]) -> list[Geometry]:
 def refuse_a_line(sample: Sample) -> None:
     for side, points in (("in the source", sample.source), ("on the map", sample.target)):
         if len(sample) > 2 and on_a_line(points):
-            raise Undetermined(
-                f"The control points lie on one line {side}, so they say nothing across it. "
-                "Add a point away from the line, or choose the similarity model."
-            )
+            raise _on_one_line(side)
+
+
+def _on_one_line(side: str) -> Undetermined:
+    return Undetermined(
+        f"The control points lie on one line {side}, so they say nothing across it. "
+        "Add a point away from the line, or choose the similarity model."
+    )
 
 
 def choose_geometry(sample: Sample, name: str, splits: Array, feedback: Feedback) -> Choice:
@@ -108,7 +113,10 @@ def choose_geometry(sample: Sample, name: str, splits: Array, feedback: Feedback
             Validated.of(sample, MODELS[name].fit(sample), splits, feedback), "as asked"
         )
     feedback.step(0)
-    fits = fitted(sample, Similarity, Affine, Projective)
+    if in_a_row(sample):
+        raise _on_one_line("on the map")
+    richer = (Affine,) if all_but_one_in_a_row(sample) else (Affine, Projective)
+    fits = fitted(sample, Similarity, *richer)
     if len(sample) <= UNTESTABLE:
         untested = Validated(sample, fits[-1], splits, (None,) * len(sample))
         return Choice.of(untested, f"the most that these {len(sample)} points can fix")
@@ -146,6 +154,8 @@ def base_of_correction(sample: Sample) -> Geometry:
     it would not if the distortion were no lens's.
     """
     whole, sample = sample, sample.take(spread_out(sample.source, JUDGED_ON))
+    if all_but_one_in_a_row(whole):
+        return Affine.fit(whole)
     models: list[type[Geometry]] = [Affine, Projective]
     if not on_a_line(sample.source, 0.1):  # along a strip, a lens could pass for any wave
         models += [Quadratic, Cubic, Lens]

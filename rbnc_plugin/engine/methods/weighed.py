@@ -14,6 +14,7 @@ from ..evidence.linearised import shifted
 from ..evidence.priors import KINDS, PHOTO, PLACED, SCAN
 from ..geometric import Affine, Geometry, Projective, Similarity, Undetermined
 from ..geometric.choice import UNTESTABLE, Choice, GeometricFit, fitted, refuse_a_line
+from ..geometric.rows import ONE_STREET, in_a_row
 from ..geometric.similarity import on_a_line
 from ..geometric.validation import Validated
 from ..sample import Sample
@@ -31,7 +32,7 @@ AS_GOOD, AS_GOOD_FOR_NOISE = 0.01, 0.06
 def weigh_geometry(sample: Sample) -> GeometricFit:
     """The richest plain fit that the likeliest kind of image allows, and the explanation."""
     # Two points would do, so more that are clicked along one street must not end the fit.
-    along_one_street = on_a_line(sample.source, 0.05) and on_a_line(sample.target, 0.05)
+    along_one_street = on_a_line(sample.source, ONE_STREET) and on_a_line(sample.target, ONE_STREET)
     line_will_do = sample.scene.thinned or sample.scene.placement is not None
     if not line_will_do and (on_a_line(sample.source, 1e-6) or not along_one_street):
         refuse_a_line(sample)
@@ -146,7 +147,8 @@ def _plain_fits(explanation: Explanation) -> list[Geometry]:
     fits = [shifted(sample)] if explanation.best.kind is PLACED else []
     with suppress(Undetermined):
         fits.append(Similarity.handed(sample, mirrored).fit_from_start(sample))
-        fits.append(Affine.fit(sample))
+        if not in_a_row(sample):
+            fits.append(Affine.fit(sample))
         if isinstance(geometry, Projective):
             fits.append(Projective.fit(sample))
     return fits
