@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from numbers import Real
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ class PhotoTags:
     height: float = math.nan  # above the place of take-off
     heading: float = math.nan  # of the image's top, clockwise from north
     dip: float = math.nan  # of the optical axis below the horizon, by a gimbal
+    edited: bool = False  # saved again later, perhaps turned, with the heading left as it was
 
     @classmethod
     def of(cls, dataset: gdal.Dataset) -> PhotoTags | None:
@@ -43,7 +45,8 @@ class PhotoTags:
         sign = -1 if tags.get("EXIF_GPSAltitudeRef", "").endswith("1") else 1
         altitude = sign * next(iter(_numbers(tags, "GPSAltitude")), math.nan)
         xmp = "".join(dataset.GetMetadata_List("xml:XMP") or ())
-        return cls(longitude, latitude, altitude, _property(xmp, "RelativeAltitude"), *_aim(xmp))
+        height = _property(xmp, "RelativeAltitude")
+        return cls(longitude, latitude, altitude, height, *_aim(xmp), _was_edited(tags))
 
     def missing(self, has_dem: bool) -> list[str]:
         """What else they would have to tell, to place the photo by themselves."""
@@ -86,6 +89,18 @@ def _aim(xmp: str) -> tuple[float, float]:
         return _property(xmp, "Yaw", "FlightYawDegree"), -pitch or math.nan
     # Looking straight down, a roll of 180° and a turn of 180° are one and the same.
     return (yaw + 180 * (abs(roll) > 90)) % 360, -pitch
+
+
+def _was_edited(tags: dict[str, str]) -> bool:
+    """A viewer that turns a photo notes when it saved it. A camera saves within seconds."""
+    try:
+        saved, taken = (
+            datetime.strptime(tags.get(f"EXIF_{name}", ""), "%Y:%m:%d %H:%M:%S")
+            for name in ("DateTime", "DateTimeOriginal")
+        )
+    except ValueError:
+        return False
+    return saved - taken > timedelta(minutes=1)
 
 
 def _exif(dataset: gdal.Dataset) -> dict[str, str]:

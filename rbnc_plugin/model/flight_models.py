@@ -41,6 +41,9 @@ from .terrain_remarks import with_camera
 LOWEST = 2.0  # metres above the ground: anything lower was no flight
 LEAST_DIP = 15.0  # degrees below the horizon
 WRONG = 8.0  # deviations by which a mark misses
+EDITED = (
+    "The photo was saved again after it was taken, so it may be turned against its heading tag."
+)
 _LISTED_TIES = 60  # among a model's points
 _MARGIN = 0.15  # of the image, for tracings that stray over its edge
 _WIDER = 2.0  # times the variances, since a GPS's errors are alike from one photo to the next
@@ -57,6 +60,8 @@ def fit_by_tags(points: ControlPoints, dem: Any, settings: Settings, feedback: F
             "By its tags the photo looks at the horizon, or was taken on the ground, so they "
             "cannot place it. Pick four or more control points."
         )
+    if points.frame.tags and points.frame.tags.edited and not len(marks):
+        raise RbncError(f"{EDITED} Pick one point near a corner, or adjust it with its flight.")
     bundle = adjust_flight(shots, marks, start_flight(shots, marks), 2, feedback.part(0, 0.8))
     model = FlightModels(photos, bundle, [], settings).model(0, feedback.part(0.8, 1))
     if len(marks):

@@ -61,7 +61,7 @@ class Photos:
         xy = site.from_target(in_crs(degrees, gps_crs, crs))
         opened = None if dem is None else Dem.open(dem)
         own = [replace(each, target=in_crs(each.target, each.crs, crs), crs=crs) for each in points]
-        return cls(own, crs, site, opened, _shots(own, xy, tags[:, 2:], site, opened))
+        return cls(own, crs, site, opened, _shots(own, xy, tags[:, 2:6], site, opened))
 
     def scaling(self, photo: int) -> Scaling:
         """From its source coordinates to the engine's."""

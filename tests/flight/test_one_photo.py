@@ -88,3 +88,28 @@ def test_a_posed_camera_stands_and_looks_as_asked(heading, dip, height):
     pose = pose_of(np.array([heading]), np.array([dip]), position[None])[0]
     viewpoints, directions = Camera.posed(units, pose, lens_prior(1.2)[0]).rays(np.zeros((1, 2)))
     np.testing.assert_allclose([viewpoints[0], directions[0]], [position, ahead], atol=1e-8)
+
+
+def test_no_real_photo_is_placed_the_wrong_way_round(real_data):
+    """Six of them were turned in a viewer, which left their heading tags as they were."""
+    photos = sorted((real_data / "photos" / "brighton").glob("*.JPG"))
+    flown, refused = rbnc.adjust_images(photos), 0
+    for photo in photos:
+        try:
+            alone = rbnc.fit(rbnc.read_gcps(photo))
+        except rbnc.RbncError as error:
+            assert "saved again" in str(error)
+            refused += 1
+        else:
+            xy = grid_over(alone.bounds, 3, 3)
+            misses = alone.residuals_at(xy, flown[photo.stem].forward(xy))
+            assert np.hypot(*misses.T).mean() < 2 * alone.image_error
+    assert refused == 6
+
+
+def test_an_edited_photo_that_nothing_ties_is_left_out_of_a_flight(real_data):
+    photos = [real_data / "photos" / "brighton" / f"DJI_00{n}.JPG" for n in (18, 19, 24)]
+    warnings = []
+    models = rbnc.adjust_images(photos, feedback=rbnc.Feedback(warn=warnings.append))
+    assert list(models) == ["DJI_0018", "DJI_0019"]
+    assert any("DJI_0024" in each and "saved again" in each for each in warnings)

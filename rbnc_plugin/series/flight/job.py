@@ -16,7 +16,7 @@ from ...engine.flight.bundle import Bundle, adjust_flight
 from ...engine.flight.observations import Marks
 from ...engine.flight.start import start_flight
 from ...matching.features import Blobs
-from ...model.flight_models import LEAST_DIP, LOWEST, FlightModels, camera_of
+from ...model.flight_models import EDITED, LEAST_DIP, LOWEST, FlightModels, camera_of
 from ...model.photos import Photos
 from ...model.points import ControlPoints
 from ...runtime.blas import single_threaded_blas
@@ -137,6 +137,8 @@ class _Run:
             tags = self._photos.points[photo].frame.tags
             if missing := tags.missing(has_dem) if tags else ["position"]:
                 reasons[photo] = _UNTIED.format(" or its ".join(missing))
+            elif tags and tags.edited and not self._photos.points[photo].to_fit.any():
+                reasons[photo] = f"{EDITED} It shares no ground with another that could show that."
         self._leave_out(reasons)
         while True:
             shots, marks = self._photos.shots, self._marks(self._blind)[0]
