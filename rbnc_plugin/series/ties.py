@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
-from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,9 +83,17 @@ def read_ties(path: PathLike) -> dict[str, dict[str, tuple[float, float]]]:
         raise RbncError(f"Cannot read ties from {os.path.basename(path)}. {error}") from error
 
 
-def picked_ties(folder: Path, sheets: Container[str]) -> Ties:
-    """Those that were picked in the panel, between sheets that are still there."""
-    ties = read_ties(folder / PICKED_TIES) if (folder / PICKED_TIES).is_file() else {}
+def picked_ties(folder: Path, sheets: Collection[str]) -> Ties:
+    """Those that were picked in the panel, between `sheets` that are still there.
+
+    Sheets go by their paths in `folder`. Each subfolder counts its own ties, so those do too.
+    """
+    ties = {}
+    for within in sorted({posixpath.dirname(name) for name in sheets}):
+        if (table := folder / within / PICKED_TIES).is_file():
+            for tie, marks in read_ties(table).items():
+                own = {posixpath.join(within, name): at for name, at in marks.items()}
+                ties[posixpath.join(within, tie)] = own
     return {tie: marks for tie, marks in ties.items() if all(name in sheets for name in marks)}
 
 
@@ -195,12 +204,15 @@ def without_stand_ins(
 
     Here the tie takes that point's place. Where the point is disabled, so is the tie.
     """
-    ids, rest, unused = {f"{TIE_PREFIX}{tie}": tie for tie in ties}, dict(points), set()
+    meant = {
+        (name, TIE_PREFIX + posixpath.basename(str(tie))): tie for tie in ties for name in ties[tie]
+    }
+    rest, unused = dict(points), set()
     for name, own in points.items():
-        stand_in = np.array([each in ids and name in ties[ids[each]] for each in own.ids], bool)
+        stand_in = np.array([(name, each) in meant for each in own.ids], bool)
         if stand_in.any():
             rest[name] = own.take(~stand_in)
-            unused |= {ids[own.ids[row]] for row in np.flatnonzero(stand_in & ~own.to_fit)}
+            unused |= {meant[name, own.ids[row]] for row in np.flatnonzero(stand_in & ~own.to_fit)}
     return rest, {tie: marks for tie, marks in ties.items() if tie not in unused}
 
 

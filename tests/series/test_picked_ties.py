@@ -1,5 +1,6 @@
 """The ties that the panel saves: in a table, and as control points that stand in for them."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -67,3 +68,15 @@ def test_a_later_mosaic_takes_the_adjusted_model(scans, tmp_path):
     assert Sheet.of(tmp_path / "mosaic.tif").frame.bounds.middle - ORIGIN == pytest.approx(
         (300, -100), abs=2
     )
+
+
+def test_each_subfolder_has_its_own_ties(scans, tmp_path):
+    for box in "one", "two":
+        shutil.copytree(scans, tmp_path / "archive" / box)
+    far = rbnc.ControlPoints.of(CORNERS, CORNERS + ORIGIN + 5000, 32632)
+    rbnc.write_gcps(far, tmp_path / "archive" / "two" / "west.tif.points")
+    rbnc.georeference_folder(tmp_path / "archive", tmp_path / "placed", adjust=True)
+    for box, shift in ("one", 0), ("two", 5000):
+        model = rbnc.load(tmp_path / "placed" / box / "east.rbnc.json")
+        assert model.ties.tolist() == [True] * 3
+        assert model.forward([0, -100])[0] - ORIGIN - shift == pytest.approx((200, -100), abs=0.5)

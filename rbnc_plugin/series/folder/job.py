@@ -159,10 +159,8 @@ def georeference_folder(
     whole = Whole(run, mosaic, blend, balance, footprints, report, annotations, image_url)
     tasks, results = _find_tasks(run, whole, feedback)
     tasks = [_looked_up(task, listing) for task in tasks] if listing else tasks
-    inputs = [
-        *run.inputs,
-        *files_of(ties, folder / PICKED_TIES, index, mask, *(task.sheet for task in tasks)),
-    ]
+    picked = {task.sheet.path.with_name(PICKED_TIES) for task in tasks}
+    inputs = [*run.inputs, *files_of(ties, *picked, index, mask, *(task.sheet for task in tasks))]
     inputs += [str(folder / result.image) for result in results]
     summary = check_summary(summary, output, inputs)
     whole.check(tasks, summary, inputs)
