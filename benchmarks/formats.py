@@ -16,9 +16,20 @@ from .harness import Bench, require
 from .table import Row
 
 _SCAN, _PAIR = "soi-63p14-1918.jpg", ("soi-72p15-1924.jpg", "soi-72p16-1924.jpg")
-_ENDINGS = {"PNG": "png", "GeoPackage": "gpkg", "MBTiles": "mbtiles", "XYZ tiles": "tiles"}
+_ENDINGS = {
+    "PNG": "png",
+    "GeoPackage": "gpkg",
+    "MBTiles": "mbtiles",
+    "XYZ tiles": "tiles",
+    "KMZ": "kmz",
+}
 _AFFINE = "-order 1 -multi -dstalpha -wo NUM_THREADS=ALL_CPUS -co TILED=YES -overwrite"
 _DEFLATED = "-co COMPRESS=DEFLATE -co ZLEVEL=1 -co PREDICTOR=2 -co NUM_THREADS=ALL_CPUS"  # as ours
+_WRITING = {
+    ".gpkg": "-co TILE_FORMAT=PNG",
+    ".mbtiles": "-co RESAMPLING=NEAREST",
+    ".kmz": "-of KMLSUPEROVERLAY -co FORMAT=PNG",
+}
 _LIKE_SIZE = 1.15
 
 
@@ -114,7 +125,7 @@ def _warp(output: Path, source: str, options: str) -> None:
 
 
 def _warp_and_convert(source: str, grid: str, output: Path) -> None:
-    """With GDAL's defaults, but for PNG tiles in a GeoPackage."""
+    """With GDAL's defaults, but for PNG tiles in a GeoPackage or a KMZ."""
     _warp(draft := output.with_name("draft.tif"), source, f"{_AFFINE} {grid} -r bilinear")
     if output.suffix == ".tiles":
         shutil.rmtree(output, ignore_errors=True)
@@ -122,7 +133,6 @@ def _warp_and_convert(source: str, grid: str, output: Path) -> None:
         gdal.Run("raster", "tile", input=str(draft), output=str(output), min_zoom=0, **same)
         return
     output.unlink(missing_ok=True)
-    options = {".gpkg": ["TILE_FORMAT=PNG"], ".mbtiles": ["RESAMPLING=NEAREST"]}.get(output.suffix)
-    result = gdal.Translate(str(output), str(draft), creationOptions=options or [])
+    result = gdal.Translate(str(output), str(draft), options=_WRITING.get(output.suffix, ""))
     if output.suffix == ".mbtiles":
         result.BuildOverviews("AVERAGE", [2, 4, 8, 16, 32])

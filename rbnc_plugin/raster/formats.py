@@ -34,6 +34,8 @@ _LOSSLESS = {  # for whole numbers
     XYZ_TILES: _WEB_TILES,
     "WEBP": {"LOSSLESS": "YES"},
 }
+# A third of the time, for a seventh more bytes. Without loss, the quality is only the effort.
+_QUICK_WEBP = {"LOSSLESS": "YES", "METHOD": "1", "QUALITY": "25"}
 _LAYOUT = ("TILED", "BLOCKXSIZE", "BLOCKYSIZE", "COPY_SRC_OVERVIEWS")
 
 
@@ -100,7 +102,7 @@ class Format:
         """Whether it holds PNG, with no option that only GDAL's encoder has."""
         options = self.options.keys() - {"RASTER_TABLE", "TILE_FORMAT", *PUBLISHING}
         as_png = self.options.get("TILE_FORMAT", "PNG").upper() == "PNG"
-        return self.driver in ("PNG", "GPKG", "MBTiles", XYZ_TILES) and as_png and not options
+        return self.driver in ("PNG", "GPKG", "MBTiles", XYZ_TILES, KMZ) and as_png and not options
 
     @property
     def takes_alpha(self) -> bool:
@@ -125,6 +127,8 @@ class Format:
             defaults.update(layout, TILED="YES")
         elif self.driver == "COG":
             defaults.update(layout)
+        elif self.driver == "WEBP" and not self.options:
+            defaults = _QUICK_WEBP
         else:
             defaults = {} if predictor == 3 else _LOSSLESS.get(self.driver, {})
         options = {**defaults, **self.options}

@@ -16,6 +16,18 @@ from .patches import Patch
 
 # Older versions, as in QGIS 3 for macOS, take geolocation for an output only in a warped VRT.
 _DIRECT = int(gdal.VersionInfo()) >= 3_06_00_00
+_SHORTCUT = 0.008  # source pixels: small beside the nodes' own tolerance
+
+
+def allowed_shortcut(patch: Patch) -> float:
+    """How far GDAL may stray to look up fewer positions, which saves a quarter to a half.
+
+    It tests a line only at its middle. That is sound where each row of nodes is a parabola.
+    """
+    rows = patch.nodes.swapaxes(0, 1).reshape(patch.nodes.shape[1], -1)
+    parabolas = np.linalg.qr(np.vander(np.linspace(-1, 1, len(rows)), 3))[0]
+    misses = rows - parabolas @ (parabolas.T @ rows)
+    return _SHORTCUT if patch.step > 1 and (np.abs(misses) < _SHORTCUT / 2).all() else 0
 
 
 def warp_patch(output: Array, pixels: Array, patch: Patch, **options: Any) -> None:

@@ -35,18 +35,28 @@ def tiles_in(planes: Array) -> Iterator[tuple[int, int, bytes]]:
         if not tile[-1].any():
             continue
         tile = np.pad(tile, ((0, 0), (0, TILE - window.rows), (0, TILE - window.columns)))
-        tile = tile[:-1] if tile[-1].min() == 255 else tile
-        header = struct.pack(">IIBBxxx", TILE, TILE, 8, _COLOUR_TYPES[len(tile)])
-        packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
-        pixels = packer.compress(_filtered(tile, np.zeros_like(tile[:, :1]))) + packer.flush()
-        chunks = _chunk(b"IHDR", header), _chunk(b"IDAT", pixels), _chunk(b"IEND", b"")
-        yield window.column // TILE, window.row // TILE, b"".join([_SIGNATURE, *chunks])
+        yield window.column // TILE, window.row // TILE, as_png(tile)
 
 
-def read_window(draft: Path, window: Window, complaint: str) -> Array:
-    """(bands, rows, columns) of a picture with alpha, from any thread."""
+def as_png(planes: Array) -> bytes:
+    """The last plane is alpha, and is left out if all is solid."""
+    planes = planes[:-1] if planes[-1].min() == 255 else planes
+    count, rows, columns = planes.shape
+    header = struct.pack(">IIBBxxx", columns, rows, 8, _COLOUR_TYPES[count])
+    packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    pixels = packer.compress(_filtered(planes, np.zeros_like(planes[:, :1]))) + packer.flush()
+    chunks = _chunk(b"IHDR", header), _chunk(b"IDAT", pixels), _chunk(b"IEND", b"")
+    return b"".join([_SIGNATURE, *chunks])
+
+
+def read_window(
+    draft: Path, window: Window, complaint: str, size: tuple[int, int] | None = None
+) -> Array:
+    """(bands, rows, columns) of a picture with alpha, from any thread; or an overview's `size`."""
+    columns, rows = size or window[2:]
     with gdal_errors(complaint):
-        return np.asarray(gdal.Open(str(draft)).ReadAsArray(*window))
+        dataset = gdal.Open(str(draft))
+        return np.asarray(dataset.ReadAsArray(*window, buf_xsize=columns, buf_ysize=rows))
 
 
 def write_png(draft: Path, sample: Path, target: Path, complaint: str, feedback: Feedback) -> None:

@@ -18,7 +18,7 @@ from ..runtime.raster_file import CacheLimit, name_of, reading
 from .bands import Bands, copy_where
 from .bilinear import MAX_BANDS, draw_bilinear
 from .cutline import Cutline
-from .geolocation import warp_patch
+from .geolocation import allowed_shortcut, warp_patch
 from .locator import Locator
 from .ortho import OrthoLocator
 from .patches import Patch, Window, patches
@@ -204,7 +204,7 @@ class Painter:
                 dstAlpha=not solid,
                 srcNodata=nodata,
                 dstNodata=None if nodata is None else bands.nodata,
-                errorThreshold=0,  # GDAL's shortcut tests a line only at its middle
+                errorThreshold=allowed_shortcut(patch),
                 warpMemoryLimit=2000,
                 warpOptions=[f"{key}={value}" for key, value in options.items()],
             )

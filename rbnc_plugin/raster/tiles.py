@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from osgeo import gdal
 
+from ..base.arrays import Array
 from ..base.bounds import Bounds, bounds_of
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
@@ -146,25 +147,42 @@ def _pieces(level: Path, grid: Grid, complaint: str, feedback: Feedback) -> Iter
         yield from (Piece(level, *part) for part in _within_the_world(grid))
         if not zoom:
             return
-        pixel = 2 * grid.pixel_width
-        half = Grid(grid.left, grid.top, pixel, pixel, grid.columns // 2, grid.rows // 2)
-        grid, coarser = in_whole_tiles(half), level.with_name(f"zoom{zoom - 1}")
-        corner = np.rint(half.to_pixels(grid.to_map(np.zeros(2)))).tolist()
-        try:
-            with gdal_errors(complaint):
-                size: dict[str, Any] = {"width": half.columns, "height": half.rows}
-                size["srcWin"] = 0, 0, 2 * half.columns, 2 * half.rows
-                gdal.Translate(
-                    str(coarser),
-                    gdal.Translate("", str(level), format="VRT", resampleAlg="average", **size),
-                    format="GTiff",
-                    srcWin=(*corner, grid.columns, grid.rows),
-                    creationOptions=["TILED=YES", "BIGTIFF=IF_NEEDED"],
-                    callback=lambda *_: not feedback.cancelled(),
-                )
-        finally:
-            feedback.step(0)  # GDAL calls cancelling a failure
-        level = coarser
+        coarser = level.with_name(f"zoom{zoom - 1}")
+        grid, level = _write_halved(level, grid, coarser, complaint, feedback), coarser
+
+
+def _write_halved(
+    level: Path, grid: Grid, coarser: Path, complaint: str, feedback: Feedback
+) -> Grid:
+    """Write the next level up, in whole tiles, and give its grid."""
+    pixel = 2 * grid.pixel_width
+    half = Grid(grid.left, grid.top, pixel, pixel, grid.columns // 2, grid.rows // 2)
+    whole, windows = in_whole_tiles(half), Window(0, 0, grid.columns, grid.rows).tiles(4 * TILE)
+    left, top = np.rint(whole.to_pixels(half.to_map(np.zeros(2)))).astype(int).tolist()
+    options = ["TILED=YES", "BIGTIFF=IF_NEEDED", "PHOTOMETRIC=RGB", "ALPHA=YES", "SPARSE_OK=YES"]
+    halves = in_order(lambda window: halved(read_window(level, window, complaint)), windows, None)
+    with gdal_errors(complaint), closing(halves):
+        create = gdal.GetDriverByName("GTiff").Create
+        dataset = create(str(coarser), whole.columns, whole.rows, 4, options=options)
+        dataset.SetProjection(gdal.Open(str(level)).GetProjection())
+        for window, planes in zip(windows, halves):
+            dataset.WriteArray(planes, left + window.column // 2, top + window.row // 2)
+            dataset.FlushCache()
+            feedback.step(0)
+        del dataset
+    return whole
+
+
+def halved(planes: Array) -> Array:
+    """The means of RGBA bytes in squares of four. A colour counts by its alpha."""
+    pairs = np.add(planes[:, ::2], planes[:, 1::2], dtype=np.uint16)
+    sums = pairs[..., ::2] + pairs[..., 1::2]
+    rows, columns = np.nonzero((sums[3] > 0) & (sums[3] < 4 * 255))
+    means = ((sums + 2) >> 2).astype(np.uint8)
+    squares = planes[:, 2 * rows[:, None] + [0, 0, 1, 1], 2 * columns[:, None] + [0, 1, 0, 1]]
+    weighed = (squares[:3] * squares[3].astype(np.uint32)).sum(axis=-1)
+    means[:3, rows, columns] = np.rint(weighed / sums[3, rows, columns])
+    return means
 
 
 def _folded(level: Path, grid: Grid, across: int) -> Grid:

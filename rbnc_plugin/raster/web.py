@@ -6,7 +6,6 @@ Each has its own CRS and grid. The image is drawn straight on those, so it is re
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from html import escape
@@ -26,9 +25,9 @@ from .bands import Bands
 from .copying import build_overviews, copy_draft
 from .formats import KMZ, XYZ_TILES, Format
 from .grid import Grid
+from .kmz import deepest_level, write_kmz
 from .tiles import in_whole_tiles, on_zoom_level, unpack, write_mbtiles
 
-_KMZ_TILE = 400  # GDAL halves the image until it is no larger
 _PAGE = Path(__file__).parents[2] / "resources" / "tiles" / "index.html"
 
 
@@ -61,7 +60,7 @@ def padded_grid(file_format: Format, grid: Grid) -> Grid:
     """The grid grown so that halving it leaves no remainder, which would shift the overviews."""
     if file_format.driver != KMZ:
         return in_whole_tiles(grid)
-    step = 2 ** _kmz_levels(grid)
+    step = 2 ** deepest_level(grid)
     return replace(grid, columns=-(-grid.columns // step) * step, rows=-(-grid.rows // step) * step)
 
 
@@ -107,9 +106,13 @@ def write_pyramid(
     They are written to `target`, which is to become `final`.
     """
     if file_format.driver == KMZ:
-        options = file_format.creation_options(1, {})
-        build_overviews(draft, _kmz_levels(grid), complaint, feedback.part(0, 0.2))
-        copy_draft(draft, target, KMZ, options, complaint, feedback.part(0.2, 1))
+        build_overviews(draft, deepest_level(grid), complaint, feedback.part(0, 0.2))
+        if file_format.is_plain_png:
+            padded = padded_grid(file_format, grid)
+            write_kmz(draft, target, padded, complaint, feedback.part(0.2, 1))
+        else:
+            options = file_format.creation_options(1, {})
+            copy_draft(draft, target, KMZ, options, complaint, feedback.part(0.2, 1))
     elif file_format.driver == XYZ_TILES:
         tiles = draft.with_name(f"{target.name}.mbtiles")
         write_mbtiles(draft, tiles, grid, file_format, complaint, feedback.part(0, 0.9))
@@ -142,7 +145,3 @@ def _publish(
     if base := options.get("BASE_URL"):
         description["tiles"] = [f"{base.rstrip('/')}/{name}" for name in description["tiles"]]
     (target / "tiles.json").write_text(json.dumps(description, indent=2), "utf-8")
-
-
-def _kmz_levels(grid: Grid) -> int:
-    return max(math.ceil(math.log2(max(grid.columns, grid.rows) / _KMZ_TILE)), 0)

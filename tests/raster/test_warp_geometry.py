@@ -51,6 +51,12 @@ def test_pixels_agree_with_the_model(image, angle):
     assert result.frame.pixel_size == pytest.approx(2, rel=0.02)
 
 
+@pytest.mark.parametrize("power", [2, 3])
+def test_a_bend_is_followed_though_a_rows_middle_may_not_show_it(image, power):
+    model = corrected(fitted(image, turned(0)), lambda xy: ((xy - (200, -150)) / 200) ** power)
+    assert_in_place(model, image, warped(model, image), within=0.06)
+
+
 @pytest.mark.parametrize("method", ["auto", "tps"])
 def test_a_learnt_correction(image, method):
     model = fitted(image, lambda xy: turned(20)(xy) + creases(xy), nodes=11, method=method)

@@ -1,15 +1,21 @@
 """COG, MBTiles, XYZ tiles and KMZ, read back with GDAL or as a web map would."""
 
 import json
+import posixpath
 import re
 import zipfile
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import rbnc
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from osgeo import gdal
 from rasters import Result, fitted, turned, warped, write
 from rbnc.rbnc_plugin.coordinates.crs import reprojection, to_wkt
+from rbnc.rbnc_plugin.raster.tiles import halved
 
 WORLD = 2 * np.pi * 6_378_137
 TILE_12 = WORLD / 2**12
@@ -33,11 +39,14 @@ def model(image):
 def warp(request, model, image, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # where GDAL saves the statistics of a loaded MBTiles layer
 
-    def warp(name):
+    def warp(name, creation_options=None):
         if request.param == "python":
-            return rbnc.warp_raster(model, image, tmp_path / name)
+            return rbnc.warp_raster(
+                model, image, tmp_path / name, creation_options=creation_options
+            )
         model.save(saved := tmp_path / "model.json")
         given = {"INPUT": image, "MODEL": saved, "OUTPUT": tmp_path / name}
+        given["CREATION_OPTIONS"] = creation_options
         return request.getfixturevalue("run")("warpraster", load=True, **given)["OUTPUT"]
 
     return warp
@@ -112,8 +121,22 @@ def test_a_rerun_replaces_its_own_tiles_and_nothing_else(model, image, tmp_path)
     assert (folder / "13/notes.txt").exists()
 
 
-def test_a_kmz_shows_the_spot_in_its_place_at_each_level(warp, model, tmp_path):
-    warp("sheet.kmz")
+def test_gdal_reads_our_kmz_as_it_reads_its_own(warp, tmp_path):
+    warp("ours & more.kmz")
+    warp("gdal.kmz", creation_options="FORMAT=PNG")
+    ours, theirs = (gdal.Open(str(tmp_path / name)) for name in ("ours & more.kmz", "gdal.kmz"))
+    assert ours.GetGeoTransform() == pytest.approx(theirs.GetGeoTransform(), abs=1e-6)
+    assert ours.GetRasterBand(1).GetOverviewCount() == theirs.GetRasterBand(1).GetOverviewCount()
+    assert np.array_equal(ours.ReadAsArray(), theirs.ReadAsArray())
+    with zipfile.ZipFile(tmp_path / "ours & more.kmz") as archive:
+        for name in (name for name in archive.namelist() if name.endswith(".kml")):
+            for link in ElementTree.fromstring(archive.read(name)).iterfind(".//{*}href"):
+                assert archive.read(posixpath.normpath(posixpath.join(name, "..", link.text)))
+
+
+@pytest.mark.parametrize("options", [None, "FORMAT=PNG"])
+def test_a_kmz_shows_the_spot_in_its_place_at_each_level(warp, model, tmp_path, options):
+    warp("sheet.kmz", creation_options=options)
     found, path = {}, tmp_path / "sheet.kmz"
     with zipfile.ZipFile(path) as archive:
         for name in (name for name in archive.namelist() if name.endswith(".png")):
@@ -160,3 +183,13 @@ def test_what_tiles_cannot_hold_is_refused(model, image, tmp_path):
     with pytest.raises(rbnc.RbncError, match="Write a COG"):
         warped(model, image, "a.mbtiles")
     assert list(tmp_path.iterdir()) == [image]
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(arrays(np.uint8, (4, 4, 6), elements=st.sampled_from([0, 1, 90, 254, 255])))
+def test_a_coarser_level_takes_no_colour_from_what_is_transparent(planes):
+    squares = planes.reshape(4, 2, 2, 3, 2).astype(float)
+    alpha, half = squares[3].sum(axis=(1, 3)), halved(planes).astype(float)
+    colours = (squares[:3] * squares[3]).sum(axis=(2, 4))
+    assert np.abs(half[3] - alpha / 4).max() <= 0.5
+    assert (np.abs(half[:3] * alpha - colours) <= alpha / 2).all()
