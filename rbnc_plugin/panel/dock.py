@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from html import escape
@@ -41,10 +39,10 @@ from qgis.PyQt.QtWidgets import (
 from ..base.errors import RbncError
 from ..base.feedback import Feedback
 from ..translation import tr
-from . import opening
 from .actions import Actions
+from .browsing import Browsing
 from .editing import BACKDROP, FADED, Editing
-from .folder import Folder, Member
+from .folder import Folder
 from .footer import Footer
 from .help import show_help
 from .keys import Keys
@@ -74,7 +72,6 @@ class Panel(QgsDockWidget):
         self.editing: Editing | None = None
         self._map = iface.mapCanvas()
         self._paused = ""  # the id of the layer that was in hand when the dock was closed
-        self._in_passing = ""  # the id of the layer that was added by a step through the folder
         self.folder = Folder(self)
         self.neighbours = Neighbours(self._map, self.folder)
         self._tying: Tying | None = None
@@ -82,6 +79,7 @@ class Panel(QgsDockWidget):
             info=partial(self._tell, Qgis.MessageLevel.Success),
             warn=partial(self._tell, Qgis.MessageLevel.Warning),
         )
+        self._browsing = Browsing(self, self._feedback)
         self._make_widgets(iface)
         self._lay_out()
         self._connect()
@@ -227,10 +225,10 @@ class Panel(QgsDockWidget):
 
     def _connect(self) -> None:
         self.layers.activated.connect(lambda: self.edit(self.layers.currentLayer()))
-        self.open.clicked.connect(self._open_file)
-        self.maps.map_chosen.connect(self._choose_map)
-        self.maps.page_chosen.connect(self._open)
-        self.open_address.triggered.connect(self._open_address)
+        self.open.clicked.connect(lambda: self._browsing.open_file())
+        self.maps.map_chosen.connect(self._browsing.choose_map)
+        self.maps.page_chosen.connect(self._browsing.open)
+        self.open_address.triggered.connect(lambda: self._browsing.open_address())
         self.help.triggered.connect(lambda: show_help(self))
         self.opacity.valueChanged.connect(lambda: self.actions.preview.setChecked(True))
         self.opacity.valueChanged.connect(self._set_opacity)
@@ -239,9 +237,9 @@ class Panel(QgsDockWidget):
         self.options.untouched.clicked.connect(self.footer.leave_untouched)
         self.footer.untouched_changed.connect(self.options.untouched.setChecked)
         self.pages.turned.connect(self._share_room, Qt.ConnectionType.QueuedConnection)
-        self.sheets.chosen.connect(self._go_to)
-        self.actions.previous.triggered.connect(lambda: self._step(-1))
-        self.actions.next.triggered.connect(lambda: self._step(1))
+        self.sheets.chosen.connect(self._browsing.go_to)
+        self.actions.previous.triggered.connect(lambda: self._browsing.step(-1))
+        self.actions.next.triggered.connect(lambda: self._browsing.step(1))
         self.actions.tying_toggled.connect(self._toggle_tying)
         self.summary.show_wanted.connect(self._show_point)
         self.table.doubleClicked.connect(
@@ -312,52 +310,6 @@ class Panel(QgsDockWidget):
                 self.pages.turn_to(self.table)
             self.table.show_selection()
 
-    def _open_file(self) -> None:
-        with self._complaining():
-            if source := opening.ask_for_file(self):
-                self._open(source)
-
-    def _open_address(self) -> None:
-        with self._complaining():
-            if (answer := opening.ask_for_address(self)) is None:
-                return
-            image, annotation = answer
-            self._open(image)
-            if annotation and (editing := self.editing) and editing.source.sheet.image == image:
-                editing.look_for_layer()
-                editing.session.change(tr("Load points"), editing.store.read(annotation, 1), [])
-
-    def _open(self, source: str, title: str | None = None) -> None:
-        with self._complaining():
-            layer = opening.layer_in_project(source)
-            self.edit(opening.add_layer(source) if layer is None else layer, title)
-
-    def _step(self, step: int) -> None:
-        if member := self.folder.beside(step):
-            self._go_to(member)
-        else:
-            end = (
-                tr("This is the folder's last sheet.")
-                if step > 0
-                else tr("This is its first sheet.")
-            )
-            self._feedback.info(end)
-
-    def _go_to(self, member: Member) -> None:
-        """A layer that was added on the way is removed again, or a series would fill the legend."""
-        if self.folder.is_in_hand(member):
-            return
-        sheet, passed = member.sheet, QgsProject.instance().mapLayer(self._in_passing)
-        source = opening.layer_source(sheet.image) if sheet else str(member.path)
-        is_new = opening.layer_in_project(source) is None
-        unsaved = self.editing and self.editing.store.problem
-        self._open(source, sheet.title if sheet else "")
-        if self.editing and (layer := self.editing.source.layer) is not passed:
-            self._in_passing = layer.id() if is_new and layer.source() == source else ""
-            if passed is not None and not unsaved:
-                QgsProject.instance().removeMapLayer(passed)
-        self.canvas.setFocus()
-
     def _toggle_tying(self) -> None:
         if (editing := self.editing) and self._tying:
             editing.picking.name_tie = None if editing.picking.name_tie else self._tying.name_new
@@ -370,22 +322,6 @@ class Panel(QgsDockWidget):
         self.canvas.setFocus()
         if self._halves.orientation() == Qt.Orientation.Vertical:
             self._halves.setSizes(list(_HALVES) if with_page else [_HALVES[0] * 100, 1])
-
-    @contextmanager
-    def _complaining(self) -> Iterator[None]:
-        try:
-            yield
-        except RbncError as error:
-            self._feedback.warn(str(error))
-
-    def _choose_map(self, title: str) -> None:
-        if self.editing is None:
-            return
-        source = self.editing.source
-        with self._complaining():
-            title = title and source.sheet.titled(title).title
-            if title != source.sheet.title:
-                self.edit(source.layer, title)
 
     def _stop_editing(self, layer_stays: bool = True) -> None:
         editing, self.editing, self._tying = self.editing, None, None

@@ -56,6 +56,10 @@ class Folder(QObject):
         return [member for members, _stamp in self._scans.values() for member in members]
 
     @property
+    def is_awake(self) -> bool:
+        return self._awake_in is not None
+
+    @property
     def busy(self) -> bool:
         return self._reader.busy
 
@@ -68,7 +72,7 @@ class Folder(QObject):
     def follow(self, sheet: Sheet | None) -> None:
         """The map in hand. What has been read stays for as long as they come from one folder."""
         self.in_hand = sheet
-        if self.path is not None and self.path == self._awake_in:
+        if self.is_awake and self.path == self._awake_in:
             self.wake()
         else:
             self._reader.cancel()

@@ -1,8 +1,7 @@
-"""From a file or an address that the user names to the layer that shows it."""
+"""From a file that the user names to the layer that shows it."""
 
 from __future__ import annotations
 
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +11,12 @@ from qgis.PyQt.QtWidgets import (
     QDialogButtonBox,
     QFileDialog,
     QFormLayout,
-    QInputDialog,
-    QMessageBox,
     QSpinBox,
     QWidget,
 )
 
 from ..base.errors import RbncError
-from ..gcps.file import GcpFile
-from ..gcps.formats.iiif import image_address
-from ..runtime.raster_file import open_raster
-from ..runtime.raster_names import RasterName, is_address, raster_name
+from ..runtime.raster_names import RasterName, raster_name
 from ..sheet.sheet import Sheet, labelled
 from ..translation import tr
 from . import drawings
@@ -69,30 +63,6 @@ def ask_for_file(parent: QWidget) -> str | None:
         dialog.deleteLater()
         return source
     return path or None
-
-
-def ask_for_address(parent: QWidget) -> tuple[str, str | None] | None:
-    """The source of a IIIF image, and the annotation that led to it; None if the user cancels.
-
-    An annotation's image is fetched only once the user has seen its address.
-    """
-    title, question = tr("Open by Address"), tr("A IIIF image's info.json, or an annotation")
-    address, given = QInputDialog.getText(parent, title, question)
-    if not given or not (address := address.strip()):
-        return None
-    if not is_address(address):
-        raise RbncError(tr("An address begins with https:// or http://."))
-    image = address if address.endswith("/info.json") else image_address(GcpFile(address))
-    if image is None:
-        raise RbncError(tr("That is neither an info.json nor an annotation on an image."))
-    if image != address:
-        answer = QMessageBox.question(
-            parent, title, tr("Open its image, {}?").format(escape(image))
-        )
-        if answer != QMessageBox.StandardButton.Yes:
-            return None
-    open_raster(image)  # which gives the reason if it cannot be opened
-    return str(raster_name(image)), None if image == address else address
 
 
 class PageDialog(QDialog):

@@ -56,7 +56,7 @@ class SheetList(QWidget):
     def refresh(self, editing: Editing | None) -> None:
         is_new, self._editing = editing is not self._editing, editing
         self.mosaic.setEnabled(self._folder.path is not None)
-        if self.isVisible() and is_new:
+        if self.isVisible() and is_new and not self._folder.is_awake:
             self._folder.wake()
         self._schedule()
 

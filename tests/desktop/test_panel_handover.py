@@ -7,7 +7,13 @@ from iiif_server import serving
 from osgeo import gdal
 from qgis.core import QgsPointXY, QgsProject
 from qgis.PyQt.QtCore import QTimer
-from qgis.PyQt.QtWidgets import QApplication, QInputDialog, QMessageBox
+from qgis.PyQt.QtWidgets import (
+    QApplication,
+    QInputDialog,
+    QMessageBox,
+    QProgressDialog,
+    QPushButton,
+)
 from windows import lock_open_files
 
 
@@ -57,10 +63,39 @@ def test_an_annotations_image_is_fetched_only_once_confirmed(user, scene, confir
         elif int(gdal.VersionInfo()) < 3_120_000:
             assert "takes 3.12" in scene.message
         else:
+            assert server.requests.count("/maps/1") == 1
             assert len(scene.points) == 4 and scene.model is not None
             user.fill(scene.panel.footer.output.lineEdit(), tmp_path / "placed.tif")
             assert scene.georeference().width() > 400
             QgsProject.instance().removeMapLayer(scene.editing.source.layer.id())
+
+
+@pytest.mark.parametrize("path", ["maps/1", "iiif/3/scan/info.json"])
+def test_waiting_for_a_server_can_be_cancelled(user, scene, path):
+    if path.endswith("json") and int(gdal.VersionInfo()) < 3_120_000:
+        pytest.skip("This GDAL opens no IIIF image.")
+    scene.open_panel()
+    shown = []
+
+    def answer():
+        dialog = QApplication.activeModalWidget()
+        if isinstance(dialog, QInputDialog):
+            dialog.setTextValue(f"{server.url}/{path}")
+            dialog.accept()
+        elif isinstance(dialog, QProgressDialog) and server.requests and not shown:
+            shown.append(dialog.labelText())
+            user.screenshot("waiting-for-a-server")
+            user.click(dialog.findChild(QPushButton))
+
+    with serving() as server:
+        server.answering.clear()
+        (timer := QTimer(interval=50, timeout=answer)).start()
+        scene.panel.open_address.trigger()
+        timer.stop()
+        server.answering.set()
+        scene.settle()
+    assert "127.0.0.1" in shown[0]
+    assert scene.editing is None and not scene.panel.messages.currentItem()
 
 
 def test_an_annotation_is_saved_with_its_images_address(user, placed, photo):

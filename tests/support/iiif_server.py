@@ -21,6 +21,7 @@ CORNERS = {
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
+        self.server.answering.wait()
         image = {
             "id": f"{self.server.url}/iiif/3/scan",
             "type": "ImageService3",
@@ -64,8 +65,11 @@ class _Handler(BaseHTTPRequestHandler):
 def serving():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.url, server.requests = f"http://127.0.0.1:{server.server_port}", []
+        server.answering = threading.Event()  # clear it, and requests wait
+        server.answering.set()
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield server
         finally:
+            server.answering.set()
             server.shutdown()
