@@ -26,6 +26,7 @@ JOBS = {  # name: module.function, which takes a Bench and yields Rows
     "formats": "formats.formats",
     "cubic": "formats.cubic",
     "twosheets": "formats.two_sheets",
+    "toolbox": "toolbox.every_algorithm",
     "sheets": "sheets.frame_grid_and_fit",
     "mosaic": "mosaics.beside_gdalwarp",
     "bigmosaic": "mosaics.thousand_sheets",

@@ -15,7 +15,7 @@ from osgeo import gdal
 from .harness import Bench, require
 from .table import Row
 
-_SCAN, _PAIR = "soi-63p14-1918.jpg", ("soi-72p15-1924.jpg", "soi-72p16-1924.jpg")
+_SCAN, PAIR = "soi-63p14-1918.jpg", ("soi-72p15-1924.jpg", "soi-72p16-1924.jpg")
 _ENDINGS = {
     "PNG": "png",
     "GeoPackage": "gpkg",
@@ -34,7 +34,7 @@ _LIKE_SIZE = 1.15
 
 
 def formats(bench: Bench) -> Iterator[Row]:
-    if not (scan := _with_corners(bench.folder, _SCAN)):
+    if not (scan := with_corners(bench.folder, _SCAN)):
         return
     for name, ending in _ENDINGS.items():
         if ending == "tiles" and not hasattr(gdal, "Run"):  # GDAL's tiler came with 3.11
@@ -52,7 +52,7 @@ def formats(bench: Bench) -> Iterator[Row]:
 
 
 def cubic(bench: Bench) -> Iterator[Row]:
-    if scan := _with_corners(bench.folder, _SCAN):
+    if scan := with_corners(bench.folder, _SCAN):
         ours = bench.python(_georeference, scan, output := bench.folder / "out.tif", "cubic")
         how = f"{_AFFINE} {_DEFLATED} {_grid_of(output)} -r cubic"
         peer = bench.python(_warp, bench.folder / "peer.tif", _tied(scan), how)
@@ -61,14 +61,14 @@ def cubic(bench: Bench) -> Iterator[Row]:
 
 def two_sheets(bench: Bench) -> Iterator[Row]:
     (folder := bench.folder / "scans").mkdir()
-    if all(scans := [_with_corners(folder, name) for name in _PAIR]):
+    if all(scans := [with_corners(folder, name) for name in PAIR]):
         ours = bench.python(_series, folder, bench.folder / "placed")
-        peer = bench.python(_plain_warps, scans, bench.folder / "out.tif")
+        peer = bench.python(plain_warps, scans, bench.folder / "out.tif")
         job = "Two real sheets with frames, adjustment, mosaic and report"
         yield Row(job, ours, "their two plain warps", peer, time=5)
 
 
-def _with_corners(folder: Path, name: str) -> Path | None:
+def with_corners(folder: Path, name: str) -> Path | None:
     """A copy of a real sheet, with its corners as points. None without the data."""
     sheets = Path(os.environ.get("RBNC_DATA", ""), "sheets")
     if not sheets.exists():
@@ -106,7 +106,7 @@ def _georeference(scan: Path, output: Path, resampling: str | None) -> None:
     rbnc.warp_raster(rbnc.fit(rbnc.read_gcps(scan)), scan, output, resampling=resampling)
 
 
-def _plain_warps(scans: list[Path], output: Path) -> None:
+def plain_warps(scans: list[Path], output: Path) -> None:
     for scan in scans:
         rbnc.warp_raster(rbnc.fit(rbnc.read_gcps(scan)), scan, output, mask=False)
 

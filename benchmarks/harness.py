@@ -59,7 +59,8 @@ class Bench:
         """Time an algorithm through `processing.run`, and through qgis_process where that works."""
         yield self.processing(algorithm, **parameters)
         if self._enable_plugin():
-            pairs = (f"{key}={value}" for key, value in parameters.items())
+            lists = {key: v if isinstance(v, list) else [v] for key, v in parameters.items()}
+            pairs = (f"{key}={value}" for key in lists for value in lists[key])
             yield self.command("qgis_process", "run", algorithm, "--", *pairs)
 
     def _enable_plugin(self) -> bool:

@@ -31,6 +31,7 @@ class Rough:
     crs: str | None
     clicks: Model | None = None  # the fit to the user's points, if they are the origin
     vague: bool = False  # it may be a whole image off, and turned any way
+    sure: bool = False  # no match can lie elsewhere
 
     @classmethod
     def of_points(cls, origin: str, points: ControlPoints, dem: Any, feedback: Feedback) -> Rough:

@@ -62,6 +62,8 @@ class Starts:
                     test = self.test if self.framed else ChanceTest(framed=False)
                     for one in self._in_telling_colours(alignment, region):
                         yield Start(rough.origin, one, test, rough=not rough.vague)
+                if rough.sure:
+                    return
                 log = self.feedback.info if rough.vague else self.feedback.warn
                 log(f"No match lies near {rough.origin}. Looking further afield.")
                 scale, rough = alignment.overlap.scale if alignment.overlap else None, None

@@ -179,7 +179,8 @@ def halved(planes: Array) -> Array:
     sums = pairs[..., ::2] + pairs[..., 1::2]
     rows, columns = np.nonzero((sums[3] > 0) & (sums[3] < 4 * 255))
     means = ((sums + 2) >> 2).astype(np.uint8)
-    squares = planes[:, 2 * rows[:, None] + [0, 0, 1, 1], 2 * columns[:, None] + [0, 1, 0, 1]]
+    down, across = np.divmod(np.arange(4), 2)
+    squares = planes[:, 2 * rows[:, None] + down, 2 * columns[:, None] + across]
     weighed = (squares[:3] * squares[3].astype(np.uint32)).sum(axis=-1)
     means[:3, rows, columns] = np.rint(weighed / sums[3, rows, columns])
     return means

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from ..base.bounds import bounds_of, grid_over
 from ..base.errors import Cancelled, RbncError
 from ..base.feedback import Feedback
 from ..engine.neighbours import spread_out
-from ..matching.match import match_points
 from ..model.model import Model
 from ..model.points import ControlPoints
+from ..runtime.blas import single_threaded_blas
 
 MARGIN = 0.05  # of a sheet's size: first models may leave a gap between neighbours
 
@@ -46,6 +47,7 @@ def neighbouring_pairs(models: Mapping[str, Model]) -> Iterator[tuple[str, str]]
 WINDOWS = 300  # that are tried in one overlap
 LEAST_OVERLAP = 0.02  # of a sheet
 FILLED = 0.4  # of the middle of an overlap, for matches to place a sheet by themselves
+_WELL_PLACED = 0.005  # of a sheet's size, for its error: a tenth of what a rough start may miss by
 _MANY = 100  # points
 _NODES = 41
 _GUIDES = 30  # rough points that tell the matcher where to look
@@ -103,12 +105,31 @@ def overlap_of(first: Model, second: Model) -> ControlPoints | None:
     return ControlPoints.of(ours[some], theirs[some], second.frame.crs, frame=first.frame)
 
 
+def is_well_placed(model: Model) -> bool:
+    """Whether its neighbours' ties must lie about where it puts them."""
+    return bool(model.image_error < _WELL_PLACED * model.ground_scale * model.bounds.size.max())
+
+
+@single_threaded_blas()
 def matched_ties(
-    image: Any, other: Any, rough: ControlPoints | None, others_mask: Any, feedback: Feedback
+    image: Any,
+    other: Any,
+    rough: ControlPoints | None,
+    sure: bool,
+    others_mask: Any,
+    feedback: Feedback,
 ) -> tuple[Array, Array]:
-    """Each image's (k, 2) positions of the ties; none if the two do not match."""
+    """Each image's (k, 2) positions of the ties; none if the two do not match.
+
+    sure: Whether to look only near the `rough` points. A vain search of all the rest is slow.
+    """
+    from ..matching.matcher import Matcher  # it needs SciPy
+
     try:
-        points = match_points(image, other, rough, count=WINDOWS, feedback=feedback.muted())
+        matcher = Matcher.of(image, None, rough, None, WINDOWS, feedback.muted().part(0, 0))
+        if sure and matcher.rough:
+            matcher = replace(matcher, rough=replace(matcher.rough, sure=True))
+        points = matcher.match(other, None, feedback.muted())
     except Cancelled:
         raise
     except RbncError:

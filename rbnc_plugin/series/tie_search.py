@@ -18,7 +18,14 @@ from ..runtime.optional import require
 from .adjust import first_placements
 from .corners import edge_ties
 from .first_models import SheetFits
-from .overlaps import fills_overlap, matched_ties, meet_already, neighbouring_pairs, overlap_of
+from .overlaps import (
+    fills_overlap,
+    is_well_placed,
+    matched_ties,
+    meet_already,
+    neighbouring_pairs,
+    overlap_of,
+)
 from .seams import EDGE, OVERLAP
 from .ties import Ties
 
@@ -123,7 +130,9 @@ class TieSearch:
     ) -> tuple[Array, Array]:
         require("scipy", "Finding ties where sheets overlap")
         mask = self._sheets[other].frame.mask
-        ours, theirs = matched_ties(self._images[name], self._images[other], rough, mask, feedback)
+        sure = rough is not None and all(is_well_placed(self._models[one]) for one in (name, other))
+        images = self._images[name], self._images[other]
+        ours, theirs = matched_ties(*images, rough, sure, mask, feedback)
         share = _TIES_A_SHEET // min(self._most(name, other), 2 * _SEAMS)
         some = spread_out(ours, min(share, _TIES_A_SEAM))
         return ours[some], theirs[some]
