@@ -55,6 +55,7 @@ def fit(given: Sample, keep: Array, method: Method, settings: Settings, feedback
         keep,
         lambda merged, told: method.find_blunders(merged, settings, told),
         feedback.part(0, 0.25),
+        lambda merged: method.prepare(merged, settings),
     )
 
     # 2. The geometric model, by weighted least squares.

@@ -83,9 +83,11 @@ def test_four_points_of_a_plan_give_residuals_scale_and_rotation(last, sigma):
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
-@given(st.integers(3, 30), st.booleans(), st.booleans(), st.integers(0, 1000))
+@given(st.integers(3, 58), st.booleans(), st.booleans(), st.integers(0, 1000))
 @example(4, True, False, 1)  # evenly spaced, as a parallelogram without height would be
 @example(8, False, True, 0)
+@example(42, True, True, 19)
+@example(55, False, True, 10)
 @example(70, False, True, 0)
 def test_a_row_of_crossings_does_not_flatten_the_map(count, in_degrees, next_row_begun, seed):
     """Typed targets lie exactly in line, and their clicks do not."""
@@ -97,3 +99,36 @@ def test_a_row_of_crossings_does_not_flatten_the_map(count, in_degrees, next_row
     model = rbnc.fit(clicks, picked * scale + origin, 4326 if in_degrees else 32632)
     assert lengths(model.residuals_at(far, far * scale + origin)).max() < 30 * 75
     assert np.linalg.cond(model.covariance(far)).max() < 100
+
+
+def long_row(seed):
+    """The clicks and targets of 45 crossings of a grid's first row, and of two below them."""
+    row = np.column_stack([np.linspace(300, 6000, 45), np.full(45, -300)])
+    picked = np.vstack([row, (300, -1500), (6000, -1500)])
+    return picked + np.random.default_rng(seed).normal(0, 1, picked.shape), picked * 5 + ORIGIN
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.integers(0, 44), st.sampled_from([(700, 0), (0, 700), (-1e5, 0)]), st.booleans())
+def test_a_typing_error_in_a_long_row_is_found(wrong, error, mirrored):
+    clicks, target = long_row(wrong)
+    true, clicks = target.copy(), clicks * (1, -1 if mirrored else 1)
+    target[wrong] += error
+    model = rbnc.fit(clicks, target, 32632)
+    assert lengths(model.residuals_at(clicks, true)).max() < 6 * 5
+    assert f"oint {wrong + 1} " in log_of(model)
+
+
+def test_a_long_row_is_met_exactly_if_asked():
+    clicks, target = long_row(0)
+    model = rbnc.fit(clicks, target, 32632, exact=True)
+    assert lengths(model.residuals_at(clicks, target)).max() < 1e-6
+
+
+def test_noise_along_a_strip_is_seldom_taken_for_perspective():
+    """The F test allows one time in a hundred."""
+    column, row = np.divmod(np.arange(67), 62)[::-1]
+    picked = np.column_stack([50 + 15 * column, -270 - 22 * row])
+    draws = picked + np.random.default_rng(0).normal(0, 1, (100, *picked.shape))
+    chosen = [rbnc.fit(clicks, picked * 75 + ORIGIN, 32632).findings.geometry for clicks in draws]
+    assert chosen.count("projective") <= 6

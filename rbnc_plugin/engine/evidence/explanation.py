@@ -12,7 +12,7 @@ from ...base.arrays import Array, determinants, jacobians, lengths, solve_pairs
 from ...base.bounds import grid_over
 from ..geometric import Geometry, Undetermined
 from ..geometric.projective import triangle_areas
-from ..geometric.rows import all_but_one_in_a_row, in_a_row
+from ..geometric.rows import in_a_row
 from ..networks.restraint import Ensemble, Hull
 from ..sample import Sample
 from ..transform import Correction, Transform
@@ -24,7 +24,6 @@ from .priors import (
     KINDS,
     PLACED,
     SCAN,
-    TRUE_TO_SHAPE,
     WIDE_LENS,
     ImageKind,
     turn_odds,
@@ -100,9 +99,7 @@ def say_of_evidence(count: int) -> float:
 def explain(sample: Sample, kinds: tuple[ImageKind, ...] = KINDS) -> Explanation:
     """Weigh the `kinds` of image that so many points can tell."""
     if in_a_row(sample):
-        kinds = (PLACED, TRUE_TO_SHAPE) if PLACED in kinds else (TRUE_TO_SHAPE,)
-    elif all_but_one_in_a_row(sample):
-        kinds = tuple(kind for kind in kinds if not kind.needs_camera) or kinds
+        kinds = (PLACED, SCAN) if PLACED in kinds else (SCAN,)
     weighed = [
         one
         for kind in kinds
@@ -124,11 +121,7 @@ def explain_under(sample: Sample, geometry: Geometry) -> Explanation:
 
 def _promising(kind: ImageKind, sample: Sample) -> bool:
     """Among more points, a kind that fits hardly better than a scan is not worth weighing."""
-    if (
-        kind in (SCAN, PLACED, TRUE_TO_SHAPE)
-        or len(sample) < 12
-        or not (scans := _problems(SCAN, sample))
-    ):
+    if kind in (SCAN, PLACED) or len(sample) < 12 or not (scans := _problems(SCAN, sample)):
         return True
     stretched = lengths(scans[0].departures[4:]) > SCAN.departures[-1].stretch
     if not kind.needs_camera:

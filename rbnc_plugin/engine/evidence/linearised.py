@@ -11,7 +11,7 @@ import numpy as np
 
 from ...base.arrays import Array, determinants, jacobians, propagate
 from ..geometric import Affine, Geometry, Lens, Projective, Similarity, Undetermined
-from ..geometric.rows import in_a_row
+from ..geometric.rows import all_but_one_in_a_row, in_a_row
 from ..geometric.similarity import on_a_line
 from ..sample import Sample
 from ..scaling import Scaling
@@ -177,7 +177,7 @@ def starts(kind: ImageKind, sample: Sample) -> list[Geometry]:
     """Where to begin. Points near a line hardly tell a mirror image from the real one."""
     if kind is PLACED:
         return [] if sample.scene.placement is None else [shifted(sample)]
-    if kind.needs_camera:
+    if kind.needs_camera and not all_but_one_in_a_row(sample):
         with suppress(Undetermined):
             return [as_model(Projective.start(sample), kind.model)]
     if in_a_row(sample):

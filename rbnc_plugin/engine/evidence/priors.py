@@ -46,7 +46,6 @@ class ImageKind:
 SCAN = ImageKind(
     "a flat scan", Affine, (Departure(0.6), Departure(0.2, 0.01, 0.01), Departure(0.05, 0.04, 0.04))
 )
-TRUE_TO_SHAPE = ImageKind(SCAN.label, Affine, SCAN.departures[:1])  # all that a row can show
 STRETCHED = ImageKind(
     "a stretched image",
     Affine,

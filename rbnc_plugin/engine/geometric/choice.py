@@ -21,6 +21,7 @@ from .validation import Validated
 
 UNTESTABLE = 4  # so many points fix a projective fit, and leave nothing to test it with
 JUDGED_ON = 400  # points, which are plenty to tell perspective and lenses by
+_STRIP = 0.1  # of their length: the spread of points that lie along a strip
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +123,8 @@ def choose_geometry(sample: Sample, name: str, splits: Array, feedback: Feedback
         return Choice.of(untested, f"the most that these {len(sample)} points can fix")
 
     fits = [fit for fit in fits if not _refuted(sample, fit, fits[-1])]
+    if on_a_line(sample.source, _STRIP):  # validation cannot see what perspective does beside it
+        fits = [fit for fit in fits if not isinstance(fit, Projective)] or fits
     candidates = [Validated.of(sample, fit, splits, feedback) for fit in fits]
     landed = np.array([candidate.held_out() for candidate in candidates])
     errors = lengths(np.array([one.misses(at) for one, at in zip(candidates, landed)]))
@@ -157,7 +160,7 @@ def base_of_correction(sample: Sample) -> Geometry:
     if all_but_one_in_a_row(whole):
         return Affine.fit(whole)
     models: list[type[Geometry]] = [Affine, Projective]
-    if not on_a_line(sample.source, 0.1):  # along a strip, a lens could pass for any wave
+    if not on_a_line(sample.source, _STRIP):  # along a strip, a lens could pass for any wave
         models += [Quadratic, Cubic, Lens]
     fits = {type(fit): fit for fit in fitted(sample, *models)}
 

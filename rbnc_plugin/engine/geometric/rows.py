@@ -12,13 +12,13 @@ from ..sample import Sample
 from .similarity import on_a_line
 
 ONE_STREET = 0.05  # of their length: the spread of points that tell little across their line
-_ONE_ROW = 0.01  # the same, where it may all be noise or the curve of a parallel
+ONE_ROW = 0.01  # the same, where it may all be noise or the curve of a parallel
 
 
 def in_a_row(sample: Sample) -> bool:
     return (
         len(sample) > 2
-        and on_a_line(sample.target, _ONE_ROW)
+        and on_a_line(sample.target, ONE_ROW)
         and on_a_line(sample.source, ONE_STREET)
     )
 

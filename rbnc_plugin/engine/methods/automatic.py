@@ -15,11 +15,13 @@ from ...base.arrays import Array, determinants
 from ...base.feedback import Feedback
 from ..evidence.explanation import say_of_evidence
 from ..geometric.choice import GeometricFit, fit_geometry_and_base
+from ..geometric.rows import in_a_row
 from ..geometric.validation import Validated
 from ..neighbours import nearest
 from ..networks.restraint import Ensemble, Hull
 from ..sample import Sample, assign_splits
 from ..screening.mistakes import find_mistakes
+from ..screening.row_noise import with_noise_in_targets
 from ..settings import Settings
 from ..transform import Correction
 from ..uncertainty.covariance import Covariance, estimate_uncertainty
@@ -39,7 +41,7 @@ LEAST_SHARE = 0.05  # with less, the ensemble is not worth its time
 def _with_ensemble(weighed: Learned, settings: Settings, feedback: Feedback) -> Learned:
     """The `weighed` correction, averaged with an ensemble on the same geometric model."""
     sample, transform = weighed.plain.fit.sample, weighed.transform
-    if not transform.corrected or len(sample) < FEWEST:
+    if not transform.corrected or len(sample) < FEWEST or in_a_row(sample):
         return weighed
     splits = assign_splits(sample.source, np.random.default_rng(settings.seed), SPLITS)
     base = Validated.linearised(sample, transform.geometry, splits)
@@ -80,6 +82,12 @@ def _handed_over(expected: Posterior, ensemble: Learned, say: float) -> Posterio
     return expected.times(float(np.nanmedian(ratios)) ** ((1 - say) / 2))
 
 
+def _prepare(sample: Sample, settings: Settings) -> Sample:
+    """Points stay as given if all are to be met, or if a named model is to judge their spread."""
+    as_given = settings.exact is True or settings.geometry != "auto"
+    return sample if as_given else with_noise_in_targets(sample)
+
+
 def _find_blunders(sample: Sample, settings: Settings, feedback: Feedback) -> Array:
     if not settings.find_blunders:
         return trust_every_point(sample, settings, feedback)
@@ -115,4 +123,4 @@ def _calibrate(
     return estimate_uncertainty(sample, geometry, learned.held_out, learned.field)
 
 
-AUTOMATIC = Method(_find_blunders, _fit_geometry, _correct, _calibrate)
+AUTOMATIC = Method(_find_blunders, _fit_geometry, _correct, _calibrate, _prepare)

@@ -96,4 +96,5 @@ class Method:
     fit_geometry: FitGeometry = fit_geometry
     correct: Correct = leave_uncorrected
     calibrate: Calibrate = calibrate_with_a_field
+    prepare: Callable[[Sample, Settings], Sample] = lambda sample, _: sample  # before all steps
     has_neurons: bool = False  # whether the setting `neurons` is what defines its network

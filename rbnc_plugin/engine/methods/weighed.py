@@ -14,7 +14,7 @@ from ..evidence.linearised import shifted
 from ..evidence.priors import KINDS, PHOTO, PLACED, SCAN
 from ..geometric import Affine, Geometry, Projective, Similarity, Undetermined
 from ..geometric.choice import UNTESTABLE, Choice, GeometricFit, fitted, refuse_a_line
-from ..geometric.rows import ONE_STREET, in_a_row
+from ..geometric.rows import ONE_STREET, all_but_one_in_a_row, in_a_row
 from ..geometric.similarity import on_a_line
 from ..geometric.validation import Validated
 from ..sample import Sample
@@ -149,7 +149,7 @@ def _plain_fits(explanation: Explanation) -> list[Geometry]:
         fits.append(Similarity.handed(sample, mirrored).fit_from_start(sample))
         if not in_a_row(sample):
             fits.append(Affine.fit(sample))
-        if isinstance(geometry, Projective):
+        if isinstance(geometry, Projective) and not all_but_one_in_a_row(sample):
             fits.append(Projective.fit(sample))
     return fits
 

@@ -11,6 +11,7 @@ from ...base.feedback import Feedback
 from ..geometric import Undetermined
 from ..geometric.choice import base_of_correction
 from ..geometric.polynomial import monomials
+from ..geometric.rows import ONE_ROW, in_a_row
 from ..geometric.similarity import on_a_line
 from ..geometric.validation import source_residuals
 from ..neighbours import nearest
@@ -43,6 +44,8 @@ def screen(sample: Sample, trusted: Array, feedback: Feedback) -> Screening:
     inliers = sample.take(trusted)
     if len(inliers) < FEWEST or on_a_line(inliers.source) or on_a_line(inliers.target):
         raise Undetermined("Too few points are left to test the others with.")
+    if in_a_row(inliers) and not on_a_line(sample.source, ONE_ROW):
+        raise Undetermined("A row of points cannot test those beside it.")
     geometry = base_of_correction(inliers)
     feedback.step(0)
     residuals = source_residuals(sample, geometry)

@@ -55,18 +55,20 @@ def screen_points(
     keep: Array,
     find_blunders: Callable[[Sample, Feedback], Array],
     feedback: Feedback,
+    prepare: Callable[[Sample], Sample] = lambda sample: sample,
 ) -> Screened:
     """Merge repeated points, then set blunders aside, but none that the mask `keep` marks."""
     repeats = merge_repeats(given, keep, feedback.part(0, 0.1))
     one_place = len(repeats.merged) < 2 or not np.ptp(given.target, axis=0).any()
     if one_place and (given.scene.placement is None or len(repeats.merged) > 1):
         raise RbncError("The control points all mark one place; a fit needs at least two places.")
-    blunders = find_blunders(repeats.merged, feedback.part(0.1, 1))
+    merged = prepare(repeats.merged)
+    blunders = find_blunders(merged, feedback.part(0.1, 1))
     blunders[repeats.places[keep]] = False
 
     row_of_place = np.full(len(blunders), -1)
     row_of_place[~blunders] = np.arange((~blunders).sum())
     rows = row_of_place[repeats.places]
     rows[[left_out for left_out, _ in repeats.conflicts]] = -1
-    sample = repeats.merged.without(blunders)
+    sample = merged.without(blunders)
     return Screened(given, keep, sample, rows, blunders[repeats.places], repeats.conflicts)
