@@ -28,7 +28,8 @@ def with_noise_in_targets(sample: Sample) -> Sample:
 
     That keeps its residual, which its position then no longer tells.
     """
-    if len(sample) < FEWEST or len(row := _main_row(sample)) < max(FEWEST, _MOST * len(sample)):
+    row = _main_row(sample)
+    if len(row) < max(FEWEST, _MOST * len(sample)):
         return sample
     source, target = as_complex(sample.source).copy(), as_complex(sample.target).copy()
     before, inner, after = row[:-2], row[1:-1], row[2:]
@@ -53,9 +54,11 @@ def with_noise_in_targets(sample: Sample) -> Sample:
 
 def _main_row(sample: Sample) -> Array:
     """The indices, in order, of the distinct targets along the line that most of them follow."""
-    target = as_complex(sample.target)
-    steps = target[nearest(sample.target, 1)[:, 0]] - target
+    target, distinct = np.unique(as_complex(sample.target), return_index=True)
+    if len(distinct) < FEWEST:
+        return distinct
+    steps = target[nearest(as_pairs(target), 1)[:, 0]] - target
     doubled = np.exp(2j * np.angle(steps))  # the same for both ways along the row
     turned = target * np.exp(-0.5j * np.arctan2(np.median(doubled.imag), np.median(doubled.real)))
     near = np.flatnonzero(abs(turned.imag - np.median(turned.imag)) < np.median(abs(steps)) / 2)
-    return near[np.unique(turned.real[near], return_index=True)[1]]
+    return distinct[near[turned.real[near].argsort()]]
