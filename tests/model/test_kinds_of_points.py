@@ -132,3 +132,12 @@ def test_noise_along_a_strip_is_seldom_taken_for_perspective():
     draws = picked + np.random.default_rng(0).normal(0, 1, (100, *picked.shape))
     chosen = [rbnc.fit(clicks, picked * 75 + ORIGIN, 32632).findings.geometry for clicks in draws]
     assert chosen.count("projective") <= 6
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(5, 80), st.integers(0, 1000))
+def test_targets_in_a_row_are_refused_if_the_clicks_cover_the_image(count, seed):
+    corners = [(0, 0), (990, -10), (10, -990), (1000, -1000)]
+    clicks = np.vstack([corners, np.random.default_rng(seed).random((count - 4, 2)) * 1000 * UP])
+    with pytest.raises(rbnc.RbncError, match="one line"):
+        rbnc.fit(clicks, clicks[:, :1] * (1, 2))

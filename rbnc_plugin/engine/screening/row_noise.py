@@ -12,7 +12,8 @@ import numpy as np
 
 from ...base.arrays import Array, as_complex, as_pairs
 from ..geometric import Similarity
-from ..geometric.rows import in_a_row
+from ..geometric.rows import ONE_STREET, in_a_row
+from ..geometric.similarity import on_a_line
 from ..neighbours import nearest
 from ..sample import Sample
 
@@ -45,6 +46,9 @@ def with_noise_in_targets(sample: Sample) -> Sample:
     hand = 1 if in_a_row(sample) else np.sign(Similarity.start(sample).source_scaling.scale[1])
     source_chords, target_chords = source[after] - source[before], target[after] - target[before]
     movable &= abs((source[inner] - source[before]) / source_chords - 0.5) < 0.5  # between the two
+    steady = np.append(inner[movable], row[[0, -1]])
+    if len(steady) < FEWEST or not on_a_line(sample.source[steady], ONE_STREET):
+        return sample
     for _ in range(min(len(row), _PASSES)):
         steps = 0.5j * offsets(source) * movable
         source[inner] -= steps * source_chords
