@@ -49,9 +49,10 @@ def by_index(
             ) from None
     source_frame, turns = replace(scan.frame, mask=mask or frame), possible_turns(frame, entry)
     if grid_crs is None:
-        if sure_turn(turns) == 0 and len(turns) > 1:
+        turn = sure_turn(turns)
+        if turn == 0 and len(turns) > 1:
             feedback.info("Its frame would fit upside down too. The scan is taken to be upright.")
-        return _turned(frame, entry, sure_turn(turns), source_frame, feedback)
+        return _turned(frame, entry, turn, source_frame, feedback)
     found, failure = {}, None
     for turn, searching in zip(turns, feedback.part(0.3, 1).split([6] + [1] * len(turns))):
         corners = _turned(frame, entry, turn, source_frame, searching.muted())

@@ -18,16 +18,7 @@ from ..sample import Sample
 from ..transform import Correction, Transform
 from .hypotheses import Weighed, log_sum, weigh_hypotheses
 from .linearised import Linearised, linearise, starts
-from .priors import (
-    CAMERA_ODDS,
-    HORIZON_ODDS,
-    KINDS,
-    PLACED,
-    SCAN,
-    WIDE_LENS,
-    ImageKind,
-    turn_odds,
-)
+from .priors import CAMERA_ODDS, HORIZON_ODDS, KINDS, PLACED, SCAN, WIDE_LENS, ImageKind, turn_odds
 
 # Between these counts of points, the weighed explanations hand their say over to validation.
 HANDOVER = 40, 60

@@ -180,12 +180,14 @@ def starts(kind: ImageKind, sample: Sample) -> list[Geometry]:
     if kind.needs_camera and not all_but_one_in_a_row(sample):
         with suppress(Undetermined):
             return [as_model(Projective.start(sample), kind.model)]
+
+    def unmirrored() -> Geometry:
+        fit = Similarity.handed(sample, mirrored=False).fit_from_start(sample)
+        return as_model(fit, kind.model)
+
     if in_a_row(sample):
-        return [
-            as_model(Similarity.handed(sample, mirrored=False).fit_from_start(sample), kind.model)
-        ]
+        return [unmirrored()]
     similarity = Similarity.fit(sample)
     if similarity.source_scaling.scale[1] < 0 and on_a_line(sample.source, 0.2):
-        unmirrored = Similarity.handed(sample, mirrored=False).fit_from_start(sample)
-        return [as_model(one, kind.model) for one in (similarity, unmirrored)]
+        return [as_model(similarity, kind.model), unmirrored()]
     return [as_model(similarity, kind.model)]

@@ -27,6 +27,12 @@ def monomials(unit: Array, order: int) -> Array:
     return np.array([term for row in rows for term in row]).T
 
 
+def affine_leverages(source: Array) -> Array:
+    """(n,): how far an affine fit follows each point, from 1 / n to 1."""
+    unit = Scaling.round(source).apply(source)
+    return (np.linalg.qr(monomials(unit, 1))[0] ** 2).sum(axis=1)
+
+
 @dataclass(frozen=True, eq=False)
 class Polynomial(Geometry):
     """X = Σ aᵢⱼ xⁱ yʲ and Y = Σ bᵢⱼ xⁱ yʲ over i + j ≤ order."""

@@ -1,7 +1,7 @@
 """Points in a row, as a grid's crossings are when they are picked in reading order.
 
 Their targets lie on a line, and their sources only near one. A model that squeezes the image flat
-meets them better than the true one does, so no model that could is offered to them.
+meets them better than the true one does, so least squares alone must not choose it.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..sample import Sample
+from .polynomial import affine_leverages
 from .similarity import on_a_line
 
 ONE_STREET = 0.05  # of their length: the spread of points that tell little across their line
@@ -25,5 +26,5 @@ def in_a_row(sample: Sample) -> bool:
 
 def all_but_one_in_a_row(sample: Sample) -> bool:
     """Such points fix an affine model, but no perspective."""
-    leverages = (np.linalg.qr(sample.source - sample.source.mean(axis=0))[0] ** 2).sum(axis=1)
-    return in_a_row(sample.take(np.arange(len(sample)) != leverages.argmax()))
+    lone = affine_leverages(sample.source).argmax()
+    return in_a_row(sample.take(np.arange(len(sample)) != lone))

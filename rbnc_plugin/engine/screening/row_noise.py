@@ -43,12 +43,12 @@ def with_noise_in_targets(sample: Sample) -> Sample:
     if usual <= _STRAIGHTER * np.median(abs(offsets(target))):
         return sample
     movable = (abs(offsets(source)) < _NOISE * usual) & ~sample.trusted[inner]
-    hand = 1 if in_a_row(sample) else np.sign(Similarity.start(sample).source_scaling.scale[1])
     source_chords, target_chords = source[after] - source[before], target[after] - target[before]
     movable &= abs((source[inner] - source[before]) / source_chords - 0.5) < 0.5  # between the two
     steady = np.append(inner[movable], row[[0, -1]])
     if len(steady) < FEWEST or not on_a_line(sample.source[steady], ONE_STREET):
         return sample
+    hand = 1 if in_a_row(sample) else np.sign(Similarity.start(sample).source_scaling.scale[1])
     for _ in range(min(len(row), _PASSES)):
         steps = 0.5j * offsets(source) * movable
         source[inner] -= steps * source_chords

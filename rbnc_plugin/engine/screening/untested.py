@@ -10,7 +10,7 @@ from ...base.arrays import Array, Mapping, lengths
 from ..evidence.priors import SLIP_SIZE
 from ..geometric import Affine, Similarity
 from ..geometric.choice import UNTESTABLE, fitted
-from ..geometric.polynomial import monomials
+from ..geometric.polynomial import affine_leverages
 from ..sample import Sample
 from ..scaling import Scaling
 from ..uncertainty.covariance import Covariance, Uncertainty
@@ -50,8 +50,7 @@ def find_untested(sample: Sample, transform: Mapping) -> Untested | None:
     """
     if len(sample) <= UNTESTABLE:
         return None
-    unit = Scaling.round(sample.source).apply(sample.source)
-    leverages = (np.linalg.qr(monomials(unit, 1))[0] ** 2).sum(axis=1)
+    leverages = affine_leverages(sample.source)
     row = int(leverages.argmax())
     if leverages[row] < LONE or sample.trusted[row]:
         return None
